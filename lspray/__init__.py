@@ -1,0 +1,32 @@
+"""Hyperparameter search for latent and structured prediction.
+
+Names load on first use, so an estimator imports none of Ray, Optuna and MLflow.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Candidates": "lspray.models.inputs",
+    "ChainCRF": "lspray.estimators.chain",
+    "GraphCRF": "lspray.estimators.graph",
+    "HiddenChainClassifier": "lspray.estimators.hidden_chain",
+    "InputError": "lspray.errors",
+    "LatentClassifier": "lspray.estimators.latent",
+    "StructuredSVM": "lspray.estimators.custom",
+    "load_model": "lspray.pipeline.model_file",
+    "run_sweep": "lspray.sweep.run",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lspray' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Read users' files; features; splits."""

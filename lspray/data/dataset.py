@@ -1,0 +1,63 @@
+"""What every reader returns: examples of unequal size, packed into flat arrays."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Index = NDArray[np.int64]
+Label = str | int
+Structure = Literal["bags", "sequences", "tagged", "graphs", "multilabel"]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Example i owns `rows[offsets[i]:offsets[i+1]]`.
+
+    | structure  | a row is                           | `labels`                    |
+    |------------|------------------------------------|-----------------------------|
+    | bags       | a candidate; plain rows have one   | (n,), one per example       |
+    | sequences  | a frame, in time order             | (n,), one per example       |
+    | tagged     | a position of a sequence           | (R,), one per row           |
+    | graphs     | a node                             | (R,), one per row           |
+    | multilabel | the example                        | (n, L), one per label column|
+    """
+
+    structure: Structure
+    rows: Any  # (R, D) float32, finite: a C-ordered array, or a CSR matrix (tagged and graphs only)
+    offsets: Index
+    labels: Index | None  # positions in `classes`; None when the file is only to be predicted
+    classes: tuple[Label, ...]  # sorted; as the user wrote them
+    names: tuple[str, ...] | None = None  # of the examples: bag ids, recording names
+    feature_names: tuple[str, ...] | None = None
+    groups: Index | None = None  # (n,); examples of one group stay on one side of every split
+    folds: Index | None = None  # (n,); the user's own folds, numbered from 0
+    is_test: NDArray[np.bool_] | None = None  # (n,); the user's own test set
+    edges: Index | None = None  # (E, 2); each example's nodes are numbered from 0
+    edge_offsets: Index | None = None
+    edge_features: NDArray[np.float32] | None = None
+    source: str = "the data"  # for messages: the file
+    places: tuple[str, ...] | None = field(default=None, repr=False)  # for messages: where each example's label is
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def place(self, example: int) -> str:
+        """Where to look for an example's label, such as "musk.csv, line 12, column 1"."""
+        return self.places[example] if self.places else f"{self.source}, example {example}"
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that a fit can see. Groups and folds act through the split, which is hashed on its own."""
+        rows = [self.rows.data, self.rows.indices, self.rows.indptr] if sparse.issparse(self.rows) else [self.rows]
+        state = hashlib.sha256(json.dumps([self.structure, self.rows.shape, self.classes]).encode())
+        for array in (*rows, self.offsets, self.labels, self.edges, self.edge_offsets, self.edge_features):
+            state.update(b"-" if array is None else f"{array.dtype}{array.shape}".encode())
+            if array is not None:
+                state.update(np.ascontiguousarray(array).reshape(-1).data)
+        return state.hexdigest()

@@ -1,0 +1,1 @@
+"""Move w to lower the objective."""

@@ -1,0 +1,1 @@
+"""Turn x and w into scores and gradients."""

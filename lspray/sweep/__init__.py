@@ -1,0 +1,1 @@
+"""The sweep file, the plan, the Optuna loop and the ledger."""
