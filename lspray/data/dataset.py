@@ -15,6 +15,10 @@ Label = str | int
 Structure = Literal["bags", "sequences", "tagged", "graphs", "multilabel"]
 
 
+class DataWarning(UserWarning):
+    """The data was read, but part of it was left out or looks like a mistake."""
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Example i owns `rows[offsets[i]:offsets[i+1]]`.
@@ -32,7 +36,7 @@ class Dataset:
     rows: Any  # (R, D) float32, finite: a C-ordered array, or a CSR matrix (tagged and graphs only)
     offsets: Index
     labels: Index | None  # positions in `classes`; None when the file is only to be predicted
-    classes: tuple[Label, ...]  # sorted; as the user wrote them
+    classes: tuple[Label, ...]  # sorted, but for (rest, positive); as the user wrote them
     names: tuple[str, ...] | None = None  # of the examples: bag ids, recording names
     feature_names: tuple[str, ...] | None = None
     groups: Index | None = None  # (n,); examples of one group stay on one side of every split

@@ -1,0 +1,198 @@
+"""The `data` section of a sweep file. Imports nothing heavy, so that a file can be checked at once."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, field_validator, model_validator
+
+from lspray.errors import InputError
+
+Column = StrictInt | str  # a name, or an index from 0; negative counts from the end
+Count = Annotated[StrictInt, Field(ge=1)]
+Format = Literal["csv", "parquet", "musk", "npz", "mat", "svmlight", "ts", "msrc12", "ocr", "conll", "conllu"]
+
+_ANY_SOURCE = {"positive"}
+_FILE = {"path", "test_path", "format"}
+_SPLIT = {"group", "fold", "train_folds", "test_folds"}
+_TABLE = _FILE | _SPLIT | {"label", "bag", "ignore", "structure", "window", "noise"}
+_TEXT_TABLE = _TABLE | {"header", "delimiter", "decimal", "encoding"}
+_ARRAYS = _SPLIT | {"label", "bag", "structure", "window", "noise"}
+_GRID = {"features", "neighbourhood", "edge_features"}
+# The keys that each source reads.
+KEYS = {
+    "builtin": {"builtin", "samples", "noise"},
+    "loader": _ARRAYS | _GRID | {"loader", "loader_path", "options", "path", "test_path"},
+    "csv": _TEXT_TABLE,
+    "musk": _TEXT_TABLE,
+    "parquet": _TABLE,
+    "npz": _FILE | _ARRAYS | _GRID,
+    "mat": _FILE | _ARRAYS,
+    "svmlight": _FILE | _SPLIT | {"bag", "structure", "window", "noise", "encoding"},
+    "ts": _FILE | {"window", "noise", "encoding"},
+    "msrc12": _FILE | _SPLIT | {"window", "noise", "features"},
+    "ocr": _FILE | _SPLIT | {"noise", "encoding"},
+    "conll": _FILE | {"label", "ignore", "features", "encoding"},
+    "conllu": _FILE | {"label", "features", "encoding"},
+}
+
+
+def _listed(value: Any) -> Any:
+    if value is None:
+        return ()
+    return value if isinstance(value, list | tuple) else (value,)
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads the label `true` as a boolean and `0.5` as a float; Python callers pass a Path."""
+    return str(value) if isinstance(value, Path | bool | float) else value
+
+
+Values = Annotated[tuple[StrictInt | str, ...], BeforeValidator(_listed)]
+Location = Annotated[str | None, BeforeValidator(_as_text), Field(min_length=1)]
+
+
+class Window(BaseModel):
+    """Every stretch of `length` frames, `stride` apart, is a candidate; with `pool`, it is that many means."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    length: Count
+    stride: Count = 1
+    pool: Count | None = None
+
+    @model_validator(mode="after")
+    def _pool_fits(self) -> Self:
+        if self.pool is not None and self.pool > self.length:
+            raise ValueError(f"a window of {self.length} frames cannot be pooled into {self.pool} parts")
+        return self
+
+
+class DataSpec(BaseModel):
+    """Where the data is and how to read it. docs/data.md describes every key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    builtin: Literal["digits"] | None = None
+    samples: Annotated[StrictInt, Field(ge=2, le=1797)] | None = None
+
+    path: Location = None
+    test_path: Location = None
+    format: Format | None = None
+
+    loader: str | None = None
+    loader_path: Location = None
+    options: dict[str, Any] | None = None
+
+    label: Column | tuple[Column, ...] | None = None
+    bag: Column | None = None
+    group: Column | None = None
+    fold: Column | None = None
+    ignore: Values = ()
+    structure: Literal["bags", "sequences", "tagged"] | None = None
+
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+
+    train_folds: Values = ()
+    test_folds: Values = ()
+    positive: Annotated[StrictInt | str | None, BeforeValidator(_as_text)] = None
+
+    noise: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    features: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    neighbourhood: Literal[1, 3, 5, 7, 9] | None = None
+    edge_features: Literal["direction", "ends", "neighbourhoods"] | None = None
+    window: Window | None = None
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _format_alias(cls, name: Any) -> Any:
+        return {"tsv": "csv", "libsvm": "svmlight"}.get(name.lower(), name.lower()) if isinstance(name, str) else name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, text: str | None) -> str | None:
+        text = text and {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+        if text is not None and (len(text) != 1 or text in '"\r\n'):
+            raise ValueError("a delimiter is one character, 'tab' or 'space'")
+        return text
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError(f"'{name}' is not a text encoding; try utf-8, utf-16 or cp1252") from None
+        return name
+
+    @field_validator("loader")
+    @classmethod
+    def _names_a_function(cls, text: str | None) -> str | None:
+        if text is not None and (not re.fullmatch(r"\w+(\.\w+)*:\w+", text) or ".py:" in text):
+            raise ValueError("write a loader as 'module:function'; for load() in my_data.py, 'my_data:load'")
+        return text
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not (self.builtin or self.path or self.loader):
+            raise ValueError("the data needs a path, a loader or 'builtin: digits'")
+        if self.test_path and not (self.path or self.builtin):
+            raise ValueError("test_path needs a path")
+        if self.test_path and (self.train_folds or self.test_folds):
+            raise ValueError("give either test_path or train_folds and test_folds")
+        if self.options and not self.loader:
+            raise ValueError("options are passed to a loader, and there is none")
+        if self.label == ():
+            raise ValueError("label is an empty list")
+        if source := ("builtin" if self.builtin else "loader" if self.loader else self.format):
+            self.check_keys(source)
+        elif self.samples:
+            raise ValueError("samples applies to built-in data only")
+        return self
+
+    def check_keys(self, source: str) -> None:
+        """Refuse a key that `source`, an entry of KEYS, would ignore."""
+        what = {"builtin": "built-in data", "loader": "a loader"}.get(source, f"the {source} format")
+        self.refuse(set(type(self).model_fields) - KEYS[source] - _ANY_SOURCE - {"loader_path"}, what)
+
+    def refuse(self, keys: set[str], what: str) -> None:
+        """Raise if any of `keys` is set: it does not apply to `what`."""
+        for key, value in self:
+            if key in keys and value not in (None, (), {}):
+                raise InputError(f"the data key '{key}' does not apply to {what}; remove it")
+
+    def anchored(self, folder: str | Path) -> Self:
+        """The same data, with relative paths taken from `folder`, which is also where a loader is looked for."""
+        paths = {
+            "path": self.path,
+            "test_path": self.test_path,
+            "loader_path": self.loader and (self.loader_path or "."),
+        }
+        local = {key: path for key, path in paths.items() if path and not is_url(path)}
+        return self.model_copy(update={key: str((folder / local_path(path)).absolute()) for key, path in local.items()})
+
+    def local_files(self) -> dict[str, Path]:
+        """The files and folders of this machine that are read, under the keys path, test_path and loader.
+
+        A loader's entry is its module, or the folder of its top package. An installed loader has none.
+        """
+        paths = {"path": self.path, "test_path": self.test_path}
+        files = {key: local_path(path) for key, path in paths.items() if path and not is_url(path)}
+        if self.loader:
+            top = Path(self.loader_path or ".", re.split("[.:]", self.loader)[0])
+            package = top.is_dir() and ("." in self.loader or (top / "__init__.py").is_file())
+            if package or top.with_suffix(".py").is_file():
+                files["loader"] = top if package else top.with_suffix(".py")
+        return files
+
+
+def is_url(location: str) -> bool:
+    """Whether it is for fsspec to find. A `file://` URL is a local path."""
+    return bool(re.match(r"(\w+::)*[A-Za-z][\w+.-]+://", location)) and not location.startswith("file://")
+
+
+def local_path(location: str) -> Path:
+    return Path(location.removeprefix("file://")).expanduser()
