@@ -3,12 +3,14 @@
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, overload
 
 import numba
+from filelock import FileLock
 from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,6 +47,11 @@ class _SourceKeyedCache(FunctionCache):
         tuples = (getattr(argument, "instance_class", None) for argument in getattr(sig, "args", sig))
         homes = {self._py_func.__module__, *(cls.__module__ for cls in tuples if cls is not None)}
         return (*super()._index_key(sig, codegen), *(_source_stamp(home) for home in sorted(homes)))
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        # Two workers saving different signatures at once would pick one file name. A full cache is no error.
+        with suppress(OSError), FileLock(Path(self.cache_path) / "kernels.lock"):
+            super().save_overload(sig, data)
 
 
 @overload
