@@ -1,0 +1,106 @@
+"""Boosted CCCP: continuation, then quasi-Newton steps on J and CCCP steps in turn. Notation is in `models.setting`."""
+
+from typing import NamedTuple
+
+from lspray.learners.lbfgs import WINDOW, Curvature, Objective, Point, descend
+from lspray.models.base import Problem, Vector
+from lspray.models.setting import Setting
+
+_STAGE_TOL = 1e-2
+
+
+class Solution(NamedTuple):
+    """`history` is J at the target setting, from the continued start on; it ends with `objective`."""
+
+    w: Vector
+    objective: float
+    history: list[float]
+    converged: bool
+    n_passes: int
+
+
+def stages(target: Setting, convex: bool) -> list[Setting]:
+    """Ever sharper settings that lead to `target`, which is not among them."""
+    path = []
+    for epsilon_y, limit in (0.3, 3.0), (0.07, 15.0):
+        if convex:
+            a, b = target.a, target.b
+        elif target.is_max:
+            a, b = limit, limit / 2
+        else:
+            shrink = max(target.a, -target.b, limit) / limit
+            a, b = target.a / shrink, target.b / shrink
+        path.append(Setting(max(epsilon_y, target.epsilon_y), a, b))
+    path += [target._replace(epsilon_y=epsilon_y) for epsilon_y in (0.01, 0.001) if epsilon_y > 2 * target.epsilon_y]
+    return [setting for setting in dict.fromkeys(path) if setting != target]
+
+
+class Descent:
+    """One fit: the weights, the curvature learnt so far and the count of passes. It begins at the continued start."""
+
+    def __init__(self, problem: Problem, setting: Setting, C: float, start: Vector, max_iter: int) -> None:
+        self.problem, self.setting = problem, setting
+        self.curvature = Curvature(problem.size)
+        self.risk = problem.risk(setting)
+        self.objective = Objective(C, self.risk)
+        for stage in stages(setting, problem.convex):
+            self.objective.risk = problem.risk(stage)
+            start = descend(self.objective, self.objective.at(start), self.curvature, _STAGE_TOL, max_iter)[0].w
+        self.point = self.evaluate(start)
+        self.history = [self.point.value]
+
+    def evaluate(self, w: Vector) -> Point:
+        """J at the target setting. Until `bound` is called, `objective` is J too."""
+        self.objective.risk = self.risk
+        return self.objective.at(w)
+
+    def bound(self) -> Objective:
+        """CCCP's convex bound at the current point. With nothing hidden, or at a = b, it is J itself."""
+        if self.splits:
+            self.objective.risk = self.problem.bound(self.setting, self.point.w)
+        return self.objective
+
+    @property
+    def splits(self) -> bool:
+        return not self.problem.convex and self.setting.a > self.setting.b
+
+    def move(self, w: Vector) -> float:
+        """Go to w if J is lower there. Returns the gain."""
+        if w is self.point.w:
+            self.objective.risk = self.risk
+            return 0.0
+        point = self.evaluate(w)
+        if not (gain := self.point.value - point.value) > 0:
+            return 0.0
+        self.point = point
+        self.history.append(point.value)
+        return gain
+
+    def quasi_newton(self, tol: float, steps: int, window: int = WINDOW) -> bool:
+        """Descend on J. Returns whether that stalled."""
+        self.point, values, stalled = descend(self.objective, self.point, self.curvature, tol, steps, window)
+        self.history += values
+        return stalled
+
+    def solution(self, converged: bool) -> Solution:
+        return Solution(self.point.w, self.point.value, self.history, converged, self.objective.passes)
+
+
+def boosted_cccp(
+    problem: Problem, setting: Setting, C: float, start: Vector, tol: float, max_iter: int, polish: bool = False
+) -> Solution:
+    """Minimise J from `start`, in at most `max_iter` steps at each setting of the continuation.
+
+    Converged means that, at the target, the last quasi-Newton steps together gained less than tol·J and a CCCP step
+    then gained less than C·tol. `polish` then spends up to twice as many steps again on the digits of w itself.
+    """
+    fit = Descent(problem, setting, C, start, max_iter)
+    while fit.quasi_newton(tol, max_iter + 1 - len(fit.history)):
+        if fit.splits:
+            lowest = descend(fit.bound(), fit.point, fit.curvature, tol, max_iter, WINDOW // 2)[0]
+            if fit.move(lowest.w) > C * tol:
+                continue
+        if polish:
+            fit.quasi_newton(tol, min(2 * len(fit.history), max_iter + 1 - len(fit.history)), window=0)
+        return fit.solution(True)
+    return fit.solution(False)
