@@ -1,0 +1,82 @@
+"""What the hinge learners share: the objective by a pass over an oracle, and the record of upper and lower bounds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lspray.jit import kernel
+from lspray.models.base import Vector
+from lspray.models.inputs import Index
+from lspray.models.oracle import Oracle, loop_for
+
+
+class HingeFit(NamedTuple):
+    """With an exact oracle, `objective − gap` is a lower bound on the least value of the convex problem last solved."""
+
+    w: Vector
+    objective: float
+    gap: float
+    history: list[float]
+    converged: bool
+    n_passes: int
+
+
+@kernel
+def _risk(oracle: Oracle, w: Vector, gradient: Vector) -> float:
+    theta, mu = np.empty(oracle.widths.max()), np.empty(oracle.widths.max())
+    total = 0.0
+    for i in range(len(oracle.shares)):
+        width = oracle.widths[i]
+        oracle.scores(i, w, theta[:width])
+        mu[:width] = 0.0
+        total += oracle.shares[i] * oracle.plane(i, theta[:width], mu[:width])
+        if len(gradient):
+            oracle.push(i, mu[:width], oracle.shares[i], gradient)
+    return total
+
+
+def hinge_risk(oracle: Oracle, w: Vector, gradient: Vector | None = None) -> float:
+    """The weighted mean loss at `w`. Adds a subgradient to `gradient`, if there is one."""
+    return float(loop_for(oracle, _risk)(oracle, w, np.empty(0) if gradient is None else gradient))
+
+
+@kernel
+def clip(w: Vector, held: Index, slack: Vector) -> None:
+    """Keep `w[held]` at 0 or more. What was cut off waits in `slack`, and must be made up before a weight rises."""
+    for j in range(len(held)):
+        free = w[held[j]] + slack[j]
+        w[held[j]], slack[j] = max(free, 0.0), min(free, 0.0)
+
+
+class Certificate:
+    """The best weights tried so far, and the best lower bound on what any weights can reach."""
+
+    def __init__(self, oracle: Oracle, C: float, tol: float) -> None:
+        self.oracle, self.C, self.goal = oracle, C, C * tol
+        self.w = np.zeros(oracle.size)
+        self.upper, self.lower = math.inf, 0.0
+        self.history: list[float] = []
+        self.passes = 0.0
+
+    def try_weights(self, w: Vector, gradient: Vector | None = None) -> float:
+        """Keep a copy of `w` if it is the best yet. Returns its risk."""
+        risk = hinge_risk(self.oracle, w, gradient)
+        objective = 0.5 * float(w @ w) + self.C * risk
+        if objective < self.upper:
+            self.w, self.upper = w.copy(), objective
+        self.history.append(self.upper)
+        self.passes += 1
+        return risk
+
+    def try_dual(self, offset: float, w: Vector) -> None:
+        """Take the bound from a mixture of planes that has this offset and gives these weights."""
+        self.lower = max(self.lower, self.C * offset - 0.5 * float(w @ w))
+
+    @property
+    def closed(self) -> bool:
+        return self.upper - self.lower <= self.goal
+
+    def fit(self) -> HingeFit:
+        gap = max(self.upper - self.lower, 0.0)
+        return HingeFit(self.w, self.upper, gap, self.history, self.closed, math.ceil(self.passes))
