@@ -1,1 +1,6 @@
-"""Tables and figures."""
+"""What a finished sweep shows: a page, tables, and summaries for the terminal and for MLflow."""
+
+from lspray.report.page import write_report
+from lspray.report.summary import markdown_summary, print_summary
+
+__all__ = ["markdown_summary", "print_summary", "write_report"]

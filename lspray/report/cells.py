@@ -49,7 +49,7 @@ def _cell(value: Any) -> str:
 
 
 class _UnixLines:
-    """Ends rows with LF. Before Python 3.13, a writer told to do so itself leaves a CR inside a cell unquoted."""
+    """Ends rows with LF. Told to do so itself, the writer of an early Python 3.11 leaves a CR in a cell unquoted."""
 
     def __init__(self, file: TextIO) -> None:
         self.file = file

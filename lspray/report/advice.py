@@ -1,0 +1,66 @@
+"""What the reader should know before trusting a result."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from lspray.report.wording import Record, counted, has_conditions, value_text
+
+# A winner in this share of a continuous range, at either end, is at its edge.
+_MARGIN = 0.05
+# Numbers that are names, with no order to extend.
+_UNORDERED = {"background_class", "random_state"}
+_LEAST = {"hidden_states": 1}
+
+
+def warnings(results: Record) -> list[str]:
+    def place(entry: Record) -> str:
+        return f"{entry['method']} ({entry['condition']})" if has_conditions(results) else entry["method"]
+
+    found = [f"{place(failure)} has no usable trial: {failure['error']}" for failure in results["failures"]]
+    for result in results["results"]:
+        if at_edge := list(edges(result)):
+            found.append(f"{place(result)} won at the edge of its range: {'; '.join(at_edge)}.")
+    if results["unconverged"]:
+        found.append(f"{counted(results['unconverged'], 'fit')} did not converge; a higher max_iter may help.")
+    return found
+
+
+def edges(result: Record) -> Iterator[str]:
+    """The ends of ranges at which the final model, or at least half of the outer splits, found their winner."""
+    splits, final = result["params"], result["final_params"] or {}
+    for name, space in result["space"].items():
+        for direction, end in _open_ends(name, space):
+            hits = sum(_at(params.get(name), end, space) for params in splits)
+            where = [f"{hits} of {len(splits)} splits"] if hits and len(splits) > 1 else []
+            if in_final := _at(final.get(name), end, space):
+                where.append("the final model")
+            if in_final or 2 * hits >= len(splits):
+                evidence = f" ({' and '.join(where)})" if len(splits) > 1 else ""
+                yield f"try {name} {direction} {value_text(end)}{evidence}"
+
+
+def _open_ends(name: str, space: Record) -> Iterator[tuple[str, float]]:
+    """The ends beyond which a search could go: none lies past 0 or inf."""
+    values = space["values"] if "values" in space else [space["low"], space["high"]]
+    numbers = {number for value in values if (number := _number(value)) is not None}
+    if name in _UNORDERED or len(numbers) < 2:
+        return
+    if min(numbers) > _LEAST.get(name, 0):
+        yield "below", min(numbers)
+    if max(numbers) < math.inf:
+        yield "above", max(numbers)
+
+
+def _at(value: Any, end: float, space: Record) -> bool:
+    number = _number(value)
+    if number is None or "values" in space:
+        return number == end
+    warp = math.log if space.get("log") else float
+    return abs(warp(number) - warp(end)) <= _MARGIN * (warp(space["high"]) - warp(space["low"]))
+
+
+def _number(value: Any) -> float | None:
+    if value == "inf":
+        return math.inf
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None

@@ -1,0 +1,121 @@
+"""report.html and tables/, from a sweep's results.json and fits.csv."""
+
+import csv
+import json
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+from lspray.errors import InputError
+from lspray.report import figures, tables, wording
+from lspray.report.advice import warnings
+from lspray.report.cells import write_csv
+from lspray.report.files import write_text
+from lspray.report.markup import latex, markdown
+from lspray.report.tables import Cell, Table
+from lspray.report.trials import Trial, read_trials
+from lspray.report.wording import Metric, Record, under
+from lspray.resources import resource
+
+_FORMAT = 1
+
+
+def write_report(folder: Path) -> Path:
+    """Write report.html and tables/ beside the results.json and fits.csv in `folder`. Returns the page's path."""
+    folder = Path(folder)
+    results, trials = _read(folder)
+    _write_tables(folder / "tables", results)
+    write_text(folder / "report.html", _render(results, trials))
+    return folder / "report.html"
+
+
+def _read(folder: Path) -> tuple[Record, dict[str, list[Trial]]]:
+    path = folder / "results.json"
+    try:
+        results = json.loads(path.read_bytes())
+        if (version := results["format"]) == _FORMAT:
+            path = folder / "fits.csv"
+            return results, read_trials(path, results)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist; run the sweep to its end first") from None
+    except (ValueError, KeyError, TypeError, csv.Error) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is not as lspray wrote it ({cause}); run the sweep again to restore it") from error
+    raise InputError(f"{path} has format {version}, but this lspray reads format {_FORMAT}; upgrade lspray")
+
+
+def _write_tables(folder: Path, results: Record) -> None:
+    folder.mkdir(exist_ok=True)
+    conditions = [verdict["condition"] for verdict in results["verdicts"]]
+    laid_out = {
+        "losses": [tables.loss_table(results)],
+        "p_values": [table for condition in conditions for table in tables.p_tables(results, condition)],
+        "settings": [tables.settings_table(results, condition) for condition in conditions],
+    }
+    for name, (header, rows) in tables.records(results).items():
+        write_csv(folder / f"{name}.csv", header, rows)
+        write_text(folder / f"{name}.md", "\n".join(map(markdown, laid_out[name])))
+        write_text(folder / f"{name}.tex", "\n".join(map(latex, laid_out[name])))
+
+
+def _render(results: Record, trials: dict[str, list[Trial]]) -> str:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(resource("dashboards")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: wording.printable(value) if type(value) is str else value,
+    )
+    tried = [trial.method for group in trials.values() for trial in group]
+    colour = figures.colours(list(dict.fromkeys([*wording.methods(results), *tried])))
+    return environment.get_template("report.html").render(
+        results=results,
+        named=wording.has_conditions(results),
+        protocol=wording.protocol_text(results["protocol"]),
+        work=wording.work_text(results),
+        warnings=warnings(results),
+        losses=tables.loss_table(results),
+        colour=colour,
+        sections=[_section(results, name, trials.get(name, []), colour) for name in wording.conditions(results)],
+    )
+
+
+def _section(results: Record, condition: str, trials: list[Trial], colour: dict[str, str]) -> Record:
+    metric, entries = Metric.named(results["metric"]), under(condition, results["results"])
+    return {
+        "condition": condition,
+        "methods": [result["method"] for result in entries],
+        "folds": figures.fold_losses(entries, metric, colour) if entries else None,
+        "brief": tables.brief_table(results, condition),
+        "p_tables": tables.p_tables(results, condition),
+        "settings": tables.settings_table(results, condition),
+        "parameters": [c for r in entries for c in figures.parameter_charts(r, trials, metric, colour[r["method"]])],
+        "plane": figures.plane(trials, metric, colour),
+        "progress": figures.progress(trials, metric, colour),
+        "convergence": figures.convergence(trials, colour),
+        "counts": _counts(trials),
+        "errors": _errors(trials),
+    }
+
+
+def _counts(trials: list[Trial]) -> Table:
+    rows = []
+    for method in dict.fromkeys(trial.method for trial in trials):
+        own = [trial for trial in trials if trial.method == method]
+        states, fits = Counter(trial.state for trial in own), [fit for trial in own for fit in trial.passes]
+        counts = [len(own), states["pruned"], states["failed"], len(fits), sum(not converged for _, converged in fits)]
+        typical = f"{median(passes for passes, _ in fits):,.0f}" if fits else ""
+        rows.append([Cell(method), *(Cell(f"{n:,}") for n in counts), Cell(typical)])
+    header = ["method", "trials", "pruned", "failed", "fits", "unconverged", "median passes"]
+    return Table(
+        "Trials and finished fits, over all the searches. Settings that share a fit each count it.", header, rows
+    )
+
+
+def _errors(trials: list[Trial]) -> Table:
+    counts = Counter((trial.method, error) for trial in trials for error in trial.errors)
+    rows = [[Cell(method), Cell(error), Cell(f"{n:,}")] for (method, error), n in counts.most_common(10)]
+    return Table("The commonest causes of failed fits; fits.csv has them all.", ["method", "error", "fits"], rows, 2)

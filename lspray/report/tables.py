@@ -1,0 +1,172 @@
+"""The three tables: losses, p-values and chosen settings. Cells are plain text, to be escaped by each format."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from lspray.report.wording import (
+    Metric,
+    Record,
+    conditions,
+    has_conditions,
+    methods,
+    p_text,
+    setting_text,
+    under,
+    value_text,
+)
+from lspray.stats.verdict import LEVEL, TEST_NAMES
+
+
+class Cell(NamedTuple):
+    text: str
+    strong: bool = False
+
+
+class Table(NamedTuple):
+    """The first `labels` columns hold words, and the rest figures."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[Cell]]
+    labels: int = 1
+
+
+def loss_table(results: Record) -> Table:
+    """Methods by conditions."""
+    metric, columns = Metric.named(results["metric"]), conditions(results)
+    found = {(result["condition"], result["method"]): result for result in results["results"]}
+    failed = {(failure["condition"], failure["method"]) for failure in results["failures"]}
+    beaten = {(verdict["condition"], method) for verdict in results["verdicts"] for method in verdict["beats"]}
+
+    def cell(condition: str, method: str) -> Cell:
+        if (result := found.get((condition, method))) is None:
+            return Cell("failed" if (condition, method) in failed else "")
+        lowest = min(other["mean"] for other in under(condition, results["results"]))
+        mark = "† " if (condition, method) in beaten else ""
+        return Cell(mark + metric.with_sem(result), result["mean"] <= lowest * (1 + 1e-12))
+
+    caption = f"Test loss ({metric.label}), mean ± SEM over folds; the lowest is bold."
+    if results["verdicts"]:
+        test = TEST_NAMES[results["verdicts"][0]["test"]]
+        caption += f" † marks a loss significantly above it ({test}, Holm-adjusted, {LEVEL:.0%} level)."
+    rows = [[Cell(method), *(cell(condition, method) for condition in columns)] for method in methods(results)]
+    return Table(caption, ["method", *(columns if has_conditions(results) else ["test loss"])], rows)
+
+
+def p_tables(results: Record, condition: str) -> list[Table]:
+    """A matrix per test: the verdict's, Welch's, then any other."""
+    tests = under(condition, results["tests"])
+    if not tests:
+        return []
+    decisive = under(condition, results["verdicts"])[0]["test"]
+    suffix = f" Condition: {condition}." if has_conditions(results) else ""
+    return [
+        p_table([row for row in tests if row["test"] == test], test == decisive, suffix)
+        for test in test_order(tests, decisive)
+    ]
+
+
+def test_order(tests: list[Record], decisive: str) -> list[str]:
+    return sorted(dict.fromkeys(row["test"] for row in tests), key=lambda test: (test != decisive, test != "welch"))
+
+
+def p_table(tests: list[Record], decisive: bool, suffix: str = "") -> Table:
+    names = list(dict.fromkeys(row["a"] for row in tests))
+    cells = {
+        (row["a"], row["b"]): Cell(f"{p_text(row['p'])} ({p_text(row['p_holm'])})", decisive and row["p_holm"] < LEVEL)
+        for row in tests
+    }
+    name = TEST_NAMES[tests[0]["test"]]
+    role = f"The verdict rests on it; bold is significant at {LEVEL:.0%}." if decisive else "Descriptive only."
+    caption = f"{name[0].upper()}{name[1:]}: p that the row beats the column (Holm-adjusted in brackets). {role}"
+    rows = [[Cell(a), *(cells.get((a, b), Cell("")) for b in names)] for a in names]
+    return Table(caption + suffix, ["method", *names], rows)
+
+
+def settings_table(results: Record, condition: str) -> Table:
+    """A row per search, and one for the final model where it had a search of its own."""
+    metric, entries = Metric.named(results["metric"]), under(condition, results["results"])
+    names = _parameters(entries)
+    rows = []
+    for result in entries:
+        for i, (split, params, *losses) in enumerate(_choices(result, results["protocol"])):
+            values = [value_text(params[name]) if name in params else "" for name in names]
+            figures = ["" if loss is None else metric.text(loss) for loss in losses]
+            texts = [Cell(text, split == "final") for text in (split, *values, *figures)]
+            rows.append([Cell("" if i else result["method"]), *texts])
+    caption = (
+        f"Chosen settings, and their losses ({metric.label}). "
+        "The tuning score chose the winner, so it is optimistic: quote the test loss."
+    )
+    suffix = f" Condition: {condition}." if has_conditions(results) else ""
+    return Table(caption + suffix, ["method", "split", *names, "tuning score", "test loss"], rows, labels=2)
+
+
+def brief_table(results: Record, condition: str) -> Table:
+    """A row per method: its test loss and one setting."""
+    metric, entries = Metric.named(results["metric"]), under(condition, results["results"])
+    best = [verdict["best"] for verdict in under(condition, results["verdicts"])]
+    rows = [
+        [Cell(r["method"], r["method"] in best), Cell(_setting(r)), Cell(metric.with_sem(r), r["method"] in best)]
+        for r in entries
+    ]
+    return Table(f"Test loss ({metric.label}), mean ± SEM", ["method", "chosen setting", "test loss"], rows, labels=2)
+
+
+def rivals_table(tests: list[Record], verdict: Record) -> Table:
+    """The best method against each of the others, by every test."""
+    decisive = verdict["test"]
+    order = test_order(tests, decisive)
+    found = {(row["b"], row["test"]): row for row in tests if row["a"] == verdict["best"]}
+    rows = []
+    for rival in dict.fromkeys(b for b, _ in found):
+        raw = [Cell(p_text(found[rival, test]["p"])) for test in order]
+        adjusted = Cell(p_text(found[rival, decisive]["p_holm"]), rival in verdict["beats"])
+        rows.append([Cell(rival), raw[0], adjusted, *raw[1:]])
+    header = ["method", decisive, f"{decisive}, Holm", *(f"{test} (descriptive)" for test in order[1:])]
+    return Table(f"p-values for '{verdict['best']} beats the method', by test", header, rows)
+
+
+def records(results: Record) -> dict[str, tuple[list[str], list[list[Any]]]]:
+    """The same three tables for programs: a header and rows, with losses as fractions at full precision."""
+    entries, names = results["results"], _parameters(results["results"])
+    losses = [[r["condition"], r["method"], results["metric"], r["mean"], r["sem"]] for r in entries]
+    test_columns = ["condition", "test", "a", "b", "p", "p_holm"]
+    settings = [
+        [r["condition"], r["method"], split, *(_exact(params[n]) if n in params else "" for n in names), *figures]
+        for r in entries
+        for split, params, *figures in _choices(r, results["protocol"])
+    ]
+    return {
+        "losses": (["condition", "method", "metric", "mean", "sem"], losses),
+        "p_values": (test_columns, [[row[column] for column in test_columns] for row in results["tests"]]),
+        "settings": (["condition", "method", "split", *names, "validation_loss", "test_loss"], settings),
+    }
+
+
+def _choices(result: Record, protocol: Record) -> Iterator[tuple[str, Record, float | None, float | None]]:
+    """(split, setting, tuning score, test loss)."""
+    if protocol["kind"] == "holdout":
+        yield "holdout", result["params"][0], result["validation_losses"][0], result["mean"]
+        return
+    for outer, params in enumerate(result["params"]):
+        yield str(outer), params, result["validation_losses"][outer], result["test_losses"][outer]
+    if result["final_params"] is not None:
+        yield "final", result["final_params"], None, None
+
+
+def _setting(result: Record) -> str:
+    """The final model's setting or, failing that, the one chosen most often."""
+    splits = result["params"]
+    if result["final_params"] is not None:
+        return setting_text(result["final_params"])
+    usual = max(splits, key=splits.count)
+    return setting_text(usual) + (f" ({splits.count(usual)} of {len(splits)} splits)" if len(splits) > 1 else "")
+
+
+def _parameters(entries: list[Record]) -> list[str]:
+    return list(dict.fromkeys(name for result in entries for params in result["params"] for name in params))
+
+
+def _exact(value: Any) -> Any:
+    return value if isinstance(value, float) else value_text(value)

@@ -1,0 +1,97 @@
+"""How losses, p-values, settings and counts are written, wherever they appear."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+Record = dict[str, Any]
+
+_METRICS = {
+    "balanced_error": "balanced error",
+    "cost": "mean cost",
+    "hamming": "Hamming loss",
+    "exact_match": "1 - exact match",
+    "entity_f1": "1 - entity F1",
+}
+# Control characters, and the direction overrides that would let a name reorder the text after it.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+class Metric(NamedTuple):
+    """A loss as the reader sees it: `scale` times the stored value."""
+
+    label: str
+    scale: float
+
+    @classmethod
+    def named(cls, name: str) -> "Metric":
+        label = _METRICS.get(name, name)
+        return cls(label, 1) if name == "cost" else cls(f"{label}, %", 100)
+
+    def text(self, loss: float) -> str:
+        return f"{loss:.4g}" if self.scale == 1 else f"{loss * self.scale:.2f}"
+
+    def with_sem(self, result: Record) -> str:
+        return f"{self.text(result['mean'])} ± {self.text(result['sem'])}"
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def p_text(p: float) -> str:
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
+
+
+def value_text(value: Any) -> str:
+    """A parameter's value as a sweep file would spell it, to four digits."""
+    if value is None:
+        return "none"
+    if isinstance(value, float):
+        return f"{float(f'{value:.4g}'):g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def setting_text(params: Record) -> str:
+    return ", ".join(f"{name}={value_text(value)}" for name, value in params.items()) or "defaults"
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def protocol_text(protocol: Record) -> str:
+    if protocol["kind"] == "nested":
+        return (
+            f"Nested cross-validation: each of {protocol['folds']} test folds has its own search, "
+            f"on {protocol['inner_folds']} splits of the other examples."
+        )
+    return (
+        f"Holdout: one search on {protocol['folds']} splits of the training examples; "
+        "the winner's fold models are each scored on the one test set."
+    )
+
+
+def work_text(results: Record) -> str:
+    fits, trials = results["fits"], results["trials"]
+    return (
+        f"Fits: {fits['run']:,} run, {fits['reused']:,} reused, {fits['failed']:,} failed, "
+        f"{results['unconverged']:,} unconverged. "
+        f"Trials: {trials['complete']:,} complete, {trials['pruned']:,} pruned, {trials['failed']:,} failed."
+    )
+
+
+def conditions(results: Record) -> list[str]:
+    return list(dict.fromkeys(entry["condition"] for entry in [*results["results"], *results["failures"]]))
+
+
+def methods(results: Record) -> list[str]:
+    return list(dict.fromkeys(entry["method"] for entry in [*results["results"], *results["failures"]]))
+
+
+def has_conditions(results: Record) -> bool:
+    return conditions(results) != ["default"]
+
+
+def under(condition: str, entries: list[Record]) -> list[Record]:
+    return [entry for entry in entries if entry["condition"] == condition]
