@@ -1,0 +1,136 @@
+"""A factor graph as the kernels see it, and the scoring of labellings.
+
+A *slot* is one place in one factor's scope: an index into `scopes`. Scores are finite, or -inf where forbidden.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lspray.jit import kernel
+
+Index = NDArray[np.int64]
+Scores = NDArray[np.float64]
+
+# For kernels that allocate nothing. Counting references to a tuple of arrays costs more than a small factor's work.
+leaf = kernel(_nrt=False)
+
+ROUNDING = 1e-12  # the share of a sum's magnitude that is put down to rounding
+
+
+class Factors(NamedTuple):
+    """All arrays are flat and writable, so that each kernel compiles once. Every factor has two variables or more."""
+
+    state_offsets: Index  # (N+1,) variable i owns unary[state_offsets[i]:state_offsets[i+1]]
+    unary: Scores
+    scope_offsets: Index  # (F+1,) factor f owns scopes[scope_offsets[f]:scope_offsets[f+1]]
+    scopes: Index
+    table_of: Index  # (F,) factors may share a table
+    table_offsets: Index
+    tables: Scores  # each in C order: the last variable of the scope runs fastest
+
+
+class Links(NamedTuple):
+    """From variables to their factors, and the layout of messages and beliefs."""
+
+    offsets: Index  # (N+1,) variable i sits in slots[offsets[i]:offsets[i+1]]
+    slots: Index
+    factor_of: Index  # by slot
+    message_offsets: Index  # by slot: a message has a number for each state of the slot's variable
+    entry_offsets: Index  # (F+1,) a factor's belief has a number for each entry of its table
+
+
+@kernel(inline="always")
+def n_states(g: Factors, i: int) -> int:
+    return g.state_offsets[i + 1] - g.state_offsets[i]
+
+
+@kernel
+def link(g: Factors) -> Links:
+    n, n_slots, n_factors = len(g.state_offsets) - 1, len(g.scopes), len(g.table_of)
+    offsets = np.zeros(n + 2, np.int64)
+    slots, factor_of = np.empty(n_slots, np.int64), np.empty(n_slots, np.int64)
+    message_offsets, entry_offsets = np.zeros(n_slots + 1, np.int64), np.zeros(n_factors + 1, np.int64)
+    for i in g.scopes:
+        offsets[i + 2] += 1
+    for i in range(n):
+        offsets[i + 2] += offsets[i + 1]
+    for f in range(n_factors):
+        table = g.table_of[f]
+        entry_offsets[f + 1] = entry_offsets[f] + g.table_offsets[table + 1] - g.table_offsets[table]
+        for slot in range(g.scope_offsets[f], g.scope_offsets[f + 1]):
+            i = g.scopes[slot]
+            slots[offsets[i + 1]] = slot
+            offsets[i + 1] += 1
+            factor_of[slot] = f
+            message_offsets[slot + 1] = message_offsets[slot] + n_states(g, i)
+    return Links(offsets[: n + 1], slots, factor_of, message_offsets, entry_offsets)
+
+
+@kernel(_nrt=False, forceinline=True)
+def entry_of(g: Factors, f: int, labels: Index) -> int:
+    """The place in factor f's table that `labels` selects."""
+    first = g.scope_offsets[f]
+    entry = labels[g.scopes[first]]
+    for slot in range(first + 1, g.scope_offsets[f + 1]):
+        i = g.scopes[slot]
+        entry = entry * n_states(g, i) + labels[i]
+    return entry
+
+
+@kernel(_nrt=False, forceinline=True)
+def factor_score(g: Factors, f: int, labels: Index) -> float:
+    return g.tables[g.table_offsets[g.table_of[f]] + entry_of(g, f, labels)]
+
+
+@leaf
+def evaluate(g: Factors, labels: Index) -> tuple[float, float]:
+    """The score of a labelling, and how much of it may be rounding."""
+    score = magnitude = 0.0
+    for i in range(len(labels)):
+        term = g.unary[g.state_offsets[i] + labels[i]]
+        score += term
+        magnitude += abs(term)
+    for f in range(len(g.table_of)):
+        term = factor_score(g, f, labels)
+        score += term
+        magnitude += abs(term)
+    return score, ROUNDING * magnitude if score > -np.inf else 0.0
+
+
+@kernel(_nrt=False, forceinline=True)
+def best_of(values: Scores, start: int, count: int) -> int:
+    """The first of the `count` places from `start` with the highest value, counted from `start`."""
+    best = 0
+    for k in range(1, count):
+        if values[start + k] > values[start + best]:
+            best = k
+    return best
+
+
+@leaf
+def choose_alone(g: Factors, values: Scores, labels: Index) -> None:
+    """Overwrite `labels` with each variable's best state under `values`, which is laid out as `g.unary`."""
+    for i in range(len(labels)):
+        labels[i] = best_of(values, g.state_offsets[i], n_states(g, i))
+
+
+@leaf
+def polish(g: Factors, links: Links, labels: Index) -> None:
+    """Change `labels` one variable at a time while the score rises (iterated conditional modes)."""
+    for _ in range(20):
+        changed = False
+        for i in range(len(labels)):
+            before, best, highest = labels[i], labels[i], -np.inf
+            for k in range(n_states(g, i)):
+                labels[i] = k
+                score = g.unary[g.state_offsets[i] + k]
+                for place in range(links.offsets[i], links.offsets[i + 1]):
+                    score += factor_score(g, links.factor_of[links.slots[place]], labels)
+                if score > highest or (score == highest and k == before):
+                    best, highest = k, score
+            labels[i] = best
+            changed |= best != before
+        if not changed:
+            return
