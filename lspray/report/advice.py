@@ -20,7 +20,9 @@ def warnings(results: Record) -> list[str]:
     found = [f"{place(failure)} has no usable trial: {failure['error']}" for failure in results["failures"]]
     for result in results["results"]:
         if at_edge := list(edges(result)):
-            found.append(f"{place(result)} won at the edge of its range: {'; '.join(at_edge)}.")
+            found.append(f"{place(result)} chose a setting at the edge of its range: {'; '.join(at_edge)}.")
+    if failed := results["trials"]["failed"]:
+        found.append(f"{counted(failed, 'trial')} failed; the error column of fits.csv says why.")
     if results["unconverged"]:
         found.append(f"{counted(results['unconverged'], 'fit')} did not converge; a higher max_iter may help.")
     return found

@@ -19,7 +19,7 @@ def linear(title: str, values: Collection[float], whole: bool = False) -> Axis:
     if high - low <= 1e-4 * abs(high):
         spread = abs(high) / 10 or 1
         low, high = max(low - spread, 0), high + spread
-    rough = max((high - low) / 6, 1 if whole else 0)
+    rough = max((high - low) / 7, 1 if whole else 0)
     decade = 10.0 ** math.floor(math.log10(rough))
     step = next(m * decade for m in (1, 2, 5, 10) if m * decade >= rough)
     ticks = [k * step for k in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]

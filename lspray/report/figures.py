@@ -13,7 +13,7 @@ from lspray.report.trials import Level, Trial, level
 from lspray.report.wording import Metric, Record, counted, setting_text, value_text
 
 _WIDE = 520
-_SHADES = 7
+_SHADES = 6
 _COLOURS = 10
 
 

@@ -123,8 +123,9 @@ def rivals_table(tests: list[Record], verdict: Record) -> Table:
         raw = [Cell(p_text(found[rival, test]["p"])) for test in order]
         adjusted = Cell(p_text(found[rival, decisive]["p_holm"]), rival in verdict["beats"])
         rows.append([Cell(rival), raw[0], adjusted, *raw[1:]])
-    header = ["method", decisive, f"{decisive}, Holm", *(f"{test} (descriptive)" for test in order[1:])]
-    return Table(f"p-values for '{verdict['best']} beats the method', by test", header, rows)
+    header = ["method", decisive, f"{decisive}, Holm", *order[1:]]
+    caption = f"p that {verdict['best']} beats each method, by test (descriptive only: {', '.join(order[1:])})"
+    return Table(caption, header, rows)
 
 
 def records(results: Record) -> dict[str, tuple[list[str], list[list[Any]]]]:

@@ -1,6 +1,7 @@
 """How losses, p-values, settings and counts are written, wherever they appear."""
 
 import json
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -32,7 +33,9 @@ class Metric(NamedTuple):
         return f"{loss:.4g}" if self.scale == 1 else f"{loss * self.scale:.2f}"
 
     def with_sem(self, result: Record) -> str:
-        return f"{self.text(result['mean'])} ± {self.text(result['sem'])}"
+        mean, sem = self.scale * result["mean"], self.scale * result["sem"]
+        decimals = max(3 - math.floor(math.log10(mean)), 0) if self.scale == 1 and mean > 0 else 2
+        return f"{mean:.{decimals}f} ± {sem:.{decimals}f}"
 
 
 def printable(text: str) -> str:

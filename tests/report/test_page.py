@@ -1,0 +1,145 @@
+import math
+import re
+from html.parser import HTMLParser
+
+import pytest
+from markdown_it import MarkdownIt
+
+from lspray.errors import InputError
+from lspray.report import axes, figures, write_report
+from lspray.report.cells import read_csv, write_csv
+from lspray.report.markup import latex_text
+from lspray.report.trials import Trial, read_trials
+from lspray.report.wording import Metric, printable
+from tests.report.made_up import HEADER, HOSTILE, write_sweep
+
+FAILURE = {"condition": "default", "method": "broken", "error": "ValueError: <no>"}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.texts = set(), [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+def page(folder):
+    return Page(write_report(folder).read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("kind", ["nested", "holdout"])
+def test_the_page_has_every_part_and_needs_no_other_file(tmp_path, kind):
+    results = write_sweep(tmp_path, kind=kind)
+    shown, uf = page(tmp_path), results["results"][-1]
+    titles = {"Test loss by fold", "uf: epsilon_h", "Tuning score over the (a, b) plane", "Search progress"}
+    assert titles | {"Passes per fit", "Chosen settings", results["verdicts"][0]["sentence"]} <= set(shown.texts)
+    assert f"{100 * uf['mean']:.2f} ± {100 * uf['sem']:.2f}" in shown.texts
+    assert "TimeoutError: the fit passed <60 s>" in shown.texts
+    assert [value for name, value in shown.attributes if name in ("src", "href")] == ["data:,"]
+    assert all(0 < float(value) < 520 for name, value in shown.attributes if name in ("cx", "cy"))
+
+
+def test_tables_hold_the_results(tmp_path):
+    results = write_sweep(tmp_path, conditions=["clean", "noisy"])
+    write_report(tmp_path)
+    losses, tests, settings = (list(read_csv(tmp_path / f"tables/{n}.csv")) for n in ("losses", "p_values", "settings"))
+    assert [float(row["mean"]) for row in losses] == [result["mean"] for result in results["results"]]
+    assert tests == [{key: str(value) for key, value in row.items()} for row in results["tests"]]
+    last = results["results"][-1]
+    assert [float(row["C"]) for row in settings[-6:]] == [p["C"] for p in [*last["params"], last["final_params"]]]
+
+    matrix = (tmp_path / "tables/p_values.md").read_text(encoding="utf-8")
+    test = next(t for t in results["tests"] if (t["test"], t["a"], t["b"]) == ("corrected", "lssvm", "m3e"))
+    assert matrix.startswith("Nadeau-Bengio corrected t-test")
+    assert re.search(r"\| lssvm \|  \| (\S+)", matrix)[1] == f"{test['p']:.4f}"
+    latex = (tmp_path / "tables/losses.tex").read_text(encoding="utf-8")
+    assert rf"\textbf{{{100 * last['mean']:.2f} $\pm$ {100 * last['sem']:.2f}}}" in latex
+    assert latex.count(r"& \dag") == sum(len(verdict["beats"]) for verdict in results["verdicts"]) > 0
+
+
+def test_names_stay_text(tmp_path):
+    write_sweep(tmp_path, methods=HOSTILE, conditions=HOSTILE[:2], name=HOSTILE[0], kind="holdout")
+    shown = page(tmp_path)
+    assert "script" not in shown.tags
+    assert {printable(name) for name in HOSTILE} <= set(shown.texts)
+    source = (tmp_path / "tables/losses.md").read_text(encoding="utf-8")
+    rendered = Page(MarkdownIt().enable("table").render(source))
+    assert rendered.tags == {"p", "table", "thead", "tbody", "tr", "th", "td", "strong"}
+    assert {printable(name).strip() for name in HOSTILE} <= set(rendered.texts)
+    assert ",'=cmd" in (tmp_path / "tables/losses.csv").read_text(encoding="utf-8")
+    assert latex_text("[1] %_&$\\x{}--σ") == r"{[}1{]} \%\_\&\$\textbackslash{}x\{\}-{}-$\sigma$"
+
+
+@pytest.mark.parametrize(
+    ("metric", "label", "text"),
+    [
+        ("error", "error, %", "12.50 ± 1.00"),
+        ("entity_f1", "1 - entity F1, %", "12.50 ± 1.00"),
+        ("cost", "mean cost", "0.1250 ± 0.0100"),
+    ],
+)
+def test_metrics(metric, label, text):
+    assert (Metric.named(metric).label, Metric.named(metric).with_sem({"mean": 0.125, "sem": 0.01})) == (label, text)
+
+
+def test_the_marked_winners_are_those_of_the_results(tmp_path):
+    results = write_sweep(tmp_path)
+    chosen = [t for t in read_trials(tmp_path / "fits.csv", results)["default"] if t.chosen]
+    assert len(chosen) == 5 * 6
+    expected = [loss for result in results["results"] for loss in result["validation_losses"]]
+    assert [t.loss for t in chosen if t.outer >= 0] == pytest.approx(expected)
+
+
+def test_progress_counts_only_complete_trials():
+    searches = {0: [("failed", 0.0), ("complete", 0.4), ("pruned", 0.0), ("complete", 0.2)], 1: [("complete", 0.6)]}
+    trials = [
+        Trial("m", outer, n, state, {}, losses=[loss])
+        for outer, search in searches.items()
+        for n, (state, loss) in enumerate(search)
+    ]
+    assert figures.best_so_far(trials) == [(2, 0.5), (3, 0.5), (4, 0.4)]
+
+
+@pytest.mark.parametrize(
+    ("axis", "values"),
+    [(axes.linear, v) for v in ([0], [7, 7], [-1, 30], [1e-9, 3e-9], [0.3, 0.1 + 0.2])]
+    + [(axes.logarithmic, v) for v in ([5], [2, 9], [3, 31], [1e-12, 1e12])]
+    + [(axes.signed_logarithmic, v) for v in ([0], [math.inf], [-40, 1e-14, 0, 1e4, math.inf], [-0.5])],
+)
+def test_axes_hold_their_values_and_have_ticks(axis, values):
+    made = axis("", values)
+    places = [place for place, _ in made.ticks]
+    assert len({label for _, label in made.ticks}) == len(places) >= 2
+    assert places == sorted(places)
+    assert all(0 < place < 1 for place in [*places, *map(made.place, values)])
+
+
+def test_one_method_one_trial_and_a_failure(tmp_path):
+    write_sweep(tmp_path, methods=["alone"], trials=1, failures=[FAILURE])
+    assert "broken has no usable trial: ValueError: <no>" in page(tmp_path).texts
+    assert "| broken | failed |" in (tmp_path / "tables/losses.md").read_text(encoding="utf-8")
+
+
+def test_no_usable_trial_at_all(tmp_path):
+    write_sweep(tmp_path, results=[], tests=[], verdicts=[], failures=[FAILURE])
+    write_csv(tmp_path / "fits.csv", HEADER, [])
+    assert "No method has a usable trial." in page(tmp_path).texts
+
+
+def test_unreadable_files_are_named(tmp_path):
+    with pytest.raises(InputError, match=r"results\.json does not exist"):
+        write_report(tmp_path)
+    write_sweep(tmp_path, methods=["m"], format=2)
+    with pytest.raises(InputError, match="has format 2"):
+        write_report(tmp_path)
+    write_sweep(tmp_path, methods=["m"])
+    (tmp_path / "fits.csv").write_text("condition;method\na;b\n")
+    with pytest.raises(InputError, match=r"fits\.csv is not as lspray wrote it"):
+        write_report(tmp_path)

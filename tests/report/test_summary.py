@@ -1,0 +1,72 @@
+import io
+import subprocess
+import sys
+
+import pytest
+from rich.cells import cell_len
+from rich.console import Console
+
+from lspray.report import markdown_summary, print_summary
+from lspray.report.advice import edges
+from tests.report.made_up import HOSTILE, write_sweep
+
+GRID, RANGE = {"values": [1, 10, 100]}, {"low": 1, "high": 1000, "log": True}
+
+
+def printed(results, encoding="utf-8", **options):
+    file = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
+    print_summary(results, Console(file=file, width=80, color_system=None, **options))
+    file.seek(0)
+    return file.read()
+
+
+@pytest.mark.parametrize("summarise", [printed, markdown_summary])
+def test_summaries_give_losses_settings_tests_and_counts(tmp_path, summarise):
+    results = write_sweep(tmp_path, unconverged=3)
+    text, lssvm = summarise(results), results["results"][0]
+    assert results["verdicts"][0]["sentence"] in text
+    assert f"{100 * lssvm['mean']:.2f} ± {100 * lssvm['sem']:.2f}" in text
+    assert f"C={lssvm['final_params']['C']} " in text
+    p = {t["test"]: t for t in results["tests"] if (t["a"], t["b"]) == ("uf", "epsilon")}
+    figures = [p["corrected"]["p"], p["corrected"]["p_holm"], p["welch"]["p"], p["paired"]["p"]]
+    assert ["epsilon", *(f"{x:.4f}" for x in figures)] in [line.replace("|", "").split() for line in text.splitlines()]
+    for phrase in ("descriptive only: welch", "3 unconverged", "30 pruned", "30 trials failed", "edge of its range"):
+        assert phrase in text
+
+
+def test_names_are_not_markup_and_lines_fit_the_terminal(tmp_path):
+    results = write_sweep(tmp_path, methods=HOSTILE, conditions=["[red]"])
+    text = printed(results, force_terminal=True)
+    assert "[bold]*a*`b`[/x]" in text and "Condition: [red]" in text and "\x1b" not in text
+    assert max(map(cell_len, text.splitlines())) <= 80
+    assert "+/-" in printed(results, encoding="ascii")
+
+
+def test_the_description_fits_in_an_mlflow_tag(tmp_path):
+    text = markdown_summary(write_sweep(tmp_path, conditions=[f"noise {i}" for i in range(12)], trials=1))
+    assert len(text) <= 8000
+    assert text.count("**Verdict") == 12 and text.endswith("The rest is in report.html.\n")
+
+
+@pytest.mark.parametrize(
+    ("space", "splits", "final", "expected"),
+    [
+        (GRID, [100], 100, ["try C above 100"]),
+        (GRID, [1, 1, 10], 10, ["try C below 1 (2 of 3 splits)"]),
+        (GRID, [1, 10, 10], 100, ["try C above 100 (the final model)"]),
+        (RANGE, [800], 800, ["try C above 1000"]),
+        (RANGE, [2], 2, []),
+        ({**RANGE, "log": False}, [2], 2, ["try C below 1"]),
+        ({"values": [0, 2, "inf"]}, [0, "inf"], 2, []),
+        ({"values": [5]}, [5], 5, []),
+        ({"values": [True, False, None, "balanced"]}, [True], None, []),
+    ],
+)
+def test_edges(space, splits, final, expected):
+    result = {"space": {"C": space}, "params": [{"C": C} for C in splits], "final_params": {"C": final}}
+    assert list(edges(result)) == expected
+
+
+def test_importing_the_report_is_light():
+    code = "import sys, lspray.report; print(*{'jinja2', 'scipy', 'pandas', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.split() == []
