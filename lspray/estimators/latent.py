@@ -1,0 +1,184 @@
+"""Classification with a hidden choice among candidates."""
+
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from lspray.errors import InputError
+from lspray.estimators import common
+from lspray.estimators.latent_input import as_candidates
+from lspray.models.base import Vector
+from lspray.models.candidates import CandidateProblem, score
+from lspray.models.inputs import Candidates, Index
+
+
+class LatentClassifier(ClassifierMixin, BaseEstimator):
+    """A linear classifier of examples that each have candidate feature vectors, with the right one hidden.
+
+    A class's score S sums up its scores s(y,h) = w_y·x_h over the candidates by an entropy of order (α, β) at
+    temperature ε_h. The latent SVM, M3E, the marginal SVM, the hidden CRF, logistic regression and the
+    Crammer-Singer SVM are all settings of it. X is (n, D), (n, H, D), a list of (H_i, D) or `Candidates`, and is not
+    rescaled.
+
+    Parameters
+    ----------
+    C : float
+        The weight of the mean loss against ½‖w‖².
+    epsilon_y : float
+        The temperature over classes. 0 is the hinge loss.
+    epsilon_h, alpha, beta : float
+        The temperature over candidates and the orders of the entropy. `epsilon_h=0` or `alpha=inf` is the max.
+    loss : "zero_one" or "none"
+        The margin Δ asked of a wrong class.
+    cost_matrix : (K, K), optional
+        Δ in place of 0/1: true class by row, in the order of `classes_`.
+    class_weight : "balanced" or a mapping from label to weight, optional
+    background_class : label, optional
+        A class with nothing hidden and S = 0, such as the negatives of multiple-instance learning.
+    fit_intercept : bool
+        The intercept is penalised like the other weights.
+    solver : "cccp" or "paper"
+    learner : "frank_wolfe", "cutting_plane" or "subgradient"
+        What solves the convex problems at `epsilon_y=0`, when there is one candidate or S is the max.
+    tol : float
+        Training ends when quasi-Newton steps have stalled and a CCCP step gains less than C·tol.
+    max_iter : int
+        The most steps at each setting of the continuation.
+    n_jobs : int, optional
+        Threads for a large fit; −1 is all cores. The result does not depend on it.
+    random_state : int, optional
+        Seeds the order in which `learner` visits examples. None is 0.
+
+    Attributes
+    ----------
+    classes_ : (K,)
+    coef_, intercept_ : (K, D) and (K,), for two classes too
+    objective_ : float
+    history_ : list of float
+        The objective after each step at the target setting. It never rises.
+    converged_ : bool
+    n_iter_, n_passes_ : int
+        The steps in `history_`, and all passes over the data.
+    """
+
+    objective_: float
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        epsilon_y: float = 0.01,
+        epsilon_h: float = 1.0,
+        alpha: float = 2.0,
+        beta: float = 0.5,
+        loss: str = "zero_one",
+        cost_matrix: Any = None,
+        class_weight: Any = None,
+        background_class: Any = None,
+        fit_intercept: bool = True,
+        solver: str = "cccp",
+        learner: str = "frank_wolfe",
+        tol: float = 1e-4,
+        max_iter: int = 2000,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.C = C
+        self.epsilon_y = epsilon_y
+        self.epsilon_h = epsilon_h
+        self.alpha = alpha
+        self.beta = beta
+        self.loss = loss
+        self.cost_matrix = cost_matrix
+        self.class_weight = class_weight
+        self.background_class = background_class
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.learner = learner
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        setting, n_threads = common.check_arguments(self, ("zero_one", "none")), self._n_threads()
+        x = self._candidates(X, reset=True)
+        self.classes_, labels = common.encode_labels(_one_label_each(y, len(x)))
+        shares = common.shares_of(sample_weight, len(x))
+        shares *= common.class_weights(self.class_weight, self.classes_, labels, shares)[labels]
+        costs = common.costs_of(self.loss, self.cost_matrix, len(self.classes_))
+        learnt = np.outer(~self._is_background(), [True] * x.n_features + [self.fit_intercept])
+        with ThreadPoolExecutor(n_threads) as pool:
+            problem = CandidateProblem(x, labels, shares, costs, learnt, (pool, n_threads))
+            w = common.train(self, problem, setting, polish=problem.convex).reshape(learnt.shape)
+        self.coef_, self.intercept_ = w[:, :-1].copy(), w[:, -1].copy()
+        return self
+
+    def class_scores(self, X: Any) -> Vector:
+        """S, (n, K)."""
+        return self._score(X)[0]
+
+    def decision_function(self, X: Any) -> Vector:
+        """S, or for two classes S of the second less S of the first, (n,)."""
+        S = self.class_scores(X)
+        return S[:, 1] - S[:, 0] if len(self.classes_) == 2 else S
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self.class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_latent(self, X: Any) -> Index:
+        """(n,) the best candidate of the predicted class, or −1 where that is the background."""
+        S, chosen = self._score(X, choose=True)
+        best = S.argmax(axis=1)
+        return np.where(self._is_background()[best], -1, chosen[np.arange(len(best)), best])
+
+    def _score(self, X: Any, choose: bool = False) -> tuple[Vector, Index]:
+        check_is_fitted(self, "coef_")
+        x = self._candidates(X, reset=False)
+        return score(x, np.column_stack([self.coef_, self.intercept_]), common.setting_of(self), choose)
+
+    def _candidates(self, X: Any, reset: bool) -> Candidates:
+        x = as_candidates(X)
+        if not reset and x.n_features != self.coef_.shape[1]:
+            expected = f"{type(self).__name__} is expecting {self.coef_.shape[1]} features as input"
+            raise InputError(f"X has {x.n_features} features, but {expected}")
+        # scikit-learn keeps n_features_in_, and the names of a table's columns.
+        validate_data(self, X if hasattr(X, "columns") else x.dense(slice(1)), reset=reset, skip_check_array=True)
+        return x
+
+    def _is_background(self) -> NDArray[np.bool_]:
+        labels = self.classes_.tolist()
+        if self.background_class is not None and self.background_class not in labels:
+            raise InputError(f"background_class {self.background_class!r} is not among the classes {labels}")
+        return np.array([label == self.background_class for label in labels])
+
+    def _n_threads(self) -> int:
+        if self.n_jobs is None:
+            return 1
+        if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
+            raise InputError(f"n_jobs must be a whole number other than 0; got {self.n_jobs!r}")
+        return int(self.n_jobs if self.n_jobs > 0 else max(joblib.cpu_count() + 1 + self.n_jobs, 1))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _one_label_each(y: Any, n: int) -> NDArray[Any]:
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None")
+    try:
+        labels = column_or_1d(y, warn=True)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if len(labels) != n:
+        raise InputError(f"X has {n} examples, but y has {len(labels)} labels")
+    return labels

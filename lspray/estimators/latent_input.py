@@ -1,0 +1,85 @@
+"""Turn the forms of X that `LatentClassifier` takes into checked `Candidates`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from lspray.errors import InputError
+from lspray.models.inputs import Candidates, offsets_of
+
+
+def _floats(values: Any, name: str, **options: Any) -> Any:
+    try:
+        with np.errstate(over="ignore"):  # what float32 cannot hold becomes infinite, and is named later
+            return check_array(values, dtype=np.float32, order="C", ensure_all_finite=False, **options)
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _is_ragged(X: Any) -> bool:
+    listed = isinstance(X, list | tuple) or (getattr(X, "dtype", None) == np.dtype(object) and X.ndim == 1)
+    if not listed or not len(X):
+        return False
+    first = next(iter(X))
+    return (
+        np.ndim(first) == 2 if hasattr(first, "shape") else isinstance(first, list | tuple) and np.ndim(first[:1]) == 2
+    )
+
+
+def _from_list(X: Any) -> Candidates:
+    bags = []
+    for i, bag in enumerate(X):
+        if isinstance(bag, list | tuple | np.ndarray) and getattr(bag, "ndim", 1) and not len(bag):
+            raise InputError(f"example {i} has no candidates")
+        plain = type(bag) is np.ndarray and bag.ndim == 2 and bag.dtype.kind in "fiub" and bag.size
+        bags.append(bag if plain else _floats(bag, f"example {i}"))
+        if bags[i].shape[1] != bags[0].shape[1]:
+            raise InputError(f"example {i} has {bags[i].shape[1]} features, but example 0 has {bags[0].shape[1]}")
+    with np.errstate(over="ignore"):
+        rows = np.concatenate(bags, dtype=np.float32)
+    return Candidates.listed(np.ascontiguousarray(rows), offsets_of(map(len, bags)))
+
+
+def _from_array(X: Any) -> Candidates:
+    array = _floats(X, "X", allow_nd=True)
+    if array.ndim > 3 or not array.size:
+        raise InputError(f"X must be (n, D), (n, H, D) or a list of (H, D), none of them 0; got shape {array.shape}")
+    rows = array.reshape(-1, array.shape[-1])
+    return Candidates.listed(rows, np.arange(0, len(rows) + 1, len(rows) // len(array)))
+
+
+def _from_packed(x: Candidates) -> Candidates:
+    """The kernels check no index, so every one is checked here."""
+    starts, offsets = np.asarray(x.starts), np.asarray(x.offsets)
+    if any(index.ndim != 1 or index.dtype.kind not in "iu" for index in (starts, offsets)):
+        raise InputError("Candidates: starts and offsets must be flat arrays of integers")
+    if len(offsets) < 2 or offsets[0] != 0 or offsets[-1] != len(starts):
+        raise InputError(f"Candidates: offsets must run from 0 to the number of candidates, {len(starts)}")
+    if len(empty := np.flatnonzero(offsets[1:] <= offsets[:-1])):
+        raise InputError(f"example {empty[0]} has no candidates")
+    rows = _floats(x.rows, "Candidates.rows")
+    if min(x.parts, x.gap) < 1 or starts.min() < 0 or int(starts.max()) + (x.parts - 1) * x.gap >= len(rows):
+        raise InputError(f"Candidates: starts, parts and gap must stay within the {len(rows)} rows")
+    return replace(x, rows=rows, starts=starts.astype(np.int64, copy=False), offsets=offsets.astype(np.int64))
+
+
+def _check_finite(x: Candidates) -> None:
+    if np.isfinite(x.rows.min()) and np.isfinite(x.rows.max()):
+        return
+    wrong = ~np.isfinite(x.rows).all(axis=1)
+    for m in np.flatnonzero(wrong[x.starts[:, None] + x.gap * np.arange(x.parts)].any(axis=1))[:1]:
+        i, feature = np.searchsorted(x.offsets, m, "right") - 1, np.argmin(np.isfinite(x.dense(slice(m, m + 1))))
+        place = f"example {i}, candidate {m - x.offsets[i]}, feature {feature}"
+        raise InputError(f"X contains NaN, infinity or a value too large for float32 at {place}")
+
+
+def as_candidates(X: Any) -> Candidates:
+    """`Candidates` and C-ordered float32 arrays are not copied."""
+    if sparse.issparse(X):
+        raise InputError("X is sparse, and candidates must be dense; use X.toarray()")
+    x = _from_packed(X) if isinstance(X, Candidates) else _from_list(X) if _is_ragged(X) else _from_array(X)
+    _check_finite(x)
+    return x
