@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, field_validator, model_validator
 
-from lspray.errors import InputError
+from lspray.errors import InputError, suggest
 
 Column = StrictInt | str  # a name, or an index from 0; negative counts from the end
 Count = Annotated[StrictInt, Field(ge=1)]
@@ -163,6 +163,13 @@ class DataSpec(BaseModel):
         for key, value in self:
             if key in keys and value not in (None, (), {}):
                 raise InputError(f"the data key '{key}' does not apply to {what}; remove it")
+
+    def chosen_features(self, offered: tuple[str, ...]) -> tuple[str, ...]:
+        """`features`, in the order of `offered`, so that the order they are written in makes no difference."""
+        for name in self.features:
+            if name not in offered:
+                raise InputError(f"this data has no features '{name}'; {suggest(name, offered)}")
+        return tuple(name for name in offered if name in self.features)
 
     def anchored(self, folder: str | Path) -> Self:
         """The same data, with relative paths taken from `folder`, which is also where a loader is looked for."""

@@ -1,0 +1,150 @@
+"""Tell a file's format from its content and name, and hand it to that reader."""
+
+import re
+from collections.abc import Callable
+from itertools import islice
+
+from lspray.data.archives import member_names, read_mat, read_npz
+from lspray.data.conll import read_conll, read_conllu
+from lspray.data.examples import Examples, Request
+from lspray.data.files import File
+from lspray.data.msrc12 import RECORDING, is_recording, read_msrc12
+from lspray.data.numerals import is_number, is_word
+from lspray.data.ocr import read_ocr
+from lspray.data.spec import KEYS, DataSpec
+from lspray.data.svmlight import read_svmlight
+from lspray.data.table import read_csv, read_musk, read_parquet
+from lspray.data.timeseries import read_ts
+from lspray.errors import InputError
+
+_READERS: dict[str, Callable[[File, Request], Examples]] = {
+    "csv": read_csv,
+    "parquet": read_parquet,
+    "musk": read_musk,
+    "npz": read_npz,
+    "mat": read_mat,
+    "svmlight": read_svmlight,
+    "ts": read_ts,
+    "msrc12": read_msrc12,
+    "ocr": read_ocr,
+    "conll": read_conll,
+    "conllu": read_conllu,
+}
+_SUFFIXES = {
+    **{f".{name}": name for name in ("parquet", "npz", "mat", "svmlight", "ts", "conll", "conllu")},
+    **dict.fromkeys((".libsvm", ".svm"), "svmlight"),
+    **dict.fromkeys((".iob", ".iob2", ".bio"), "conll"),
+}
+_WORKBOOK = "is a spreadsheet's workbook; save the sheet as CSV"
+_REFUSED = {
+    rb"\x80[\x02-\x05]": "is a pickle, which lspray never loads; save the arrays with numpy.savez",
+    rb"\x93NUMPY": "is a single array; save X and y together with numpy.savez",
+    rb"\x89HDF": "is an HDF5 file; save the arrays with numpy.savez, or write a loader",
+    rb"\xd0\xcf\x11\xe0": _WORKBOOK,
+    rb"version https://": "is a Git LFS pointer; fetch the data with git lfs pull",
+}
+
+
+def read(location: str, request: Request) -> Examples:
+    spec = request.spec
+    file = File(location, spec.encoding)
+    stored = _stored_format(file)
+    name = (spec.format or stored if request.labelled else stored or _text_override(spec)) or _text_format(
+        file, request
+    )
+    if stored and name != stored:
+        raise InputError(f"{file.name} is in the {stored} format, not {name}; remove 'format'")
+    if request.labelled:
+        try:
+            spec.check_keys(name)
+        except InputError as error:
+            raise InputError(f"{file.name}: {error}") from None
+    return _READERS[name](file, request)
+
+
+def _text_override(spec: DataSpec) -> str | None:
+    """The training data's `format`, if a text file can have it."""
+    return None if spec.format in ("parquet", "npz", "mat") else spec.format
+
+
+def _stored_format(file: File) -> str | None:
+    """The format of a folder or a binary file; None for text."""
+    if file.children() is not None:
+        return "msrc12"
+    for magic, problem in _REFUSED.items():
+        if re.match(magic, file.magic):
+            raise InputError(f"{file.name} {problem}")
+    if file.magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        members = member_names(file)
+        if not any(name.endswith(".npy") for name in members):
+            workbook = "[Content_Types].xml" in members or "mimetype" in members
+            raise InputError(f"{file.name} {_WORKBOOK if workbook else 'is a zip archive with no arrays; unpack it'}")
+        return "msrc12" if "joints_mm.npy" in members else "npz"
+    return "parquet" if file.magic.startswith(b"PAR1\x15") else "mat" if file.magic.startswith(b"MATLAB ") else None
+
+
+def _text_format(file: File, request: Request) -> str:
+    if file.suffix in _SUFFIXES:
+        return _SUFFIXES[file.suffix]
+    if file.suffix == ".tagstream":
+        raise InputError(f"{file.name} holds only a recording's action points; name its folder")
+    head = [line.strip() for line in islice(file.lines(), 500)]
+    lines = [line for line in head if line and not line.startswith(("#", "%"))][:20]
+    if not lines:
+        return "ts" if any(line.lower().startswith("@data") for line in file.lines()) else "csv"
+    if lines[0].lower().startswith("@relation"):
+        raise InputError(f"{file.name} is in the ARFF format; use the .ts or CSV copy of this data")
+    if re.match(r"@(problemname|timestamps|univariate|classlabel)\s+\S", lines[0], re.IGNORECASE):
+        return "ts"
+    if any(re.match(r"([^\s:]+\s+)?(qid:\S+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*(#|$))", line) for line in lines[:5]):
+        return "svmlight"
+    if RECORDING.fullmatch(file.stem) or is_recording(lines[:3]):
+        return "msrc12"
+    rows = [re.split(r"\s*[,;]\s*|\s+", line.replace('"', "")) for line in lines]
+    spec = request.spec
+    if _is_ocr(rows, request.labelled) and spec.label is None and spec.bag is None:
+        return "ocr"
+    if all(_is_musk(cells) for cells in rows) and (file.suffix == ".data" or "MUSK-" in lines[0]):
+        return "musk"
+    if (
+        all(re.fullmatch(r"[\d.-]+(\t[^\t]+){9}", line) for line in lines)
+        and is_word(lines[0].split("\t")[3])
+        and is_word(lines[0].split("\t")[7])
+    ):
+        return "conllu"
+    as_table = any(getattr(spec, key) not in (None, ()) for key in KEYS["csv"] - KEYS["conll"])
+    return "conll" if not as_table and _is_conll(head, request) else "csv"
+
+
+def _is_ocr(rows: list[list[str]], labelled: bool) -> bool:
+    """Each row's third cell is the id of the next row, or -1; the second, when the letters are left out."""
+    if len(rows) < 2 or any(len(cells) < 7 or not cells[0].isdecimal() for cells in rows):
+        return False
+    following = 2 if labelled or not is_number(rows[0][1]) else 1
+    links = [cells[following] for cells in rows[:-1]]
+    return set(links) != {"-1"} and all(link in ("-1", cells[0]) for link, cells in zip(links, rows[1:], strict=True))
+
+
+def _is_musk(cells: list[str]) -> bool:
+    return len(cells) > 3 and is_word(cells[0]) and is_word(cells[1]) and all(map(is_number, cells[2:]))
+
+
+def _is_conll(head: list[str], request: Request) -> bool:
+    """Words in columns, and none of the columns of numbers that a table of features has."""
+    if any(
+        name.startswith(("word=", "shape=", "prefix=", "-1:word=", "+1:word="))
+        for name in (request.feature_names or ())[:20]
+    ):
+        return True
+    rows = [line.split() for line in head if line and not line.startswith("# ")]
+    spaced = [
+        cells
+        for cells in rows
+        if len(cells) > 1 and not any(map(is_number, re.split("[,;|]", " ".join(cells[1:]).replace(" ", ","))[:-1]))
+    ]
+    return (
+        isinstance(request.spec.label, int | None)
+        and 10 * len(spaced) > 9 * len(rows)
+        and 2 * sum(is_word(cells[0]) for cells in spaced) > len(rows)
+        and ("" in head or not is_number(rows[-1][-1]))
+    )

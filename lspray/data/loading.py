@@ -1,0 +1,184 @@
+"""From a spec to a Dataset: read, choose the test set, add noise, compute features, and code the labels."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from lspray.data import digits, formats, limits
+from lspray.data.dataset import Dataset, DataWarning, Index, Label
+from lspray.data.examples import Examples, Request, align, encode, join
+from lspray.data.grids import add_grid_features
+from lspray.data.loader import call_loader
+from lspray.data.noise import add_noise
+from lspray.data.numerals import number
+from lspray.data.skeletons import add_skeleton_features
+from lspray.data.spec import DataSpec
+from lspray.errors import InputError, suggest
+
+
+def load(spec: DataSpec, seed: int = 0) -> Dataset:
+    """The data that `spec` describes, with its labels. `seed` fixes the noise and the built-in digits."""
+    request = Request(spec)
+    if spec.builtin:
+        X, y = digits.digit_windows(spec.samples, digits.NOISE if spec.noise is None else spec.noise, seed)
+        offsets = np.arange(len(X) + 1) * X.shape[1]
+        return _dataset(Examples("bags", X.reshape(-1, X.shape[2]), offsets, "the built-in digits", y), spec)
+    examples = _read(spec.path, request, seed)
+    if spec.test_path:
+        examples = join(examples, _read(spec.test_path, request, seed))
+    if spec.train_folds or spec.test_folds:
+        examples = _split_by_folds(examples, spec)
+    if examples.content != "pixels":
+        spec.refuse({"neighbourhood", "edge_features"}, f"{examples.source}, which has no grids")
+        if examples.content == "numbers":
+            spec.refuse({"features"}, f"{examples.source}, which has its own features")
+    if examples.structure not in ("bags", "sequences") or len(examples) == examples.rows.shape[0]:
+        spec.refuse({"window"}, f"{examples.source}, which has no sequences of frames with one label each")
+    _add_features(examples, request, seed)
+    return _dataset(examples, spec)
+
+
+def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | None, n_features: int) -> Dataset:
+    """The examples in `path`, with the features of a model that was trained on `spec`. No noise is added.
+
+    `n_features` counts the columns of the training rows, before windows. Labels in the file are passed over, so
+    `structure` cannot tell bags from tagged sequences: the model knows which it takes.
+    """
+    names = None if feature_names is None else tuple(feature_names)
+    request = Request(spec.model_copy(update={"noise": None}), names, n_features)
+    examples = _read(str(path), request, 0)
+    if examples.content == "vocabulary":
+        _align_vocabulary(examples, names, n_features)
+    _add_features(examples, request, 0)
+    align(examples, names, n_features, "the model")
+    return _dataset(examples, spec)
+
+
+def _read(location: str | None, request: Request, seed: int) -> Examples:
+    if request.spec.loader or location is None:
+        return call_loader(location, request, seed)
+    return formats.read(location, request)
+
+
+def _align_vocabulary(examples: Examples, names: tuple[str, ...] | None, width: int) -> None:
+    own = examples.feature_names or ()
+    if own and own[0].isdecimal():
+        # svmlight numbers the features that other formats name or merely count.
+        if not (names and names[0].isdecimal()):
+            first = int(own[0])
+            if len(own) > width:
+                raise InputError(f"{examples.source} has {len(own)} features, but the model has {width}")
+            align(examples, [str(first + j) for j in range(width)], width, "the model")
+            examples.feature_names = names
+        elif unseen := sorted(set(own) - set(names), key=int):
+            message = f"{examples.source}: left out {len(unseen)} features that the model lacks, from index {unseen[0]}"
+            warnings.warn(message, DataWarning, stacklevel=2)
+    elif not set(own).intersection(names or ()):
+        raise InputError(f"{examples.source} holds tokens, and none of their features is the model's")
+    align(examples, names, width, "the model")
+
+
+def _split_by_folds(examples: Examples, spec: DataSpec) -> Examples:
+    """The folds are spent on choosing the test set; the search makes its own splits of the rest."""
+    if examples.folds is None:
+        raise InputError(f"{examples.source}: train_folds and test_folds need 'fold', to say where the folds are")
+    if examples.is_test is not None:
+        spec.refuse({"train_folds", "test_folds"}, f"{examples.source}, which has its own test set")
+    codes, folds = encode(examples.folds)
+    train, test = (
+        np.isin(codes, [_position(fold, folds, key, examples.source) for fold in getattr(spec, key)])
+        for key in ("train_folds", "test_folds")
+    )
+    if np.any(train & test):
+        raise InputError(f"fold {folds[codes[train & test][0]]} is in both train_folds and test_folds")
+    train, test = train if spec.train_folds else ~test, test if spec.test_folds else ~train
+    if not (train.any() and test.any()):
+        raise InputError(f"{examples.source}: no fold is left to {'test' if train.any() else 'train'} on")
+    examples.is_test, examples.folds = test, None
+    return examples if np.all(train | test) else examples.only(train | test)
+
+
+def _add_features(examples: Examples, request: Request, seed: int) -> None:
+    # A stream of its own, so that the noise is independent of splits drawn from the same seed.
+    rng = np.random.default_rng([seed, *b"noise"])
+    if sparse.issparse(examples.rows):
+        if examples.structure in ("tagged", "graphs") and examples.content != "pixels":
+            if request.spec.noise:
+                request.spec.refuse({"noise"}, f"the sparse features of {examples.source}")
+            examples.rows.sum_duplicates()
+            return
+        limits.check_dense(examples.rows.shape[0], examples.rows.shape[1], f"{examples.source}, as dense rows,")
+        examples.rows = examples.rows.toarray()
+    if examples.content == "skeletons":
+        add_skeleton_features(examples, request.spec, rng)
+    elif examples.content == "pixels":
+        add_grid_features(examples, request, rng)
+    else:
+        add_noise(examples.rows, request.spec.noise, rng)
+
+
+def _dataset(examples: Examples, spec: DataSpec) -> Dataset:
+    labels, classes = (None, ()) if examples.labels is None else _classes(examples, examples.labels, spec)
+    return Dataset(
+        examples.structure,
+        examples.rows if sparse.issparse(examples.rows) else np.ascontiguousarray(examples.rows, np.float32),
+        examples.offsets,
+        labels,
+        classes,
+        names=_texts(examples.names),
+        feature_names=examples.feature_names,
+        groups=None if examples.groups is None else encode(examples.groups)[0],
+        folds=None if examples.folds is None else encode(examples.folds)[0],
+        is_test=examples.is_test,
+        edges=examples.edges,
+        edge_offsets=examples.edge_offsets,
+        edge_features=examples.edge_features,
+        source=examples.source,
+        places=_texts(examples.places),
+    )
+
+
+def _texts(values: NDArray[Any] | None) -> tuple[str, ...] | None:
+    return None if values is None else tuple(map(str, values.tolist()))
+
+
+def _classes(examples: Examples, labels: NDArray[Any], spec: DataSpec) -> tuple[Index, tuple[Label, ...]]:
+    source = examples.source
+    if labels.dtype == object:
+        for i in np.flatnonzero((labels != labels) | np.equal(labels, np.array(None)))[:1]:
+            raise InputError(f"{source}: label {i} is missing")
+    codes, classes = encode(labels)
+    if len(classes) < 2:
+        place = source if examples.places is None else examples.places[0]
+        raise InputError(f"{place}: every label is '{classes[0]}', and training needs two classes")
+    if len(classes) > limits.CLASSES:
+        raise InputError(
+            f"{source} has {len(classes):,} classes, and the limit is {limits.CLASSES:,}; is 'label' right?"
+        )
+    spellings: dict[str, Label] = {}
+    for label in classes:
+        if (other := spellings.setdefault(str(label).casefold(), label)) != label and examples.structure != "tagged":
+            warnings.warn(f"{source}: '{other}' and '{label}' are read as two classes", DataWarning, stacklevel=2)
+    if spec.positive is None:
+        return codes, classes
+    if examples.structure == "multilabel":
+        spec.refuse({"positive"}, "multi-label data")
+    positive = _position(spec.positive, classes, "positive", source)
+    name = str(classes[positive])
+    return (codes == positive).astype(np.int64), ("not rest" if name == "rest" else "rest", name)
+
+
+def _position(wanted: Label, values: Sequence[Label], key: str, source: str) -> int:
+    """Find a value from the sweep file, where YAML may have read +1 or 007 as a number, and true as True."""
+    texts, text = [str(value) for value in values], str(wanted)
+    if text in texts:
+        return texts.index(text)
+    meant = number(text, ".")
+    alike = [i for i, own in enumerate(texts) if meant is not None and number(own, ".") == meant]
+    if len(alike) != 1:
+        raise InputError(f"{source} has no '{wanted}', for '{key}'; {suggest(text, texts[:100])}")
+    return alike[0]

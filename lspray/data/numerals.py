@@ -1,0 +1,98 @@
+"""Numbers as people and spreadsheets write them: either decimal mark, grouped thousands, a typeset minus."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lspray.errors import InputError
+
+_LARGEST = float(np.finfo(np.float32).max)
+_GROUPING = " '\u2019\u00a0\u202f\u2009"
+_PATTERNS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in (".,", ",.")}
+_TRUTH = {"true": 1.0, "false": 0.0}
+_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf", "+inf", "infinity", "-infinity"}
+
+
+def number(cell: str, mark: str) -> float | None:
+    """The value of `cell` with this decimal mark, or None if it has none."""
+    text = cell.strip().replace("\u2212", "-")
+    return float(text.translate(_PLAIN[mark])) if _PATTERNS[mark].fullmatch(text) else _TRUTH.get(text.lower())
+
+
+def is_number(cell: str) -> bool:
+    return number(cell, ".") is not None or number(cell, ",") is not None
+
+
+def is_word(cell: str) -> bool:
+    """Neither a number nor a way of leaving one out."""
+    return bool(cell.strip()) and not is_number(cell) and cell.strip().lower() not in _MISSING
+
+
+class Numbers:
+    """Converts one file's cells, a batch at a time, holding all of them to one decimal mark.
+
+    With no `mark`, the first cell that can be read in only one way settles it. If none can, as with 1.234, `usual` is
+    taken, provided that it is the mark the cells have.
+    """
+
+    def __init__(self, mark: str | None = ".", usual: str = ".") -> None:
+        self.mark, self.usual = mark, usual
+
+    def convert(self, cells: Sequence[str], where: Callable[[int], str], advice: str = "") -> NDArray[np.float32]:
+        """`where(i)` names the place of `cells[i]`; `advice` follows a complaint about text."""
+        text = "\0".join(cells)
+        if self.mark is None and ("." in text or "," in text):
+            self.mark = self._find_mark(cells, where)
+        mark = self.mark or "."
+        # Python's float() would take 1_000, and the other mark needs a closer look.
+        if "_" not in text and ("," if mark == "." else ".") not in text:
+            try:
+                values = np.array(cells if mark == "." else text.replace(",", ".").split("\0"), np.float64)
+                if len(values) == len(cells) and np.all(np.abs(values) <= _LARGEST):
+                    return values.astype(np.float32)
+            except ValueError:
+                pass
+        slowly = [number(cell, mark) for cell in cells]
+        for i, value in enumerate(slowly):
+            if value is None or not math.fabs(value) <= _LARGEST:
+                raise InputError(f"{where(i)}: {_complaint(cells[i].strip(), mark, advice)}")
+        return np.array(slowly, np.float32)
+
+    def _find_mark(self, cells: Sequence[str], where: Callable[[int], str]) -> str | None:
+        doubtful = None
+        for i, cell in enumerate(cells):
+            if "." in cell or "," in cell:
+                marks = [mark for mark in ".," if number(cell, mark) is not None]
+                if len(marks) == 1:
+                    return marks[0]
+                if marks and self.usual not in cell and doubtful is None:
+                    doubtful = i
+        if doubtful is not None:
+            cell = cells[doubtful].strip()
+            raise InputError(
+                f"{where(doubtful)}: '{cell}' could be {number(cell, '.'):g} or {number(cell, ','):g}; "
+                "set decimal: '.' or decimal: ','"
+            )
+        return self.usual
+
+
+def _complaint(cell: str, mark: str, advice: str) -> str:
+    shown = repr(cell if len(cell) <= 40 else cell[:40] + "…")
+    if not cell:
+        return "the cell is empty; fill it in or remove its row"
+    if number(cell, mark) is not None:
+        return f"{shown} is too large; the limit is {_LARGEST:.1e}"
+    if is_number(cell):
+        return f"{shown} does not use this file's decimal mark, '{mark}'"
+    if not is_word(cell):
+        return f"{shown} is not a finite number; fill it in or remove its row"
+    return f"{shown} is not a number{advice}"
