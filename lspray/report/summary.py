@@ -7,7 +7,7 @@ from rich.text import Text
 
 from lspray.report.advice import warnings
 from lspray.report.markup import markdown, markdown_text
-from lspray.report.tables import Table, brief_table, loss_table, rivals_table
+from lspray.report.tables import Table, brief_table, loss_table, means_table, pairs_table, rivals_table
 from lspray.report.wording import Record, has_conditions, printable, protocol_text, under, work_text
 
 # MLflow cuts a tag at 8,000 characters.
@@ -53,6 +53,17 @@ def markdown_summary(results: Record) -> str:
             return text + "The rest is in report.html.\n"
         text += block + "\n"
     return text
+
+
+def print_comparison(losses: dict[str, list[float]], tests: list[Record], verdict: Record, console: Console) -> None:
+    """Print one condition of `lspray compare`: the losses in the user's units, the p-values and the verdict."""
+    if verdict["condition"] != "default":
+        print_line(f"Condition: {verdict['condition']}", console, "bold underline")
+    print_table(means_table(losses), console)
+    if rows := under(verdict["condition"], tests):
+        print_table(pairs_table(rows), console)
+    print_line(f"Verdict: {verdict['sentence']}", console, "bold")
+    console.print()
 
 
 def print_line(text: str, console: Console, style: str = "") -> None:

@@ -1,6 +1,7 @@
 """The three tables: losses, p-values and chosen settings. Cells are plain text, to be escaped by each format."""
 
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from lspray.report.wording import (
@@ -14,6 +15,7 @@ from lspray.report.wording import (
     under,
     value_text,
 )
+from lspray.stats import sem
 from lspray.stats.verdict import LEVEL, TEST_NAMES
 
 
@@ -126,6 +128,22 @@ def rivals_table(tests: list[Record], verdict: Record) -> Table:
     header = ["method", decisive, f"{decisive}, Holm", *order[1:]]
     caption = f"p that {verdict['best']} beats each method, by test (descriptive only: {', '.join(order[1:])})"
     return Table(caption, header, rows)
+
+
+def means_table(losses: dict[str, list[float]]) -> Table:
+    rows = [[Cell(m), Cell(str(len(x))), Cell(f"{fmean(x):#.4g}"), Cell(f"{sem(x):#.2g}")] for m, x in losses.items()]
+    return Table("Loss by method", ["method", "folds", "mean", "SEM"], rows)
+
+
+def pairs_table(tests: list[Record]) -> Table:
+    """One test's p-values as a list, which unlike a matrix fits a terminal for any number of methods."""
+    once = {frozenset((row["a"], row["b"])): row for row in sorted(tests, key=lambda row: -row["p"])}
+    rows = [
+        [Cell(row["a"]), Cell(row["b"]), Cell(p_text(row["p"])), Cell(p_text(row["p_holm"]), row["p_holm"] < LEVEL)]
+        for row in sorted(once.values(), key=lambda row: row["p"])
+    ]
+    caption = f"p that a beats b ({TEST_NAMES[tests[0]['test']]}); for the reverse it is 1 - p"
+    return Table(caption, ["a", "b", "p", "p, Holm"], rows, labels=2)
 
 
 def records(results: Record) -> dict[str, tuple[list[str], list[list[Any]]]]:
