@@ -6,7 +6,7 @@ from lspray.learners.lbfgs import WINDOW, Curvature, Objective, Point, descend
 from lspray.models.base import Problem, Vector
 from lspray.models.setting import Setting
 
-_STAGE_TOL = 1e-2
+STAGE_TOL = 1e-2
 
 
 class Solution(NamedTuple):
@@ -45,7 +45,7 @@ class Descent:
         self.objective = Objective(C, self.risk)
         for stage in stages(setting, problem.convex):
             self.objective.risk = problem.risk(stage)
-            start = descend(self.objective, self.objective.at(start), self.curvature, _STAGE_TOL, max_iter)[0].w
+            start = descend(self.objective, self.objective.at(start), self.curvature, STAGE_TOL, max_iter)[0].w
         self.point = self.evaluate(start)
         self.history = [self.point.value]
 

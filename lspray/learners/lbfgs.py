@@ -145,6 +145,11 @@ def _search(objective: Objective, start: Point, direction: Vector) -> Point | No
     return best
 
 
+def has_stalled(values: list[float], tol: float, C: float, window: int = WINDOW) -> bool:
+    """Whether the last steps gained less than tol·J. J may tend to 0, and counts as no less than float32 resolves."""
+    return 0 < window < len(values) and values[-1 - window] - values[-1] <= tol * (values[-1] + 1e-6 * C)
+
+
 def descend(
     objective: Objective, point: Point, curvature: Curvature, tol: float, steps: int, window: int = WINDOW
 ) -> tuple[Point, list[float], bool]:
@@ -164,9 +169,7 @@ def descend(
         curvature.learn(point, lower)
         point = lower
         values.append(point.value)
-        slow = 0 < window < len(values) and values[-1 - window] - point.value <= tol * (
-            point.value + 1e-6 * objective.C
-        )
-        if slow or point.gradient @ point.gradient <= tol * tol * (point.w @ point.w):
+        level = point.gradient @ point.gradient <= tol * tol * (point.w @ point.w)
+        if level or has_stalled(values, tol, objective.C, window):
             return point, values[1:], True
     return point, values[1:], False

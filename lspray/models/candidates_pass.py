@@ -70,7 +70,7 @@ def _summarise(offsets: Index, first: int, last: int, a: float, b: float, work: 
 
 @inner
 def _raise_to_bound(examples: Examples, first: int, last: int, a: float, b: float, work: Scratch, S: Any) -> float:
-    """Replace V by its tangent in S, whose slopes go to p. Returns what the true-label terms add; its slopes go to q."""
+    """Replace V by its tangent in S, whose slopes go to p. Returns what true-label terms add; its slopes go to q."""
     tables, u, v, offsets = work.tables, work.factors[0], work.factors[1], examples.offsets
     s, p, q, s0, slopes, spare = tables[0], tables[1], tables[2], tables[3], tables[4], tables[5]
     groups, capacity, _ = s.shape
