@@ -35,7 +35,7 @@ def compare(
     conditions = read_losses(str(file), decimal)
     comparisons = []
     for condition, losses in conditions.items():
-        _check(losses, test, f"{file}" if condition == "default" else f"{file}, condition '{condition}'")
+        _check(losses, test, f"{file}" if condition == "default" else f"{file}, condition {condition!r}")
         comparisons.append(_compare(losses, condition, test, test_train_ratio))
     tests = [row for comparison in comparisons for row in comparison.tests if row["test"] == test]
     verdicts = [comparison.verdict for comparison in comparisons]
@@ -56,11 +56,11 @@ def _check(losses: "FoldLosses", test: str, where: str) -> None:
     every_fold = dict.fromkeys(fold for folds in losses.values() for fold in folds)
     for method, folds in losses.items():
         if len(folds) < 2:
-            raise InputError(f"{where}: '{method}' has only one fold, and a test needs two or more")
+            raise InputError(f"{where}: {method!r} has only one fold, and a test needs two or more")
         missing = [fold for fold in every_fold if fold not in folds]
         if missing and test != "welch":
             raise InputError(
-                f"{where}: '{method}' has no loss for fold {missing[0]}, and the {test} test needs the same folds "
+                f"{where}: {method!r} has no loss for fold {missing[0]}, and the {test} test needs the same folds "
                 "for every method; add it, or use --test welch"
             )
 

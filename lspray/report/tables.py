@@ -34,7 +34,7 @@ class Table(NamedTuple):
 
 
 def loss_table(results: Record) -> Table:
-    """Methods by conditions."""
+    """Methods by conditions, or the other way round if that is what fits a page."""
     metric, columns = Metric.named(results["metric"]), conditions(results)
     found = {(result["condition"], result["method"]): result for result in results["results"]}
     failed = {(failure["condition"], failure["method"]) for failure in results["failures"]}
@@ -51,7 +51,11 @@ def loss_table(results: Record) -> Table:
     if results["verdicts"]:
         test = TEST_NAMES[results["verdicts"][0]["test"]]
         caption += f" † marks a loss significantly above it ({test}, Holm-adjusted, {LEVEL:.0%} level)."
-    rows = [[Cell(method), *(cell(condition, method) for condition in columns)] for method in methods(results)]
+    names = methods(results)
+    if len(columns) > max(len(names), 5):
+        rows = [[Cell(condition), *(cell(condition, method) for method in names)] for condition in columns]
+        return Table(caption, ["condition", *names], rows)
+    rows = [[Cell(method), *(cell(condition, method) for condition in columns)] for method in names]
     return Table(caption, ["method", *(columns if has_conditions(results) else ["test loss"])], rows)
 
 

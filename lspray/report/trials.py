@@ -62,7 +62,7 @@ def read_trials(path: Path, results: Record) -> dict[str, list[Trial]]:
         for result in results["results"]
         for outer, params in enumerate([result["final_params"], *result["params"]], start=-1)
     }
-    trials = defaultdict(list)
+    trials: dict[str, list[Trial]] = defaultdict(list)
     for key, search in searches.items():
         ordered = sorted(search.values(), key=lambda trial: trial.number)
         if (params := winners.get(key)) is not None:

@@ -1,6 +1,7 @@
 """A user's table of fold losses: the columns method, fold and loss, and optionally condition."""
 
 from collections import defaultdict
+from unicodedata import normalize
 
 from lspray.data.delimited import Record, Sheet
 from lspray.data.examples import plain
@@ -25,12 +26,16 @@ def read_losses(location: str, decimal: str | None = None) -> dict[str, FoldLoss
     folds, values = _folds(sheet, records, columns["fold"]), _values(sheet, records, columns["loss"], decimal)
     losses: dict[str, FoldLosses] = defaultdict(lambda: defaultdict(dict))
     for (line, cells), fold, value in zip(records, folds, values, strict=True):
-        condition = cells[columns["condition"]].strip() if "condition" in columns else "default"
-        method = cells[columns["method"]].strip()
+        condition = _name(cells[columns["condition"]]) if "condition" in columns else "default"
+        method = _name(cells[columns["method"]])
         if fold in losses[condition][method]:
-            raise InputError(f"{sheet.file.at(line)}: '{method}' already has a loss for fold {fold}")
+            raise InputError(f"{sheet.file.at(line)}: {method!r} already has a loss for fold {fold}")
         losses[condition][method][fold] = value
     return losses
+
+
+def _name(cell: str) -> str:
+    return normalize("NFC", cell.strip())
 
 
 def _columns(sheet: Sheet) -> dict[str, int]:

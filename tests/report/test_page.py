@@ -64,6 +64,14 @@ def test_tables_hold_the_results(tmp_path):
     assert latex.count(r"& \dag") == sum(len(verdict["beats"]) for verdict in results["verdicts"]) > 0
 
 
+def test_many_conditions_become_rows(tmp_path):
+    results = write_sweep(tmp_path, methods=["x", "y"], conditions="abcdef", trials=1)
+    write_report(tmp_path)
+    lines = (tmp_path / "tables/losses.md").read_text(encoding="utf-8").splitlines()
+    assert lines[2] == "| condition | x | y |"
+    assert re.findall(r"([\d.]+) ±", lines[-1]) == [f"{100 * result['mean']:.2f}" for result in results["results"][-2:]]
+
+
 def test_names_stay_text(tmp_path):
     write_sweep(tmp_path, methods=HOSTILE, conditions=HOSTILE[:2], name=HOSTILE[0], kind="holdout")
     shown = page(tmp_path)

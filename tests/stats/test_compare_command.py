@@ -45,6 +45,10 @@ def test_a_spreadsheet_file_gives_the_same_answer(run):
         assert run(saved, "--json", encoding=encoding) == run(TABLE, "--json")
 
 
+def test_an_accent_is_one_name_however_it_is_stored(run):
+    assert run(TABLE.replace("x", "e\u0301", 1).replace("x", "é"), "--json")[0]["a"] == "é"
+
+
 def test_a_constant_difference_survives_reading(run):
     table = "method,fold,loss\nx,0,0.1\nx,1,0.2\nx,2,0.7\ny,0,0.2\ny,1,0.3\ny,2,0.8\n"
     assert run(table, "--json", "--test", "paired")[0]["p"] == 1 / 8
