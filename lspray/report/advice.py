@@ -10,7 +10,7 @@ from lspray.report.wording import Record, counted, has_conditions, value_text
 _MARGIN = 0.05
 # Numbers that are names, with no order to extend.
 _UNORDERED = {"background_class", "random_state"}
-_LEAST = {"hidden_states": 1}
+_LEAST = {"hidden_states": 1, "components": 1}
 
 
 def warnings(results: Record) -> list[str]:

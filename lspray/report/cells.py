@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any
 
-from lspray.report.files import replacing
+from lspray.files import replacing
 
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
 _NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf)")
@@ -25,7 +25,7 @@ def unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and guard(cell[1:]) == cell else cell
 
 
-def write_csv(target: str | PathLike[str] | TextIO, header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> None:
+def write_csv(target: str | PathLike[str] | IO[str], header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> None:
     """Write to an open text file, or replace the file at a path in one step. None is an empty cell."""
     if isinstance(target, str | PathLike):
         with replacing(Path(target)) as file:
@@ -51,7 +51,7 @@ def _cell(value: Any) -> str:
 class _UnixLines:
     """Ends rows with LF. Told to do so itself, the writer of an early Python 3.11 leaves a CR in a cell unquoted."""
 
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: IO[str]) -> None:
         self.file = file
 
     def write(self, row: str) -> int:

@@ -7,10 +7,10 @@ from pathlib import Path
 from statistics import median
 
 from lspray.errors import InputError
+from lspray.files import write_whole
 from lspray.report import figures, tables, wording
 from lspray.report.advice import warnings
 from lspray.report.cells import write_csv
-from lspray.report.files import write_text
 from lspray.report.markup import latex, markdown
 from lspray.report.tables import Cell, Table
 from lspray.report.trials import Trial, read_trials
@@ -25,7 +25,7 @@ def write_report(folder: Path) -> Path:
     folder = Path(folder)
     results, trials = _read(folder)
     _write_tables(folder / "tables", results)
-    write_text(folder / "report.html", _render(results, trials))
+    write_whole(folder / "report.html", _render(results, trials))
     return folder / "report.html"
 
 
@@ -54,8 +54,8 @@ def _write_tables(folder: Path, results: Record) -> None:
     }
     for name, (header, rows) in tables.records(results).items():
         write_csv(folder / f"{name}.csv", header, rows)
-        write_text(folder / f"{name}.md", "\n".join(map(markdown, laid_out[name])))
-        write_text(folder / f"{name}.tex", "\n".join(map(latex, laid_out[name])))
+        write_whole(folder / f"{name}.md", "\n".join(map(markdown, laid_out[name])))
+        write_whole(folder / f"{name}.tex", "\n".join(map(latex, laid_out[name])))
 
 
 def _render(results: Record, trials: dict[str, list[Trial]]) -> str:
