@@ -1,0 +1,104 @@
+"""Sequence labelling, from the structured SVM to the CRF."""
+
+from typing import Any
+
+import numpy as np
+
+from lspray.estimators.common import train
+from lspray.estimators.sequences import pack
+from lspray.estimators.structured import NodeLabeller
+from lspray.models.base import Vector
+from lspray.models.chain import ChainProblem, edges_of
+from lspray.models.chain_passes import decode, forward_backward
+from lspray.models.inputs import Index, Sequences
+from lspray.models.node_rows import Floats, frozen
+from lspray.models.setting import Setting
+
+
+class ChainCRF(NodeLabeller):
+    """A label for each position of a sequence, scored by its features and by the label before it.
+
+    X is a list of (T_i, D) matrices, dense or sparse, and y a list of (T_i,) labels.
+
+    Parameters
+    ----------
+    C : float
+        The weight of the mean loss per sequence, against ½‖w‖².
+    epsilon_y : float
+        0 gives the structured SVM. 1 gives the CRF with `loss="none"`, and softmax-margin with `loss="hamming"`.
+    epsilon_h, alpha, beta : float
+        How a label's hidden states combine into its score. They do not matter with one state.
+    hidden_states : int
+        Weight vectors per label.
+    loss : {"hamming", "none"}
+        The margin asked of a labelling: its number of wrong positions, or nothing.
+    fit_intercept : bool
+        Whether each state has an intercept. It is penalised like the other weights.
+    solver : {"cccp", "paper"}
+    learner : {"frank_wolfe", "cutting_plane", "subgradient"}
+        Used at ε_y = 0, where a fit has converged when its duality gap is at most C·tol.
+    tol : float
+    max_iter : int
+    random_state : int
+        Seeds the start of the hidden states, and the order in which a hinge learner visits the sequences.
+
+    Attributes
+    ----------
+    classes_ : (K,) array
+    coef_ : (K, D) array, or (K, H, D) with hidden states
+    intercept_ : (K,) array, or (K, H)
+    transitions_ : (K from, K to) array
+    objective_, history_, converged_, n_passes_
+        J at the end and along the way, whether the solver finished, and its passes over the data.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        epsilon_y: float = 1.0,
+        epsilon_h: float = 1.0,
+        alpha: float = 2.0,
+        beta: float = 0.5,
+        hidden_states: int = 1,
+        loss: str = "hamming",
+        fit_intercept: bool = True,
+        solver: str = "cccp",
+        learner: str = "frank_wolfe",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        random_state: Any = 0,
+    ) -> None:
+        self.C, self.epsilon_y, self.epsilon_h, self.alpha, self.beta = C, epsilon_y, epsilon_h, alpha, beta
+        self.hidden_states, self.loss, self.fit_intercept = hidden_states, loss, fit_intercept
+        self.solver, self.learner, self.tol, self.max_iter = solver, learner, tol, max_iter
+        self.random_state = random_state
+
+    def _pack(self, X: Any, n_features: int | None = None) -> Sequences:
+        return pack(X, n_features)
+
+    def _problem(self, *arguments: Any) -> ChainProblem:
+        return ChainProblem(*arguments)
+
+    def _train(self, problem: ChainProblem, setting: Setting, start: Vector) -> Vector:
+        w = train(self, problem, setting, start)
+        self.transitions_ = w[problem.rows.size :].reshape(problem.n_labels, -1).copy()
+        return w
+
+    def _decode(self, data: Sequences, unary: Floats) -> tuple[Index, Vector]:
+        labels, rows = decode(unary, frozen(data.offsets, np.int64), self.transitions_), edges_of(data.offsets)
+        scores = unary[np.arange(len(labels)), labels].astype(np.float64)
+        scores[rows] += self.transitions_[labels[rows], labels[rows + 1]]
+        return labels, np.add.reduceat(scores, data.offsets[:-1])
+
+    def predict_marginals(self, X: Any) -> list[Vector]:
+        """For each sequence, (T, K) probabilities of its labels under P(y) ∝ exp(S(y)/ε_y).
+
+        At ε_y = 0 all the probability is on the predicted labelling.
+        """
+        data, _, unary = self._node_scores(X)
+        if self.epsilon_y == 0:
+            return np.split(np.eye(len(self.classes_))[self._decode(data, unary)[0]], data.offsets[1:-1])
+        offsets, shares = frozen(data.offsets, np.int64), frozen(np.ones(len(data)), np.float64)
+        forward_backward(unary, offsets, shares, self.transitions_, float(self.epsilon_y))
+        return np.split(unary / unary.sum(axis=1, dtype=np.float64, keepdims=True), offsets[1:-1])

@@ -1,0 +1,127 @@
+"""What the estimators with node scores share: weights per label and hidden state, and a labelling per example."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from lspray.errors import InputError
+from lspray.estimators.common import check_arguments, check_count, encode_labels, generator_of, setting_of, shares_of
+from lspray.estimators.sequences import flat_labels
+from lspray.models.base import Vector
+from lspray.models.inputs import Index, Sequences
+from lspray.models.node_rows import Floats, Rows, all_scores, rows_of, unpack
+from lspray.models.nodes import NodeProblem, label_scores
+from lspray.models.setting import Setting
+
+# The standard deviation of a node score at the start, when there are hidden states to tell apart.
+START_SPREAD = 0.3
+
+
+def random_start(rows: Rows, size: int, random_state: Any) -> Vector:
+    """Flat weights whose node matrix is random: hidden states that start equal would stay equal."""
+    w = np.zeros(size)
+    square = float(np.einsum("i,i", rows.values, rows.values, dtype=np.float64)) / rows.n_rows
+    matrix = unpack(rows, w)[0]
+    matrix[:] = generator_of(random_state).normal(0, START_SPREAD / np.sqrt(square or 1.0), matrix.shape)
+    return w
+
+
+def by_label(rows: Rows, w: Vector, n_labels: int) -> tuple[Vector, Vector]:
+    """The (K, H, D) node weights and (K, H) intercepts within flat weights."""
+    matrix, intercepts = unpack(rows, w)
+    return matrix.reshape(-1, n_labels, rows.n_features).swapaxes(0, 1).copy(), intercepts.reshape(
+        -1, n_labels
+    ).T.copy()
+
+
+def state_scores(data: Sequences, coef: Vector, intercept: Vector) -> Floats:
+    """(R, H, K) from (K, H, D) weights and (K, H) intercepts. H may be left out of both."""
+    K, D = len(coef), coef.shape[-1]
+    rows = rows_of(data.rows, intercept.size, fit_intercept=True)
+    w = np.empty(rows.size)
+    matrix, intercepts = unpack(rows, w)
+    matrix[:], intercepts[:] = coef.reshape(K, -1, D).swapaxes(0, 1).reshape(-1, D), intercept.T.ravel()
+    return all_scores(rows, w).reshape(rows.n_rows, -1, K)
+
+
+class NodeLabeller(BaseEstimator, ABC):
+    """Predicts a label per node. A subclass gives the constructor, and all that concerns the edges."""
+
+    hidden_states: int
+    loss: str
+    fit_intercept: bool
+    random_state: Any
+
+    @abstractmethod
+    def _pack(self, X: Any, n_features: int | None = None) -> Any:
+        """X, checked, as `Sequences` or `Graphs`."""
+
+    @abstractmethod
+    def _problem(self, *arguments: Any) -> NodeProblem:
+        """The problem, from the arguments of `NodeProblem`."""
+
+    @abstractmethod
+    def _train(self, problem: Any, setting: Setting, start: Vector) -> Vector:
+        """Fit, keep the edge weights as attributes, and return all the flat weights."""
+
+    @abstractmethod
+    def _decode(self, data: Any, unary: Floats) -> tuple[Index, Vector]:
+        """The (R,) best labels under (R, K) node scores, and the (n,) scores of those labellings."""
+
+    def check_arguments(self) -> None:
+        """Raise `InputError` for a constructor argument that is wrong whatever the data."""
+        check_arguments(self, ("hamming", "none"))
+        check_count("hidden_states", self.hidden_states)
+        generator_of(self.random_state)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Learn from examples `X` and their labellings `y`. `sample_weight` has one number per example."""
+        self.check_arguments()
+        data, setting = self._pack(X), setting_of(self)
+        classes, labels = encode_labels(flat_labels(y, data.offsets))
+        shares, shape = shares_of(sample_weight, len(data)), (self.hidden_states, len(classes))
+        problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), self.fit_intercept)
+        start = (
+            np.zeros(problem.size) if problem.convex else random_start(problem.rows, problem.size, self.random_state)
+        )
+        coef, intercept = by_label(problem.rows, self._train(problem, setting, start), len(classes))
+        self.coef_, self.intercept_ = (coef[:, 0], intercept[:, 0]) if problem.convex else (coef, intercept)
+        self.classes_, self.n_features_in_ = classes, data.rows.shape[1]
+        return self
+
+    def _node_scores(self, X: Any) -> tuple[Any, Floats, Floats]:
+        """The packed examples, their (R, H, K) state scores and their (R, K) label scores."""
+        check_is_fitted(self, "coef_")
+        data = self._pack(X, self.coef_.shape[-1])
+        scores = state_scores(data, self.coef_, self.intercept_)
+        return data, scores, label_scores(scores, setting_of(self))
+
+    def predict(self, X: Any) -> list[NDArray[Any]]:
+        """The labelling of each example that has the highest S."""
+        data, _, unary = self._node_scores(X)
+        labels = self._decode(data, unary)[0]
+        return np.split(self.classes_[labels], data.offsets[1:-1])
+
+    def predict_latent(self, X: Any) -> list[Index]:
+        """For each node, the best hidden state of its predicted label."""
+        data, scores, unary = self._node_scores(X)
+        labels = self._decode(data, unary)[0]
+        return np.split(scores[np.arange(len(labels)), :, labels].argmax(axis=1), data.offsets[1:-1])
+
+    def output_scores(self, X: Any) -> Vector:
+        """(n,) the S of each predicted labelling."""
+        data, _, unary = self._node_scores(X)
+        return self._decode(data, unary)[1]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of nodes that get the right label. A node has its example's weight."""
+        data, _, unary = self._node_scores(X)
+        truth = flat_labels(y, data.offsets)
+        if (truth.dtype.kind, self.classes_.dtype.kind) in (("U", "i"), ("i", "U")):
+            raise InputError(f"y has labels such as {truth[0].item()!r}, but the classes are {self.classes_.tolist()}")
+        weights = np.repeat(shares_of(sample_weight, len(data)), np.diff(data.offsets))
+        return float(np.average(self.classes_[self._decode(data, unary)[0]] == truth, weights=weights))
