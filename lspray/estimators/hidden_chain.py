@@ -1,0 +1,142 @@
+"""Sequence classification through a hidden path of states."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from lspray.errors import InputError
+from lspray.estimators import common
+from lspray.estimators.sequences import pack
+from lspray.estimators.structured import by_label, random_start, state_scores
+from lspray.models.base import Vector
+from lspray.models.hidden_chain import HiddenChainProblem, best_paths
+from lspray.models.hidden_chain_passes import over_paths
+from lspray.models.inputs import Index
+from lspray.models.node_rows import Floats, frozen
+from lspray.models.node_secant import Mix
+
+
+class HiddenChainClassifier(ClassifierMixin, BaseEstimator):
+    """A class per sequence. Each class scores every path of its hidden states, and S combines all the paths.
+
+    X is a list of (T_i, D) matrices, dense or sparse. A path's score is a sum over the steps, so it grows with T.
+
+    Parameters
+    ----------
+    C : float
+        The weight of the mean loss per sequence, against ½‖w‖².
+    epsilon_y : float
+        The temperature of the sum over classes; 0 is the hinge.
+    epsilon_h, alpha, beta : float
+        How the paths combine into S.
+    hidden_states : int
+        States per class.
+    loss : {"zero_one", "none"}
+    cost_matrix : (K, K) array, optional
+        Δ in place of 0/1: true class by row, in the order of `classes_`.
+    class_weight : "balanced" or a mapping from label to weight, optional
+    fit_intercept : bool
+        Whether each state has an intercept. It is penalised like the other weights.
+    solver : {"cccp", "paper"}
+    learner : {"frank_wolfe", "cutting_plane", "subgradient"}
+        What solves the convex problems at ε_y = 0, when there is one state or S is the max.
+    tol : float
+    max_iter : int
+    random_state : int
+        Seeds the start of the hidden states.
+
+    Attributes
+    ----------
+    classes_ : (K,) array
+    coef_, intercept_ : (K, H, D) and (K, H) arrays
+    transitions_ : (K, H from, H to) array
+    objective_, history_, converged_, n_passes_
+        J at the end and along the way, whether the solver finished, and its passes over the data.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        epsilon_y: float = 0.01,
+        epsilon_h: float = 1.0,
+        alpha: float = 2.0,
+        beta: float = 0.5,
+        hidden_states: int = 3,
+        loss: str = "zero_one",
+        cost_matrix: Any = None,
+        class_weight: Any = None,
+        fit_intercept: bool = True,
+        solver: str = "cccp",
+        learner: str = "frank_wolfe",
+        tol: float = 1e-4,
+        max_iter: int = 2000,
+        random_state: Any = 0,
+    ) -> None:
+        self.C, self.epsilon_y, self.epsilon_h, self.alpha, self.beta = C, epsilon_y, epsilon_h, alpha, beta
+        self.hidden_states, self.fit_intercept = hidden_states, fit_intercept
+        self.loss, self.cost_matrix, self.class_weight = loss, cost_matrix, class_weight
+        self.solver, self.learner, self.tol, self.max_iter = solver, learner, tol, max_iter
+        self.random_state = random_state
+
+    def check_arguments(self) -> None:
+        """Raise `InputError` for a constructor argument that is wrong whatever the data."""
+        common.check_arguments(self, ("zero_one", "none"))
+        common.check_count("hidden_states", self.hidden_states)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from sequences `X` and a label for each."""
+        self.check_arguments()
+        data = pack(X)
+        classes, labels = common.encode_labels(_one_each(y, len(data)))
+        shares = common.shares_of(sample_weight, len(data))
+        shares *= common.class_weights(self.class_weight, classes, labels, shares)[labels]
+        costs = common.costs_of(self.loss, self.cost_matrix, len(classes))
+        problem = HiddenChainProblem(data, labels, shares, costs, self.hidden_states, self.fit_intercept)
+        start = None if problem.convex else random_start(problem.rows, problem.size, self.random_state)
+        w = common.train(self, problem, common.setting_of(self), start)
+        self.coef_, self.intercept_ = by_label(problem.rows, w, len(classes))
+        self.transitions_ = w[problem.rows.size :].reshape(problem.hidden, problem.hidden, -1).transpose(2, 0, 1).copy()
+        self.classes_, self.n_features_in_ = classes, data.rows.shape[1]
+        return self
+
+    def _scores(self, X: Any) -> tuple[Floats, Index, Vector]:
+        check_is_fitted(self, "coef_")
+        data = pack(X, self.coef_.shape[-1])
+        scores = state_scores(data, self.coef_, self.intercept_)
+        return scores, frozen(data.offsets, np.int64), self.transitions_.transpose(1, 2, 0)
+
+    def class_scores(self, X: Any) -> Vector:
+        """S, (n, K)."""
+        return over_paths(*self._scores(X), Mix.secant(common.setting_of(self))).values
+
+    def decision_function(self, X: Any) -> Vector:
+        """S, or for two classes S of the second less S of the first, (n,)."""
+        S = self.class_scores(X)
+        return S[:, 1] - S[:, 0] if len(self.classes_) == 2 else S
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self.class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_latent(self, X: Any, y: Any = None) -> list[Index]:
+        """For each sequence, the best path of states of class `y`, by default the predicted one."""
+        scores, offsets, transitions = self._scores(X)
+        places = {label: k for k, label in enumerate(self.classes_.tolist())}
+        labels = (self.predict(X) if y is None else _one_each(y, len(offsets) - 1)).tolist()
+        if unknown := [label for label in labels if label not in places]:
+            raise InputError(f"y has {unknown[0]!r}, which is not among the classes {list(places)}")
+        return np.split(best_paths(scores, offsets, transitions, np.array([places[k] for k in labels])), offsets[1:-1])
+
+
+def _one_each(y: Any, n: int) -> NDArray[Any]:
+    try:
+        labels = np.asarray(y)
+    except ValueError:
+        raise InputError("y must have one label per sequence; to label each position, use ChainCRF") from None
+    if labels.shape != (n,):
+        raise InputError(f"y must have one label for each of the {n} sequences; got shape {labels.shape}")
+    return labels
