@@ -52,14 +52,12 @@ class Arrays:
             raise self.error(role, f"it holds {array.dtype}, not real numbers")
         with np.errstate(over="ignore"):
             array = array.astype(np.float32)
-        if not np.isfinite(array.data if sparse.issparse(array) else array).all():
-            entries = array.tocoo() if sparse.issparse(array) else None
-            wrong = (
-                np.argwhere(~np.isfinite(array))
-                if entries is None
-                else np.transpose(entries.coords)[~np.isfinite(entries.data)]
-            )
-            raise self.error(role, f"the value at {wrong[0].tolist()} is not finite, or is too large")
+        entries = array.data if sparse.issparse(array) else array
+        if not np.isfinite(entries).all():
+            index = np.argwhere(~np.isfinite(entries))[0]
+            if sparse.issparse(array):
+                index = np.transpose(array.tocoo().coords)[index[0]]
+            raise self.error(role, f"the value at {index.tolist()} is not finite, or is too large")
         return array
 
     def values(self, role: str, *counts: int) -> NDArray[Any] | None:
@@ -183,10 +181,8 @@ def _add_labels(arrays: Arrays, examples: Examples, row_axes: tuple[int, ...]) -
 
 
 def _add_edges(arrays: Arrays, examples: Examples) -> None:
-    if examples.shapes is not None or not (
-        arrays.name("offsets") or arrays.name("lengths") or np.diff(examples.offsets).max() > 1
-    ):
-        raise arrays.error("edges", "edges go with 'offsets' or 'lengths', which say where each graph's nodes are")
+    if examples.shapes is not None:
+        raise arrays.error("edges", "a grid's edges follow from its shape; remove one or the other")
     edges = arrays.integers("edges")
     if edges is None or edges.ndim != 2 or edges.shape[1] != 2:
         raise arrays.error("edges", "its shape must be (E, 2)")

@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
 from lspray.data.dataset import DataWarning
 from lspray.data.examples import ROLES, Request, plain
@@ -70,37 +70,33 @@ def _for_prediction(
     header: Sequence[str] | None, width: int, unused: Sequence[int], request: Request, where: str
 ) -> dict[str, list[int]]:
     """Find the training file's layout again, now that some of its columns may be gone."""
-    spec = request.spec
-    names = set(map(plain, header or ()))
-    mentioned = wanted(spec)
-    roles = {
-        key: [
-            _find(key, name, header, width, where) for name in columns if isinstance(name, str) and plain(name) in names
-        ]
-        for key, columns in mentioned.items()
-    }
-    if isinstance(spec.bag, str):
-        roles["bag"] = [_find("bag", spec.bag, header, width, where)]
-    _add_usual(roles, header)
-    by_name = bool(header and request.feature_names)
-    if by_name and not isinstance(spec.bag, int):
-        return roles
-    numbered = {key: [j for j in columns if isinstance(j, int)] for key, columns in mentioned.items()}
-    taken = {*unused, *(j for columns in roles.values() for j in columns)}
+    spec, present = request.spec, set(map(plain, header or ()))
+    roles: dict[str, list[int]] = {}
+    numbered: dict[str, list[int]] = {}
+    for key, columns in wanted(spec).items():
+        for column in columns:
+            if isinstance(column, int):
+                numbered.setdefault(key, []).append(column)
+            elif key == "bag" or plain(column) in present:
+                roles.setdefault(key, []).append(_find(key, column, header, width, where))
+    usual = roles | {"ignore": roles.get("ignore", []) + numbered.get("ignore", [])}
+    _add_usual(usual, header)
     if header and request.feature_names:
-        features = set(_named_features(header, request.feature_names, where))
-        spare = [j for j in range(width) if j not in features | taken]
+        taken = {*unused, *_named_features(header, request.feature_names, where)}
+        spare = set(range(width)).difference(taken, usual.get("label", ()), *roles.values())
+        if "bag" not in numbered:
+            return usual
         if len(spare) == 1:
-            return roles | {"bag": spare}
-    optional = [key for key in ("label", "group", "fold", "ignore") if numbered.get(key)]
-    for count in range(len(optional) + 1):
-        for absent in combinations(optional, count):
-            found = _shifted(numbered, absent, width)
-            if found is not None and width - len(taken.union(*found.values())) == request.n_features:
-                return {key: roles.get(key, []) + found.get(key, []) for key in roles}
+            return {"bag": list(spare)}
+    roles |= {role: usual[role] for role in _USUAL_NAMES if role in usual and role not in numbered}
+    optional = [key for key in ("label", "group", "fold", "ignore") if key in numbered]
+    for absent in chain.from_iterable(combinations(optional, count) for count in range(len(optional) + 1)):
+        found = _shifted(numbered, absent, width)
+        if found is not None and width - len(set(unused).union(*roles.values(), *found.values())) == request.n_features:
+            return {key: roles.get(key, []) + found.get(key, []) for key in roles | found}
     raise InputError(
-        f"{where}: its {width} columns do not fit the model, which takes {request.n_features} features. Lay the file "
-        "out like the training data, with or without the label, or name its bag column 'bag' in a header"
+        f"{where}: its {width} columns do not fit the model, which takes {request.n_features} features; "
+        "lay the file out like the training data, with or without the label"
     )
 
 
@@ -138,7 +134,7 @@ def _find(key: str, column: Column, header: Sequence[str] | None, width: int, wh
     found = found or [j for j, name in enumerate(header) if plain(name) == plain(column)]
     if not found:
         advice = suggest(column, header)
-        raise InputError(f"{where}: no column '{column}', for '{key}'; {advice[:200]}{'…' * (len(advice) > 200)}")
+        raise InputError(f"{where}: no column '{column}' ({key}); {advice[:200]}{'…' * (len(advice) > 200)}")
     if len(found) > 1:
         raise InputError(f"{where}: columns {found[0] + 1} and {found[1] + 1} are both called '{column}'")
     return found[0]
@@ -147,11 +143,8 @@ def _find(key: str, column: Column, header: Sequence[str] | None, width: int, wh
 def _named_features(header: Sequence[str], names: Sequence[str], where: str) -> list[int]:
     counts = Counter(map(plain, header))
     position = {plain(name): j for j, name in enumerate(header) if counts[plain(name)] == 1}
-    size = len(header)
-    return [
-        position[key] if (key := plain(name)) in position else _find("the model", name, header, size, where)
-        for name in names
-    ]
+    # Only a name that is missing or repeated needs the slow search, and its message.
+    return [position.get(plain(name)) or _find("feature", name, header, len(header), where) for name in names]
 
 
 def _check_names(header: Sequence[str], features: Sequence[int], where: str) -> None:

@@ -88,7 +88,7 @@ def _records(file: File, delimiter: str) -> Iterator[Record]:
     lines = file.lines()
     if delimiter == " ":
         lines = (line.strip().replace("\t", " ") for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -96,7 +96,7 @@ def _records(file: File, delimiter: str) -> Iterator[Record]:
                 yield Record(line, cells)
             line = reader.line_num + 1
     except csv.Error:
-        raise InputError(f"{file.at(line)}: a cell does not end; is a closing quote missing?") from None
+        raise InputError(f"{file.at(line)}: a cell is far too long, or its quotes do not match") from None
 
 
 def _find_delimiter(file: File) -> str:
@@ -125,10 +125,13 @@ def _count_titles(sample: list[Record], known: set[str]) -> int:
     """How many records come before the table. A damaged first row must never pass for one of them."""
     sizes = [sum(bool(cell.strip()) for cell in record.cells) for record in sample]
     width = _usual_width([record for record in sample if any(map(is_number, record.cells[:_WIDE]))] or sample)
-    full = next((i for i, record in enumerate(sample) if record.filled >= width and sizes[i] >= min(width, 2)), 0)
+    remarks = [record.cells[0].startswith("#") and record.filled != width for record in sample]
+    wide = (i for i, record in enumerate(sample) if record.filled >= width and sizes[i] >= min(width, 2))
+    full = next((i for i in wide if not remarks[i]), 0)
     while _is_header(sample[full:], known):
-        # A title or comment can be as wide as the table, but then the header follows it.
-        if not (sample[full + 2 :] and _is_header(sample[full + 1 :], known)):
+        # A title can be as wide as the table, but then a header follows it that is no less likely.
+        names = [len(known.intersection(map(plain, record.cells))) for record in sample[full : full + 2]]
+        if not (sample[full + 2 :] and names[1] >= names[0] and _is_header(sample[full + 1 :], known)):
             return full
         full += 1
     for i, record in enumerate(sample[:full]):
@@ -140,6 +143,8 @@ def _count_titles(sample: list[Record], known: set[str]) -> int:
 def _is_header(sample: list[Record], known: set[str]) -> bool:
     """Whether the first record has words above every column of numbers, or a column name that nothing below repeats."""
     first, below = sample[0].cells, [record.cells for record in sample[1:6]]
+    if len(first) > 4 and first in (_count(len(first)), ["", *_count(len(first) - 1)]):
+        return True  # the names that pandas gives when it has none
     if not below:
         return all(is_word(cell) for cell in first if cell.strip())
     above_numbers = []
@@ -150,3 +155,7 @@ def _is_header(sample: list[Record], known: set[str]) -> bool:
         if j < _WIDE and cell.strip() and 2 * sum(map(is_number, column)) > len(column):
             above_numbers.append(cell)
     return bool(above_numbers) and all(map(is_word, above_numbers))
+
+
+def _count(size: int) -> list[str]:
+    return list(map(str, range(size)))

@@ -163,16 +163,23 @@ def align(examples: Examples, names: Sequence[str] | None, width: int, other: st
         moved = sparse.csr_matrix((np.ones(len(pairs), np.float32), pairs.T), shape=(len(own), width))
         examples.rows = (examples.rows @ moved).sorted_indices()
     elif own is not None and names is not None and own != tuple(names):
-        position = {plain(name): column for column, name in enumerate(own)}
-        for name in names:
-            if plain(name) not in position:
-                raise InputError(f"{examples.source} lacks the feature '{name}' of {other}")
-        for name in sorted(position.keys() - set(map(plain, names)))[:1]:
-            raise InputError(f"{examples.source} has a feature '{own[position[name]]}' that {other} lacks")
-        examples.rows = examples.rows[:, [position[plain(name)] for name in names]]
+        examples.rows = examples.rows[:, _matching(own, names, examples.source, other)]
     elif examples.rows.shape[1] != width:
         raise InputError(f"{examples.source} has {examples.rows.shape[1]} features, but {other} has {width}")
     examples.feature_names = None if names is None else tuple(names)
+
+
+def _matching(own: Sequence[str], names: Sequence[str], source: str, other: str) -> list[int]:
+    """The position in `own` of each of `names`."""
+    key: Callable[[str], str] = plain if len(set(map(plain, names))) == len(names) else str
+    position = {key(name): column for column, name in enumerate(own)}
+    for name in names:
+        if key(name) not in position:
+            raise InputError(f"{source} lacks the feature '{name}' of {other}")
+    columns = [position[key(name)] for name in names]
+    for column in sorted(set(range(len(own))).difference(columns))[:1]:
+        raise InputError(f"{source} has a feature '{own[column]}' that {other} lacks")
+    return columns
 
 
 def join(train: Examples, test: Examples) -> Examples:
@@ -205,6 +212,5 @@ def _layout(examples: Examples) -> str:
         parts.append(f"{examples.labels.shape[1]} labels each")
     if examples.edge_features is not None:
         parts.append(f"{examples.edge_features.shape[1]} edge features")
-    if examples.groups is not None:
-        parts.append("groups")
+    parts += [key for key in ("groups", "folds") if getattr(examples, key) is not None]
     return ", ".join(parts)

@@ -36,27 +36,23 @@ class File:
         return f"{self.name}, line {line}" + ("" if column is None else f", column {column + 1}")
 
     def children(self) -> list["File"] | None:
-        """The files at any depth below a folder, in order; None if this is no folder."""
+        """The files at any depth below a folder, in order, but for hidden ones; None if this is no folder."""
+        if self._info["type"] != "directory":
+            return None
         with self._explained():
             system, path = self._found
-            if not system.isdir(path):
-                return None
             below = sorted(found[len(path.rstrip("/")) + 1 :] for found in system.find(path))
         return [File(f"{self.location.rstrip('/')}/{tail}") for tail in below if "/." not in f"/{tail}"]
 
-    @contextmanager
-    def opened(self) -> Iterator[IO[bytes]]:
-        """The bytes as stored."""
+    def opened(self) -> IO[bytes]:
+        """The bytes as stored. A remote file is fetched once, whole."""
+        limits.check(self._info["size"] or 0, limits.BINARY_BYTES, "bytes", self.name)
         with self._explained():
-            system, path = self._found
-            limits.check(system.size(path) or 0, limits.BINARY_BYTES, "bytes", self.name)
-            stream = system.open(path, "rb")
-        with stream:
-            yield stream
+            return io.BytesIO(self._fetched) if is_url(self.location) else local_path(self.location).open("rb")
 
     @cached_property
     def magic(self) -> bytes:
-        with self.opened() as stream, self._explained():
+        with self.opened() as stream:
             return stream.read(16)
 
     def lines(self) -> Iterator[str]:
@@ -73,7 +69,7 @@ class File:
         unpack = next((how for magic, how in _COMPRESSED.items() if re.match(magic, self.magic)), None)
         content, n_lines = io.BytesIO(), 0
         with self.opened() as stored, self._explained():
-            limits.check(self._found[0].size(self._found[1]) or 0, limits.TEXT_BYTES, "bytes of text", self.name)
+            limits.check(self._info["size"] or 0, limits.TEXT_BYTES, "bytes of text", self.name)
             stream = unpack(stored) if unpack else stored
             while block := stream.read(limits.LINE_BYTES):
                 breaks = block.count(b"\n") or block.count(b"\r")
@@ -97,6 +93,20 @@ class File:
         if match is None or "\0" in str(match):
             raise InputError(f"{self.name} is not text, nor any format that lspray reads; if it is, set 'encoding'")
         return match.encoding
+
+    @cached_property
+    def _fetched(self) -> bytes:
+        system, path = self._found
+        return system.cat_file(path)
+
+    @cached_property
+    def _info(self) -> dict[str, Any]:
+        with self._explained():
+            if is_url(self.location):
+                system, path = self._found
+                return system.info(path)
+            local = local_path(self.location)
+            return {"type": "directory" if local.is_dir() else "file", "size": local.stat().st_size}
 
     @cached_property
     def _found(self) -> tuple[Any, str]:

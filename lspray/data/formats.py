@@ -8,13 +8,14 @@ from lspray.data.archives import member_names, read_mat, read_npz
 from lspray.data.conll import read_conll, read_conllu
 from lspray.data.examples import Examples, Request
 from lspray.data.files import File
-from lspray.data.msrc12 import RECORDING, is_recording, read_msrc12
+from lspray.data.msrc12 import RECORDING, is_frame, read_msrc12
 from lspray.data.numerals import is_number, is_word
 from lspray.data.ocr import read_ocr
 from lspray.data.spec import KEYS, DataSpec
 from lspray.data.svmlight import read_svmlight
 from lspray.data.table import read_csv, read_musk, read_parquet
 from lspray.data.timeseries import read_ts
+from lspray.data.tokens import is_token_feature
 from lspray.errors import InputError
 
 _READERS: dict[str, Callable[[File, Request], Examples]] = {
@@ -35,6 +36,10 @@ _SUFFIXES = {
     **dict.fromkeys((".libsvm", ".svm"), "svmlight"),
     **dict.fromkeys((".iob", ".iob2", ".bio"), "conll"),
 }
+_ENOUGH = 4000  # characters of a line to judge it by
+_TS = re.compile(r"@(problemname|timestamps|univariate|classlabel)\s+\S", re.IGNORECASE)
+_SVMLIGHT = re.compile(r"([^\s:]+\s+)?(qid:\S+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*(#|$))")
+_CONLLU = re.compile(r"[\d.-]+(\t[^\t]+){2}\t[A-Z_]+(\t[^\t]+){2}\t[\d_]+\t[a-z_:]+(\t[^\t]+){2}")
 _WORKBOOK = "is a spreadsheet's workbook; save the sheet as CSV"
 _REFUSED = {
     rb"\x80[\x02-\x05]": "is a pickle, which lspray never loads; save the arrays with numpy.savez",
@@ -49,9 +54,8 @@ def read(location: str, request: Request) -> Examples:
     spec = request.spec
     file = File(location, spec.encoding)
     stored = _stored_format(file)
-    name = (spec.format or stored if request.labelled else stored or _text_override(spec)) or _text_format(
-        file, request
-    )
+    given = spec.format if request.labelled else None if stored else _text_override(spec)
+    name = given or stored or _text_format(file, request)
     if stored and name != stored:
         raise InputError(f"{file.name} is in the {stored} format, not {name}; remove 'format'")
     if request.labelled:
@@ -88,32 +92,31 @@ def _text_format(file: File, request: Request) -> str:
         return _SUFFIXES[file.suffix]
     if file.suffix == ".tagstream":
         raise InputError(f"{file.name} holds only a recording's action points; name its folder")
-    head = [line.strip() for line in islice(file.lines(), 500)]
+    head = [line[:_ENOUGH].strip() for line in islice(file.lines(), 500)]
     lines = [line for line in head if line and not line.startswith(("#", "%"))][:20]
     if not lines:
-        return "ts" if any(line.lower().startswith("@data") for line in file.lines()) else "csv"
+        return "csv"
     if lines[0].lower().startswith("@relation"):
         raise InputError(f"{file.name} is in the ARFF format; use the .ts or CSV copy of this data")
-    if re.match(r"@(problemname|timestamps|univariate|classlabel)\s+\S", lines[0], re.IGNORECASE):
+    if _TS.match(lines[0]):
         return "ts"
-    if any(re.match(r"([^\s:]+\s+)?(qid:\S+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*(#|$))", line) for line in lines[:5]):
+    if 2 * sum(bool(_SVMLIGHT.match(line)) for line in lines) >= len(lines):
         return "svmlight"
-    if RECORDING.fullmatch(file.stem) or is_recording(lines[:3]):
+    if RECORDING.fullmatch(file.stem) or all(map(is_frame, lines[:3])):
         return "msrc12"
-    rows = [re.split(r"\s*[,;]\s*|\s+", line.replace('"', "")) for line in lines]
-    spec = request.spec
-    if _is_ocr(rows, request.labelled) and spec.label is None and spec.bag is None:
-        return "ocr"
-    if all(_is_musk(cells) for cells in rows) and (file.suffix == ".data" or "MUSK-" in lines[0]):
-        return "musk"
-    if (
-        all(re.fullmatch(r"[\d.-]+(\t[^\t]+){9}", line) for line in lines)
-        and is_word(lines[0].split("\t")[3])
-        and is_word(lines[0].split("\t")[7])
-    ):
+    if all(map(_CONLLU.fullmatch, lines)):
         return "conllu"
+    spec = request.spec
+    rows = [re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").rstrip(",;"))[:10] for line in lines]
+    if spec.label is None and spec.bag is None and _is_ocr(rows, request.labelled):
+        return "ocr"
+    if all(map(_is_musk, rows[1:] or rows)) and (file.suffix == ".data" or "MUSK-" in lines[-1]):
+        return "musk"
+    if any(map(is_token_feature, (request.feature_names or ())[:1])):
+        return "conll"
     as_table = any(getattr(spec, key) not in (None, ()) for key in KEYS["csv"] - KEYS["conll"])
-    return "conll" if not as_table and _is_conll(head, request) else "csv"
+    as_table |= not isinstance(spec.label, int | None) or (file.suffix in (".csv", ".tsv") and "" not in head)
+    return "conll" if not as_table and 2 * sum(map(_is_tagged_token, lines)) > len(lines) else "csv"
 
 
 def _is_ocr(rows: list[list[str]], labelled: bool) -> bool:
@@ -129,22 +132,7 @@ def _is_musk(cells: list[str]) -> bool:
     return len(cells) > 3 and is_word(cells[0]) and is_word(cells[1]) and all(map(is_number, cells[2:]))
 
 
-def _is_conll(head: list[str], request: Request) -> bool:
-    """Words in columns, and none of the columns of numbers that a table of features has."""
-    if any(
-        name.startswith(("word=", "shape=", "prefix=", "-1:word=", "+1:word="))
-        for name in (request.feature_names or ())[:20]
-    ):
-        return True
-    rows = [line.split() for line in head if line and not line.startswith("# ")]
-    spaced = [
-        cells
-        for cells in rows
-        if len(cells) > 1 and not any(map(is_number, re.split("[,;|]", " ".join(cells[1:]).replace(" ", ","))[:-1]))
-    ]
-    return (
-        isinstance(request.spec.label, int | None)
-        and 10 * len(spaced) > 9 * len(rows)
-        and 2 * sum(is_word(cells[0]) for cells in spaced) > len(rows)
-        and ("" in head or not is_number(rows[-1][-1]))
-    )
+def _is_tagged_token(line: str) -> bool:
+    """Words in columns. A table of features has numbers."""
+    cells = line.split()
+    return len(cells) > 1 and not re.search("[,;|]", line) and not any(map(is_number, cells))

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from lspray.data.arrays import from_arrays
 from lspray.data.examples import Examples, Request, running_total
+from lspray.data.files import File
 from lspray.data.spec import DataSpec, is_url, local_path
 from lspray.errors import InputError, suggest
 
@@ -22,7 +23,7 @@ def call_loader(location: str | None, request: Request, seed: int) -> Examples:
     spec = request.spec
     source = f"the loader {spec.loader}"
     arguments = [] if location is None else [location if is_url(location) else str(local_path(location))]
-    with _importable(spec), _blamed(source):
+    with _importable(spec), _blamed(source, location):
         function = _function(spec, source)
         signature = inspect.signature(function)
         options = ({"seed": seed} if "seed" in signature.parameters else {}) | (spec.options or {})
@@ -86,7 +87,7 @@ def _importable(spec: DataSpec) -> Iterator[None]:
 
 
 @contextmanager
-def _blamed(source: str) -> Iterator[None]:
+def _blamed(source: str, location: str | None) -> Iterator[None]:
     """Report a failure at the first place in the user's code, since the command line prints no traceback."""
     try:
         yield
@@ -97,6 +98,9 @@ def _blamed(source: str) -> Iterator[None]:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
         own = [frame for frame in frames if frame.filename == frames[0].filename]
         place = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
+        if location and is_url(location) and File(location).name != location:
+            # Its words may quote the URL's credentials.
+            raise InputError(f"{source} failed{place}: {type(error).__name__}") from None
         raise InputError(f"{source} failed{place}: {type(error).__name__}: {error}") from error
 
 

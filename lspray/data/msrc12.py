@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,27 +14,20 @@ from lspray.data.dataset import DataWarning
 from lspray.data.delimited import Sheet
 from lspray.data.examples import Examples, Request, objects, running_total
 from lspray.data.files import File
-from lspray.data.numerals import Numbers, is_number
+from lspray.data.numerals import Numbers
 from lspray.data.skeletons import JOINTS
 from lspray.data.table import read_features
 from lspray.errors import InputError
 
 RECORDING = re.compile(r"P\d+_\d+_(?P<gesture>\d+)A?_p(?P<subject>\d+)", re.IGNORECASE)
+_FRAME = re.compile(r"\d{7,}(( [-.\d]+){3} [01](\.0*)?){20}")
 _WIDTH = 1 + 4 * len(JOINTS)  # the time, then x, y, z and a flag for each joint
 _POSITIONS = [j for j in range(_WIDTH) if j % 4]
 
 
-def is_recording(lines: Sequence[str]) -> bool:
-    """Whether these first lines are frames: a clock in microseconds, then joints that each end in a 0/1 flag."""
-    frames = [line.split() for line in lines]
-    return all(
-        len(cells) == _WIDTH
-        and cells[0].isdecimal()
-        and len(cells[0]) > 6
-        and all(map(is_number, cells))
-        and all(re.fullmatch(r"[01](\.0*)?", flag) for flag in cells[4::4])
-        for cells in frames
-    )
+def is_frame(line: str) -> bool:
+    """A clock in microseconds, then joints that each end in a 0/1 flag."""
+    return bool(_FRAME.fullmatch(line))
 
 
 def read_msrc12(file: File, request: Request) -> Examples:

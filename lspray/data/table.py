@@ -1,5 +1,6 @@
 """Tables, as delimited text or Parquet: a row per example, candidate or frame."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from lspray.data import limits
 from lspray.data.columns import Columns, assign, wanted
+from lspray.data.dataset import DataWarning
 from lspray.data.delimited import Record, Sheet
 from lspray.data.examples import Examples, Request, gather, objects
 from lspray.data.files import File
@@ -29,6 +31,11 @@ def read_csv(file: File, request: Request) -> Examples:
     numbers = Numbers(spec.decimal, usual="," if sheet.delimiter == ";" else ".")
     texts = {j for role in columns.roles.values() for j in role}
     rows, values_of, lines = read_features(sheet, columns.features, texts, numbers)
+    if sheet.header is None and spec.header is None:
+        for j in columns.roles.get("label", ()):
+            if is_word(first := values_of[j][0]) and first not in values_of[j][1:]:
+                message = f"{sheet.at(lines[0], j)}: only this row has the label '{first}'; is 'header: true' missing?"
+                warnings.warn(message, DataWarning, stacklevel=2)
     return _examples(rows, values_of, columns, request, file, lambda row, j: sheet.at(lines[row], j))
 
 

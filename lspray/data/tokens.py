@@ -41,12 +41,16 @@ def token_features(
     return matrix.sorted_indices(), tuple(vocabulary)
 
 
+def is_token_feature(name: str) -> bool:
+    return bool(re.match(r"([-+]1:)?(word|shape|prefix|edge|column\d+)=", name))
+
+
 def _names(line: tuple[str, ...] | None, shift: int, columns: list[int], families: Sequence[str]) -> Iterator[str]:
     """What the line `shift` places away says about a token; None is beyond the sentence."""
-    if line is None:
-        yield "first" if shift < 0 else "last"
-        return
     prefix = f"{shift:+}:" if shift else ""
+    if line is None:
+        yield f"{prefix}edge=1"
+        return
     word = line[0].lower()
     if "word" in families or shift:
         yield f"{prefix}word={word}"
