@@ -11,6 +11,13 @@ from lspray.inference.factors import Factors
 from lspray.inference.graph import FactorGraph
 from lspray.inference.reduction import irreducible, to_pairs
 
+MAX_COLUMNS = 20_000_000
+
+
+def columns(graph: FactorGraph) -> int:
+    """The size of the linear program: the states of all variables and the entries of all factors."""
+    return len(graph._packed.unary) + int(graph._links.entry_offsets[-1])
+
 
 def bits(graph: FactorGraph) -> float:
     """log₂ of the number of labellings."""
@@ -74,6 +81,8 @@ def refusal(graph: FactorGraph, method: str) -> str | None:
             return _too_many(graph)
         case "dp":
             return _cycle(graph)
+        case "lp" | "ilp" if columns(graph) > MAX_COLUMNS:
+            return f"a program of at most {MAX_COLUMNS:,} columns; this graph's has {columns(graph):,}"
         case "graphcut":
             return _not_submodular(graph)
         case "expansion" | "swap":

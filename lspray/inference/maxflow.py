@@ -1,7 +1,7 @@
 """Maximum flow by two search trees that outlive each augmentation (the method of Boykov and Kolmogorov).
 
-A node's arcs lie side by side and indices are unsigned 32-bit, which keeps a neighbourhood in few cache lines and spares
-numba's test for negative indices. Capacities may be infinite.
+A node's arcs lie side by side and indices are unsigned 32-bit, which keeps a neighbourhood in few cache lines and
+spares numba's test for negative indices. Capacities may be infinite.
 """
 
 from typing import NamedTuple

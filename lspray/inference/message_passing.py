@@ -123,8 +123,7 @@ def _sweep(g: Factors, links: Links, a: Ascent, inbox: Scores, forward: bool) ->
                 for k in range(len(totals)):
                     moved[k] = -a.message[k]
             for k in range(len(totals)):
-                if totals[k] > -np.inf:
-                    totals[k] -= moved[k]
+                totals[k] = totals[k] - moved[k] if moved[k] > -np.inf else -np.inf
         value = reduce(totals, 0, len(totals), a.temperature)
         if value == -np.inf:
             return value

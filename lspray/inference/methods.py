@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.errors import InputError, suggest
-from lspray.inference.conditions import bits, has_only_pairs, refusal
+from lspray.inference.conditions import bits, columns, has_only_pairs, refusal
 from lspray.inference.cuts import binary_cut, make_moves
 from lspray.inference.dp import tree_map, tree_marginals
 from lspray.inference.exhaustive import enumerate_map, enumerate_marginals
@@ -23,6 +23,7 @@ METHODS = ("auto", "exhaustive", "dp", "ilp", "lp", "message_passing", "graphcut
 TEMPERED = ("auto", "exhaustive", "dp", "message_passing")
 AUTO_BITS = 16  # `auto` enumerates up to 2^16 labellings
 AUTO_COLUMNS = 500_000  # and searches programs up to this size
+STINT_COLUMNS = 20_000_000  # table entries to sweep between two looks at the clock
 
 
 class Limits(NamedTuple):
@@ -84,7 +85,7 @@ def _choose(graph: FactorGraph, tempered: bool) -> str:
         return "graphcut"
     if bits(graph) <= AUTO_BITS:
         return "exhaustive"
-    if not tempered and len(graph._packed.unary) + graph._links.entry_offsets[-1] <= AUTO_COLUMNS:
+    if not tempered and columns(graph) <= AUTO_COLUMNS:
         return "ilp"
     return "message_passing" if tempered or refusal(graph, "expansion") else "expansion"
 
@@ -126,9 +127,16 @@ def _alone(graph: FactorGraph, values: Scores) -> Index:
     return labels
 
 
-def _pass_messages(graph: FactorGraph, limits: Limits) -> tuple[Result, Scores]:
-    labels, inbox = _alone(graph, graph._packed.unary), np.zeros(graph._links.message_offsets[-1])
-    bound, converged = ascend(graph._packed, graph._links, inbox, limits.max_iter, limits.tol, labels)
+def _pass_messages(graph: FactorGraph, limits: Limits, share: float | None = None) -> tuple[Result, Scores]:
+    """Also returns the messages. With `share`, it works in stints, and stops once that share of the time is gone."""
+    g, links = graph._packed, graph._links
+    labels, inbox = _alone(graph, g.unary), np.zeros(links.message_offsets[-1])
+    stint = limits.max_iter if share is None else 1 + int(STINT_COLUMNS // columns(graph))
+    deadline = time.monotonic() + (share or 1.0) * limits.seconds_left
+    for done in range(0, limits.max_iter, stint):
+        bound, converged = ascend(g, links, inbox, min(stint, limits.max_iter - done), limits.tol, labels)
+        if converged or time.monotonic() >= deadline:
+            break
     return _judge(graph, "message_passing", labels, bound, converged), inbox
 
 
@@ -158,7 +166,7 @@ def _relax(graph: FactorGraph, limits: Limits) -> Result:
     labels = _rounded(graph, graph._packed.unary if answer.point is None else answer.point)
     result = _judge(graph, "lp", labels, answer.bound, answer.finished)
     if not result.exact:
-        other = _pass_messages(graph, limits)[0]
+        other = _pass_messages(graph, limits, 1.0)[0]
         bound = answer.bound if answer.finished or other.bound is None else min(answer.bound, other.bound)
         result = _judge(graph, "lp", other.labels if other.score > result.score else labels, bound, answer.finished)
     if answer.point is None:
@@ -168,7 +176,7 @@ def _relax(graph: FactorGraph, limits: Limits) -> Result:
 
 def _search(graph: FactorGraph, limits: Limits) -> Result:
     """Message passing is the presolve: it gives a labelling to beat, and rules out columns that cannot beat it."""
-    start, inbox = _pass_messages(graph, limits)
+    start, inbox = _pass_messages(graph, limits, 0.5)
     if start.exact:
         return replace(start, method="ilp")
     from lspray.inference.polytope import Polytope

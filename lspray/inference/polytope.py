@@ -1,7 +1,7 @@
 """The local polytope as a sparse program for HiGHS.
 
-A column is a state of a variable, or an entry of a factor's table. Each variable's columns sum to one, and each factor's
-sum to those of its variables. These last rows are laid out as messages are, so their multipliers are messages.
+A column is a state of a variable, or an entry of a factor's table. Each variable's columns sum to one, and each
+factor's sum to those of its variables. These last rows are laid out as messages are, so their multipliers are messages.
 """
 
 import math
@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, linprog, milp
 
-from lspray.errors import InputError, RunError
+from lspray.errors import RunError
 from lspray.inference.factors import Factors, Index, Links, Scores
 
-MAX_COLUMNS = 20_000_000
 OPTIMAL, STOPPED, INFEASIBLE = 0, 1, 2  # SciPy's codes
 TYPICAL, CEILING = 100.0, 1e12  # of the costs that HiGHS sees: its tolerances are absolute
 GAP = 1e-5  # in those units; a little over the gap at which HiGHS stops
@@ -51,10 +50,6 @@ def _agreement(g: Factors, links: Links) -> sparse.csr_array:
 
 class Polytope:
     def __init__(self, g: Factors, links: Links) -> None:
-        if (size := len(g.unary) + links.entry_offsets[-1]) > MAX_COLUMNS:
-            raise InputError(
-                f"the linear program would have {size:,} columns, over {MAX_COLUMNS:,}; try message_passing"
-            )
         self.g = g
         self.regions = np.concatenate([g.state_offsets[:-1], len(g.unary) + links.entry_offsets])
         entries = _ranges(g.table_offsets[g.table_of], np.diff(links.entry_offsets))
