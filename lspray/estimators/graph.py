@@ -1,0 +1,210 @@
+"""Labelling the nodes of any graph, and multi-label classification as a complete graph."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from lspray.errors import InputError
+from lspray.estimators.common import (
+    check_choice,
+    check_count,
+    encode_labels,
+    generator_of,
+    record,
+    setting_of,
+    shares_of,
+    train,
+)
+from lspray.estimators.graph_input import is_matrix, label_matrix, pack_graphs, pack_matrix
+from lspray.estimators.structured import NodeLabeller, by_label, random_start, state_scores
+from lspray.inference import METHODS
+from lspray.learners.cccp import Descent
+from lspray.learners.hinge import hinge_cccp
+from lspray.models.base import Vector
+from lspray.models.graph import GraphProblem, RootedEdges
+from lspray.models.graph_batch import batch_of, full_batch
+from lspray.models.graph_decoding import Decoders, decode, decoders_for, expect
+from lspray.models.inputs import Graphs, Index, Sequences
+from lspray.models.node_rows import Floats
+from lspray.models.nodes import label_scores
+from lspray.models.setting import Setting
+
+CUTS = ("graphcut", "expansion", "swap")
+COLD_ITER = 1000  # prediction has no messages to start from
+
+
+class GraphCRF(NodeLabeller):
+    """A label for each node of a graph, scored by the node's features and by the labels at the ends of each edge.
+
+    X is a list of (node features (T_i, D), edges (E_i, 2)[, edge features (E_i, F)]), and y a list of (T_i,) labels.
+    For multi-label data X is (n, D) and y is (n, L): each column is a node with its own weights, joined to all others.
+
+    Parameters
+    ----------
+    C, epsilon_y, epsilon_h, alpha, beta, hidden_states, loss, fit_intercept, solver, learner, tol, max_iter, random_state
+        As for `ChainCRF`.
+    inference : str
+        The method of `lspray.inference.solve` that finds the best labelling: in prediction, and in training at ε_y = 0.
+        At ε_y > 0 training is exact on forests and on small graphs, and uses smoothed message passing on the rest.
+    inference_iter : int
+        The most iterations of message passing, or rounds of moves, for one visit to an example in training. Each visit
+        starts where the last one ended.
+    submodular : bool
+        Edges only reward agreement, by weights of 0 or more, so that cuts apply. Edge features must be 0 or more.
+
+    Attributes
+    ----------
+    classes_ : (K,) array
+    coef_ : (K, D) array, or (K, H, D) with hidden states. Multi-label data puts an axis of L first.
+    intercept_ : the same without D
+    edge_coef_ : (F, K, K) array
+        Edge (i, j) with features e scores `e @ edge_coef_[:, y_i, y_j]`. Without edge features, e = (1,). For
+        multi-label data there is a table for each pair of columns, in the order of `np.triu_indices(L, 1)`.
+    n_outputs_ : int
+        L for multi-label data, and otherwise 0.
+    objective_, history_, converged_, n_passes_
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon_y: float = 1.0,
+        epsilon_h: float = 1.0,
+        alpha: float = 2.0,
+        beta: float = 0.5,
+        hidden_states: int = 1,
+        loss: str = "hamming",
+        fit_intercept: bool = True,
+        inference: str = "auto",
+        inference_iter: int = 10,
+        submodular: bool = False,
+        solver: str = "cccp",
+        learner: str = "frank_wolfe",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        random_state: Any = 0,
+    ) -> None:
+        self.C, self.epsilon_y, self.epsilon_h, self.alpha, self.beta = C, epsilon_y, epsilon_h, alpha, beta
+        self.hidden_states, self.loss, self.fit_intercept = hidden_states, loss, fit_intercept
+        self.inference, self.inference_iter, self.submodular = inference, inference_iter, submodular
+        self.solver, self.learner, self.tol, self.max_iter = solver, learner, tol, max_iter
+        self.random_state = random_state
+
+    def check_arguments(self) -> None:
+        """Raise `InputError` for a constructor argument that is wrong whatever the data."""
+        super().check_arguments()
+        check_choice("inference", self.inference, METHODS)
+        check_count("inference_iter", self.inference_iter)
+        if not isinstance(self.submodular, bool | np.bool_):
+            raise InputError(f"submodular must be true or false; got {self.submodular!r}")
+        if self.inference in CUTS and not self.submodular:
+            raise InputError(f"inference={self.inference!r} needs submodular=True, or learnt edges may not suit a cut")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GraphCRF":
+        """Learn from examples `X` and their labellings `y`. `sample_weight` has one number per example."""
+        if not is_matrix(X):
+            return super().fit(X, y, sample_weight)
+        self.check_arguments()
+        data = pack_matrix(X)
+        classes, labels = encode_labels(label_matrix(y, len(data)).ravel())
+        shares, shape = shares_of(sample_weight, len(data)), (self.hidden_states, len(classes))
+        problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), self.fit_intercept)
+        start = (
+            np.zeros(problem.size) if problem.convex else random_start(problem.rows, problem.size, self.random_state)
+        )
+        coef, intercept = by_label(problem.rows, self._train(problem, setting_of(self), start), len(classes))
+        axes = (len(classes), self.n_outputs_) + (() if problem.convex else (self.hidden_states,))
+        self.coef_ = coef.reshape(*axes, -1).swapaxes(0, 1).copy()
+        self.intercept_ = intercept.reshape(axes).swapaxes(0, 1).copy()
+        self.classes_, self.n_features_in_ = classes, data.rows.shape[1]
+        return self
+
+    def _pack(self, X: Any, n_features: int | None = None) -> Graphs:
+        return pack_graphs(X, n_features, self.submodular)
+
+    def _decoders(self, data: Sequences, n_nodes: int, n_labels: int, max_iter: int) -> Decoders:
+        if isinstance(data, Graphs):
+            return decoders_for(batch_of(data, n_labels, self.submodular), self.inference, max_iter)
+        batch = full_batch(len(data), n_nodes // len(data), n_labels, self.submodular)
+        return decoders_for(batch, self.inference, max_iter)
+
+    def _problem(self, *arguments: Any) -> GraphProblem:
+        data, labels, _, (_, n_labels), *_ = arguments
+        return GraphProblem(self._decoders(data, len(labels), n_labels, self.inference_iter), *arguments)
+
+    def _train(self, problem: GraphProblem, setting: Setting, start: Vector) -> Vector:
+        w = self._train_submodular(problem, setting, start) if self.submodular else train(self, problem, setting, start)
+        weights = w[problem.rows.size :].reshape(problem.decoders.batch.weight_shape)
+        self.edge_coef_ = weights[:, :, None] * np.eye(problem.n_labels) if self.submodular else weights.copy()
+        nodes_per_row = len(problem.labels) // problem.rows.n_rows
+        self.n_outputs_ = nodes_per_row if nodes_per_row > 1 else 0
+        return w
+
+    def _train_submodular(self, problem: GraphProblem, setting: Setting, start: Vector) -> Vector:
+        C, max_iter, passes = float(self.C), int(self.max_iter), 0
+        rooted = RootedEdges(problem, C)
+        if self.solver == "paper" or setting.epsilon_y > 0 or not (problem.convex or setting.is_max):
+            return rooted.weights(train(self, rooted, setting, rooted.start(start)))
+        if not problem.convex:
+            continued = Descent(rooted, setting, C, rooted.start(start), max_iter).solution(False)
+            start, passes = rooted.weights(continued.w), continued.n_passes
+        edges, rng = np.arange(problem.rows.size, problem.size), generator_of(self.random_state)
+        fit = hinge_cccp(problem, setting, C, start, self.learner, float(self.tol), max_iter, rng, edges)
+        record(self, fit._replace(n_passes=passes + fit.n_passes))
+        return fit.w
+
+    def _node_scores(self, X: Any) -> tuple[Any, Floats, Floats]:
+        check_is_fitted(self, "coef_")
+        if is_matrix(X) != bool(self.n_outputs_):
+            form = "an (n, D) matrix" if self.n_outputs_ else "a list of (node features, edges[, edge features])"
+            raise InputError(f"X must be {form}, as it was when the model was fitted")
+        if not self.n_outputs_:
+            return super()._node_scores(X)
+        data, K = pack_matrix(X, self.coef_.shape[-1]), len(self.classes_)
+        scores = state_scores(data, self.coef_.swapaxes(0, 1), self.intercept_.swapaxes(0, 1).reshape(K, -1))
+        scores = scores.reshape(len(data) * self.n_outputs_, -1, K)
+        return Sequences(data.rows, self.n_outputs_ * data.offsets), scores, label_scores(scores, setting_of(self))
+
+    def _fitted_edges(self, data: Sequences, unary: Floats) -> tuple[Decoders, Vector]:
+        """Cold decoders for the examples, and the edge weights as they take them."""
+        if not np.isfinite(unary).all():
+            raise InputError("the node scores overflowed; scale the features down")
+        decoders = self._decoders(data, len(unary), unary.shape[1], max(self.inference_iter, COLD_ITER))
+        if len(decoders.batch.ends) and (found := decoders.batch.n_features) != len(self.edge_coef_):
+            raise InputError(f"X has {found} edge features, but the model has {len(self.edge_coef_)}; none counts as 1")
+        return decoders, self.edge_coef_.diagonal(axis1=1, axis2=2) if self.submodular else self.edge_coef_
+
+    def _decode(self, data: Sequences, unary: Floats) -> tuple[Index, Vector]:
+        decoders, weights = self._fitted_edges(data, unary)
+        return decode(decoders, unary, weights)
+
+    def _shaped(self, each: list[NDArray[Any]]) -> Any:
+        return np.array(each) if self.n_outputs_ else each
+
+    def predict(self, X: Any) -> Any:
+        """The best labelling that the decoder finds for each example; (n, L) for multi-label data."""
+        return self._shaped(super().predict(X))
+
+    def predict_latent(self, X: Any) -> Any:
+        """For each node, the best hidden state of its predicted label."""
+        return self._shaped(super().predict_latent(X))
+
+    def predict_marginals(self, X: Any) -> Any:
+        """For each example, (T, K) probabilities of its labels under P(y) ∝ exp(S(y)/ε_y), as exact as training was.
+
+        At ε_y = 0 all the probability is on the predicted labelling.
+        """
+        data, _, unary = self._node_scores(X)
+        decoders, weights = self._fitted_edges(data, unary)
+        if self.epsilon_y == 0:
+            marginals = np.eye(len(self.classes_))[decode(decoders, unary, weights)[0]]
+        else:
+            marginals = expect(decoders, unary, weights, self.epsilon_y, np.zeros(len(data)))[1]
+        return self._shaped(np.split(marginals, data.offsets[1:-1]))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of nodes that get the right label. A node has its example's weight."""
+        return super().score(X, label_matrix(y, np.shape(X)[0]) if is_matrix(X) else y, sample_weight)
