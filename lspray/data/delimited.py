@@ -113,7 +113,10 @@ def _find_delimiter(file: File) -> str:
         # Splitting "1, 2, 3" at its spaces must not count "1," as a number.
         return sum(is_number(cell) and cell[-1] != "," for cells in rows for cell in cells[:_WIDE]), len(rows)
 
-    return max(_DELIMITERS, key=numbers)
+    scores = {delimiter: numbers(delimiter) for delimiter in _DELIMITERS}
+    if scores[";"][0] or scores["|"][0]:
+        del scores[" "]  # it only pads them
+    return max(scores, key=scores.__getitem__)
 
 
 def _usual_width(records: list[Record]) -> int:

@@ -192,6 +192,8 @@ def join(train: Examples, test: Examples) -> Examples:
         union = tuple(dict.fromkeys(train.feature_names + test.feature_names))
         align(train, union, len(union), test.source)
     align(test, train.feature_names, train.rows.shape[1], train.source)
+    if train.folds is not None and test.folds is None:
+        test.folds = np.repeat(train.folds[:1], len(test))  # never read: folds divide the training part
     both = replace(train, is_test=np.repeat([False, True], [len(train), len(test)]))
     for key in (*_PER_EXAMPLE, "labels", "edges", "edge_features", "offsets", "edge_offsets", "rows"):
         first, second = getattr(train, key), getattr(test, key)
@@ -212,5 +214,6 @@ def _layout(examples: Examples) -> str:
         parts.append(f"{examples.labels.shape[1]} labels each")
     if examples.edge_features is not None:
         parts.append(f"{examples.edge_features.shape[1]} edge features")
-    parts += [key for key in ("groups", "folds") if getattr(examples, key) is not None]
+    if examples.groups is not None:
+        parts.append("groups")
     return ", ".join(parts)

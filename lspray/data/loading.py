@@ -80,6 +80,7 @@ def _align_vocabulary(examples: Examples, names: tuple[str, ...] | None, width: 
     elif not set(own).intersection(names or ()):
         raise InputError(f"{examples.source} holds tokens, and none of their features is the model's")
     align(examples, names, width, "the model")
+    examples.content = "numbers"
 
 
 def _split_by_folds(examples: Examples, spec: DataSpec) -> Examples:

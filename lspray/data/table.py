@@ -1,6 +1,7 @@
 """Tables, as delimited text or Parquet: a row per example, candidate or frame."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
@@ -33,9 +34,7 @@ def read_csv(file: File, request: Request) -> Examples:
     rows, values_of, lines = read_features(sheet, columns.features, texts, numbers)
     if sheet.header is None and spec.header is None:
         for j in columns.roles.get("label", ()):
-            if is_word(first := values_of[j][0]) and first not in values_of[j][1:]:
-                message = f"{sheet.at(lines[0], j)}: only this row has the label '{first}'; is 'header: true' missing?"
-                warnings.warn(message, DataWarning, stacklevel=2)
+            _warn_if_header(values_of[j], sheet.at(lines[0], j))
     return _examples(rows, values_of, columns, request, file, lambda row, j: sheet.at(lines[row], j))
 
 
@@ -149,6 +148,13 @@ def _refuse_text_columns(sheet: Sheet, features: list[int]) -> None:
                 f"{sheet.at(line, j)}: the column holds text, such as {cells[j][:40]!r}, and features must be numbers; "
                 f"make it the bag or the group, or leave it out with ignore: [{name}]"
             )
+
+
+def _warn_if_header(labels: NDArray[Any], place: str) -> None:
+    """A header of numbers, such as wavelengths, shows only by a label that no other row has."""
+    if is_word(labels[0]) and [label for label, count in Counter(labels).items() if count == 1] == [labels[0]]:
+        message = f"{place}: only this row has the label '{labels[0]}'; if it is a header, set 'header: true'"
+        warnings.warn(message, DataWarning, stacklevel=2)
 
 
 def _has_row_numbers(sheet: Sheet) -> bool:
