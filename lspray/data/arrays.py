@@ -56,7 +56,7 @@ class Arrays:
         if not np.isfinite(entries).all():
             index = np.argwhere(~np.isfinite(entries))[0]
             if sparse.issparse(array):
-                index = np.transpose(array.tocoo().coords)[index[0]]
+                index = np.transpose(sparse.coo_matrix(array).coords)[index[0]]
             raise self.error(role, f"the value at {index.tolist()} is not finite, or is too large")
         return array
 

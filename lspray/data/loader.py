@@ -124,7 +124,7 @@ def _pack(arrays: dict[str, Any], suffix: str) -> None:
         return
     sizes = [np.shape(example)[0] for example in X]
     packed |= {"X": sparse.vstack(X) if sparse.issparse(X[0]) else np.concatenate(X), "lengths": sizes}
-    if y is not None and np.ndim(next(iter(y), None)) == 1:
+    if y is not None and len(y) and np.ndim(next(iter(y))) == 1:
         for i, (labels, size) in enumerate(zip(y, sizes, strict=True)):
             if len(labels) != size:
                 raise ValueError(f"example {i} has {size} rows but {len(labels)} labels")

@@ -46,6 +46,8 @@ def read_svmlight(file: File, request: Request) -> Examples:
         raise InputError(f"{file.name} has no index:value pairs")
     low, high = min(1, min(indices)), max(indices)
     limits.check(high, limits.FEATURES, "features", file.name)
+    if request.labelled and request.spec.structure != "tagged":
+        limits.check_dense(len(lines), high, f"{file.name}, as dense rows,")
     stored = (np.concatenate(values), np.array(indices) - low, running_total([len(value) for value in values]))
     rows = sparse.csr_matrix(stored, (len(lines), high - low + 1)).sorted_indices()
     columns = dict.fromkeys(roles, objects(queries)) | ({"label": objects(labels)} if request.labelled else {})
