@@ -2,6 +2,10 @@
 
 It takes pairwise steps, from an example's lowest plane to its highest, and spends its visits on the examples that
 hold the duality gap (Osokin, Alayrac, Lukasewitz, Dokania and Lacoste-Julien, 2016).
+
+At large C those steps are short and w jumps about. So each round adds ½·pull·‖w − centre‖² to the objective, with the
+centre where the last round ended: a proximal-point method, for which C is 1 + pull times smaller. The optimum is the
+same, and the gap is always that of the true objective. The weights offered are a running mean of the rounds' ends.
 """
 
 from typing import NamedTuple
@@ -15,18 +19,14 @@ from lspray.models.base import Vector
 from lspray.models.inputs import Index
 from lspray.models.oracle import Oracle, loop_for
 
-# One round is a visit to every example, then this many passes' worth of visits shared out by gap.
-FOCUSED_PASSES = 3
+BALANCE = 0.15  # the pull is steered so that its part of the gap is this many times the examples' part
+WARM_PULL = 30.0  # the first pull towards a start that is already good
 
 
 class _Iterate(NamedTuple):
-    """The mean of the iterates, the t-th weighted by t, is `w + slack − lag/Σt`: so a step touches few weights."""
-
     w: Vector
-    lag: Vector
     held: Index
     slack: Vector
-    steps: Vector  # (1,)
     gaps: Vector  # (n,) each example's part of the duality gap when it was last visited, over C
 
 
@@ -75,13 +75,11 @@ def _visit(oracle: Oracle, planes: Planes, at: _Iterate, order: Index, C: float)
             if rise < step * curvature:
                 step = rise / curvature
             oracle.push(i, mu, -step * cost, at.w)
-            oracle.push(i, mu, -step * cost * at.steps[0] * (at.steps[0] + 1) / 2, at.lag)
             clip(at.w, at.held, at.slack)
             planes.weight[i, top] += step
             planes.weight[i, bottom] -= step
             if planes.weight[i, bottom] <= 0.0:
                 drop(planes, i, bottom)
-        at.steps[0] += 1
     return len(order)
 
 
@@ -96,30 +94,42 @@ def _by_gap(gaps: Vector, rng: np.random.Generator) -> Index:
     return rng.permutation(np.flatnonzero(rng.random(len(gaps)) * gaps.mean() < gaps))
 
 
-def _mean(at: _Iterate) -> Vector:
-    mean = at.w - at.lag / (at.steps[0] * (at.steps[0] + 1) / 2)
-    clip(mean, at.held, at.slack.copy())
-    return mean
+def _round(oracle: Oracle, planes: Planes, at: _Iterate, C: float, rng: np.random.Generator) -> tuple[Planes, float]:
+    """A visit to every example, then about as many again shared out by gap. Returns the passes that they amount to."""
+    order, n = rng.permutation(np.flatnonzero(oracle.shares)), len(oracle.shares)
+    visits = 0
+    for _ in range(5):
+        planes, visits = _visit_all(oracle, planes, at, order, C), visits + len(order)
+        if visits >= 2 * n:
+            break
+        order = _by_gap(at.gaps, rng)
+    return planes, visits / n
 
 
 def frank_wolfe(record: Certificate, max_iter: int, rng: np.random.Generator, held: Index) -> None:
     """Close the gap of `record`, in at most `max_iter` rounds."""
-    oracle, C, n = record.oracle, record.C, len(record.oracle.shares)
-    planes, weighted = flat_planes(oracle.widths), np.flatnonzero(oracle.shares)
-    at = _Iterate(np.zeros(oracle.size), np.zeros(oracle.size), held, np.zeros(len(held)), np.zeros(1), np.zeros(n))
-    check = 1
+    oracle, C, planes = record.oracle, record.C, flat_planes(record.oracle.widths)
+    at = _Iterate(np.zeros(oracle.size), held, np.zeros(len(held)), np.zeros(len(oracle.shares)))
+    pull, centre, mean = WARM_PULL if record.w.any() else 1.0, record.w.copy(), record.w.copy()
+    dual, check = np.zeros(oracle.size), 1  # `dual` is the weights that the planes give on their own
     for done in range(1, max_iter + 1):
-        before = at.steps[0]
-        planes = _visit_all(oracle, planes, at, rng.permutation(weighted), C)
-        seen = C * at.gaps.sum()
-        for _ in range(4 * FOCUSED_PASSES):
-            if at.steps[0] - before < (1 + FOCUSED_PASSES) * n:
-                planes = _visit_all(oracle, planes, at, _by_gap(at.gaps, rng), C)
-        record.passes += (at.steps[0] - before) / n
-        if done in (check, max_iter) or seen <= record.goal:
-            check = done + 1 + done // 8
-            record.try_dual(float(oracle.shares @ (planes.weight * planes.offset).sum(axis=1)), at.w)
-            record.try_weights(_mean(at))
-            record.try_weights(at.w)
+        at.w[:], at.slack[:] = (dual + pull * centre) / (1 + pull), 0.0
+        clip(at.w, held, at.slack)
+        planes, passes = _round(oracle, planes, at, C / (1 + pull), rng)
+        record.passes += passes
+        dual = (1 + pull) * at.w - pull * centre
+        dual[held] += (1 + pull) * at.slack
+        allowed = dual.copy()
+        allowed[held] = np.maximum(dual[held], 0.0)
+        centre[:] = at.w
+        mean += 8 / (done + 7) * (centre - mean)
+        # The duality gap at w has these two parts. A stronger pull shrinks the first faster, and the second slower.
+        of_examples, of_pull = C * at.gaps.sum(), 0.5 * float(np.square(centre - allowed).sum())
+        pull = max(pull * min(max((BALANCE * of_examples / max(of_pull, 1e-300)) ** 0.25, 1 / 1.2), 1.5), 0.1)
+        if (near := of_examples + of_pull <= record.goal) or done in (check, max_iter):
+            check = done + 1 + done // 10
+            record.try_dual(float(oracle.shares @ (planes.weight * planes.offset).sum(axis=1)), allowed)
+            for w in (mean, centre) if near else (mean,):
+                record.try_weights(w)
             if record.closed:
                 return

@@ -23,11 +23,17 @@ def minimize_hinge(
     max_iter: int,
     rng: np.random.Generator,
     nonnegative: Index | None = None,
+    start: Vector | None = None,
 ) -> HingeFit:
-    """Minimise ½‖w‖² + C·risk, with `w[nonnegative]` ≥ 0, until the duality gap is at most C·tol."""
+    """Minimise ½‖w‖² + C·risk, with `w[nonnegative]` ≥ 0, until the duality gap is at most C·tol.
+
+    The result is no worse than `start`, which must respect `nonnegative`.
+    """
     if learner not in LEARNERS:
         raise InputError(f"there is no learner {learner!r}; {suggest(str(learner), LEARNERS)}")
     record = Certificate(oracle, float(C), tol)
+    if start is not None:
+        record.try_weights(start)
     LEARNERS[learner](record, max_iter, rng, np.array(() if nonnegative is None else nonnegative, np.int64))
     return record.fit()
 
@@ -49,7 +55,7 @@ def hinge_cccp(
         return minimize_hinge(oracle, C, learner, tol, max_iter, rng, nonnegative)
     history, passes = [0.5 * float(w @ w) + C * hinge_risk(oracle, w)], 1
     for _ in range(max_iter):
-        step = minimize_hinge(oracle, C, learner, tol, max_iter, rng, nonnegative)
+        step = minimize_hinge(oracle, C, learner, tol, max_iter, rng, nonnegative, w)
         oracle = problem.oracle(setting, step.w)
         objective = 0.5 * float(step.w @ step.w) + C * hinge_risk(oracle, step.w)
         passes += step.n_passes + 1
