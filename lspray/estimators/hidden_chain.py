@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from lspray.errors import InputError
 from lspray.estimators import common
 from lspray.estimators.sequences import pack
-from lspray.estimators.structured import by_label, random_start, state_scores
+from lspray.estimators.structured import by_label, start_of, state_scores
 from lspray.models.base import Vector
 from lspray.models.hidden_chain import HiddenChainProblem, best_paths
 from lspray.models.hidden_chain_passes import over_paths
@@ -96,7 +96,7 @@ class HiddenChainClassifier(ClassifierMixin, BaseEstimator):
         shares *= common.class_weights(self.class_weight, classes, labels, shares)[labels]
         costs = common.costs_of(self.loss, self.cost_matrix, len(classes))
         problem = HiddenChainProblem(data, labels, shares, costs, self.hidden_states, self.fit_intercept)
-        start = None if problem.convex else random_start(problem.rows, problem.size, self.random_state)
+        start = start_of(problem, data, np.repeat(labels, np.diff(data.offsets)), len(classes), self.random_state)
         w = common.train(self, problem, common.setting_of(self), start)
         self.coef_, self.intercept_ = by_label(problem.rows, w, len(classes))
         self.transitions_ = w[problem.rows.size :].reshape(problem.hidden, problem.hidden, -1).transpose(2, 0, 1).copy()

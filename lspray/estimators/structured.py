@@ -14,20 +14,17 @@ from lspray.estimators.sequences import flat_labels
 from lspray.models.base import Vector
 from lspray.models.inputs import Index, Sequences
 from lspray.models.node_rows import Floats, Rows, all_scores, rows_of, unpack
+from lspray.models.node_start import clustered_start
 from lspray.models.nodes import NodeProblem, label_scores
 from lspray.models.setting import Setting
 
-# The standard deviation of a node score at the start, when there are hidden states to tell apart.
-START_SPREAD = 0.3
 
-
-def random_start(rows: Rows, size: int, random_state: Any) -> Vector:
-    """Flat weights whose node matrix is random: hidden states that start equal would stay equal."""
-    w = np.zeros(size)
-    square = float(np.einsum("i,i", rows.values, rows.values, dtype=np.float64)) / rows.n_rows
-    matrix = unpack(rows, w)[0]
-    matrix[:] = generator_of(random_state).normal(0, START_SPREAD / np.sqrt(square or 1.0), matrix.shape)
-    return w
+def start_of(problem: Any, data: Sequences, labels: Index, n_labels: int, random_state: Any) -> Vector:
+    """The flat weights that a fit starts from. `labels` has one for each row."""
+    if problem.convex:
+        return np.zeros(problem.size)
+    counted = np.where(np.repeat(problem.shares > 0, np.diff(data.offsets)), labels, -1)
+    return clustered_start(data.rows, counted, problem.rows, n_labels, problem.size, generator_of(random_state))
 
 
 def by_label(rows: Rows, w: Vector, n_labels: int) -> tuple[Vector, Vector]:
@@ -85,9 +82,7 @@ class NodeLabeller(BaseEstimator, ABC):
         classes, labels = encode_labels(flat_labels(y, data.offsets))
         shares, shape = shares_of(sample_weight, len(data)), (self.hidden_states, len(classes))
         problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), self.fit_intercept)
-        start = (
-            np.zeros(problem.size) if problem.convex else random_start(problem.rows, problem.size, self.random_state)
-        )
+        start = start_of(problem, data, labels, len(classes), self.random_state)
         coef, intercept = by_label(problem.rows, self._train(problem, setting, start), len(classes))
         self.coef_, self.intercept_ = (coef[:, 0], intercept[:, 0]) if problem.convex else (coef, intercept)
         self.classes_, self.n_features_in_ = classes, data.rows.shape[1]
