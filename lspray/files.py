@@ -55,5 +55,10 @@ def write_whole(path: Path, content: str | bytes) -> None:
         file.write(content)
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_whole(path, json.dumps(strict(value), indent=1, ensure_ascii=False) + "\n")
+def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
+    write_whole(path, json.dumps(strict(value), indent=indent, ensure_ascii=False) + "\n")
+
+
+def model_folder(condition: str, method: str) -> str:
+    """Where a final model goes, below its sweep's folder."""
+    return f"models/{file_name(condition)}/{file_name(method)}"

@@ -1,0 +1,86 @@
+"""Preprocessing that is learnt, from a fit's training rows only: standardisation, then a kernel map."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from lspray.models.inputs import Candidates
+from lspray.pipeline.examples import Examples
+
+Arrays = dict[str, np.ndarray]
+_BLOCK = 4096  # candidates mapped at a time, so that windows are never all copied out
+
+
+class Preprocessing(NamedTuple):
+    standardize: bool = True
+    components: int = 0  # of the Nystroem map; 0 for no map
+    gamma: float | None = None
+    seed: int = 0
+
+
+def learn(steps: Preprocessing, examples: Examples) -> tuple[Arrays, Examples]:
+    """What the steps learn, and the examples after them. Overwrites the examples' rows."""
+    scaler = _learn_scaler(examples.rows) if steps.standardize and not sparse.issparse(examples.rows) else {}
+    examples = apply(scaler, examples)
+    kernel_map = _learn_map(steps, examples) if steps.components else {}
+    return scaler | kernel_map, apply(kernel_map, examples)
+
+
+def apply(learnt: Arrays, examples: Examples) -> Examples:
+    """Overwrites the examples' rows."""
+    if "mean" in learnt:
+        rows = examples.rows
+        rows -= learnt["mean"]
+        rows /= learnt["scale"]
+    return replace(examples, X=_mapped(learnt, examples)) if "landmarks" in learnt else examples
+
+
+def _learn_scaler(rows: np.ndarray) -> Arrays:
+    # In blocks, since StandardScaler and np.std would each make a float64 copy of all the rows.
+    mean = rows.mean(axis=0, dtype=np.float64)
+    squares = np.zeros_like(mean)
+    for start in range(0, len(rows), _BLOCK // 8):
+        centred = rows[start : start + _BLOCK // 8] - mean
+        squares += np.einsum("ij,ij->j", centred, centred)
+    scale = np.sqrt(squares / len(rows))
+    # A column that varies by no more than float32's rounding is constant.
+    scale[scale <= np.maximum(1e-7 * np.abs(mean), 1e-30)] = 1
+    return {"mean": mean.astype(np.float32), "scale": scale.astype(np.float32)}
+
+
+def _vectors(examples: Examples) -> Candidates:
+    if isinstance(examples.X, Candidates):
+        return examples.X
+    return Candidates.listed(examples.rows, np.array([0, len(examples.rows)]))
+
+
+def _learn_map(steps: Preprocessing, examples: Examples) -> Arrays:
+    from sklearn.kernel_approximation import Nystroem
+
+    vectors = _vectors(examples)
+    count = min(steps.components, len(vectors.starts))
+    # Every example has the same chance, or a few large bags would supply all the landmarks.
+    chances = None
+    if isinstance(examples.X, Candidates):
+        sizes = np.diff(vectors.offsets)
+        chances = np.repeat(1 / (sizes * len(sizes)), sizes)
+    chosen = np.random.default_rng(steps.seed).choice(len(vectors.starts), count, replace=False, p=chances)
+    gamma = 1 / vectors.n_features if steps.gamma is None else steps.gamma
+    fitted = Nystroem(gamma=gamma, n_components=count, random_state=0).fit(vectors.dense(chosen).astype(np.float64))
+    return {"landmarks": fitted.components_, "normalization": fitted.normalization_, "gamma": np.array(gamma)}
+
+
+def _mapped(learnt: Arrays, examples: Examples) -> Any:
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    vectors, X = _vectors(examples), examples.X
+    rows = np.empty((len(vectors.starts), len(learnt["landmarks"])), np.float32)
+    for start in range(0, len(rows), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        similarities = rbf_kernel(vectors.dense(block), learnt["landmarks"], float(learnt["gamma"]))
+        rows[block] = similarities @ learnt["normalization"].T
+    if isinstance(X, np.ndarray):
+        return rows
+    return Candidates.listed(rows, X.offsets) if isinstance(X, Candidates) else replace(X, rows=rows)

@@ -1,0 +1,104 @@
+"""One fit: a pure function of the data, the split and the recipe. It runs alike in a debugger and on Ray."""
+
+import time
+import zlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+
+from lspray.data.dataset import Index
+from lspray.data.splits import Split
+from lspray.files import digest
+from lspray.pipeline import features, training
+from lspray.pipeline.deadline import time_limit
+from lspray.pipeline.examples import Examples
+from lspray.pipeline.model_file import pack
+from lspray.pipeline.outcome import Outcome
+from lspray.pipeline.recipe import Recipe, estimator_class
+from lspray.redact import redact
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`data` is the data set's digest. A split that holds nothing out asks for the model itself."""
+
+    data: str
+    split: Split
+    recipe: Recipe
+
+    @cached_property
+    def key(self) -> str:
+        return digest([self.data, self.split.digest, self.recipe.digest])
+
+    @property
+    def source(self) -> tuple[object, ...]:
+        """Fits with one source read the same `Examples`."""
+        return self.data, self.recipe.view
+
+    @property
+    def fold(self) -> tuple[object, ...]:
+        """Fits with one fold train on the same preprocessed rows."""
+        return self.source, self.split.digest, self.recipe.preprocessing
+
+
+class _Fold(NamedTuple):
+    learnt: features.Arrays
+    train: Examples
+    held_out: Examples | None
+
+
+@dataclass
+class Fitter:
+    """Does fits, and keeps the last fold that it prepared: the one copy of training rows that a worker holds."""
+
+    _fold: dict[tuple[object, ...], _Fold] = field(default_factory=dict)
+
+    def __call__(self, fit: Fit, examples: Examples, seconds: float | None = None, threads: int = 1) -> Outcome:
+        """A fit that raises, or takes more than `seconds`, gives an outcome with an error."""
+        # Imports are not the fit's time, and must not be broken off.
+        estimator_class(fit.recipe.view.kind)
+        if fit.recipe.preprocessing.components:
+            import_module("sklearn.kernel_approximation")
+        start = time.perf_counter()
+        try:
+            with time_limit(seconds):
+                outcome = self._run(fit, examples, threads)
+        except Exception as error:
+            passing = isinstance(error, MemoryError | OSError) and not isinstance(error, TimeoutError)
+            outcome = Outcome(error=redact(f"{type(error).__name__}: {error}"), passing=passing)
+        return outcome._replace(seconds=time.perf_counter() - start)
+
+    def _run(self, fit: Fit, examples: Examples, threads: int) -> Outcome:
+        if fit.fold not in self._fold:
+            self._fold.clear()
+            self._fold[fit.fold] = _prepare(fit, examples)
+        learnt, train, held_out = self._fold[fit.fold]
+        members = training.train(fit.recipe, train, threads)
+        estimators = [member.estimator for member in members]
+        objective = float(sum(estimator.objective_ for estimator in estimators))
+        if not np.isfinite(objective):
+            raise FloatingPointError("the objective is not finite; standardise the features, or lower C")
+        return Outcome(
+            objective=objective,
+            converged=all(estimator.converged_ for estimator in estimators),
+            passes=int(sum(estimator.n_passes_ for estimator in estimators)),
+            payload=pack(learnt, members) if held_out is None else _encode(training.predict(members, held_out)),
+        )
+
+
+def _prepare(fit: Fit, examples: Examples) -> _Fold:
+    learnt, train = features.learn(fit.recipe.preprocessing, examples.take(fit.split.train))
+    held_out = features.apply(learnt, examples.take(fit.split.held_out)) if len(fit.split.held_out) else None
+    return _Fold(learnt, train, held_out)
+
+
+def _encode(labels: Index) -> bytes:
+    return zlib.compress(labels.astype("<i4").tobytes(), 1)
+
+
+def predictions(outcome: Outcome) -> Index:
+    """The labels that a fit gave its held-out examples, end to end."""
+    return np.frombuffer(zlib.decompress(outcome.payload), "<i4").astype(np.int64)

@@ -1,0 +1,99 @@
+"""The model file: a folder with `model.json` and `arrays.npz`. Nothing in it is pickled, and none of it is run."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lspray import __version__
+from lspray.data.dataset import Dataset
+from lspray.data.spec import DataSpec
+from lspray.errors import InputError
+from lspray.files import write_json, write_whole
+from lspray.pipeline.examples import View
+from lspray.pipeline.features import Arrays
+from lspray.pipeline.model import Model
+from lspray.pipeline.recipe import Recipe, estimator_class
+from lspray.pipeline.training import Member
+
+FORMAT = 1
+# The data keys that say how a file is laid out, which a file to be predicted shares.
+_NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "loader", "loader_path", "options", "noise"}
+
+
+def pack(learnt: Arrays, members: list[Member]) -> bytes:
+    """The content of `arrays.npz`: the preprocessing, and each estimator's fitted attributes."""
+    arrays = {f"features/{name}": array for name, array in learnt.items()}
+    plain: list[dict[str, Any]] = []
+    for i, (estimator, pair) in enumerate(members):
+        fitted = {name: value for name, value in vars(estimator).items() if _is_fitted(name)}
+        arrays |= {f"{i}/{name}": value for name, value in fitted.items() if isinstance(value, np.ndarray)}
+        plain.append({"pair": pair, "fitted": {k: v for k, v in fitted.items() if not isinstance(v, np.ndarray)}})
+    arrays["members"] = np.frombuffer(json.dumps(plain, default=np.generic.item).encode(), np.uint8)
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **arrays)
+    return content.getvalue()
+
+
+def save(folder: Path, packed: bytes, recipe: Recipe, data: Dataset, spec: DataSpec) -> None:
+    write_whole(folder / "arrays.npz", packed)
+    description = {
+        "format": FORMAT,
+        "lspray": __version__,
+        "view": recipe.view._asdict(),
+        "arguments": recipe.arguments,
+        "classes": data.classes,
+        "n_features": data.rows.shape[1],
+        "layout": spec.model_dump(mode="json", exclude=_NOT_LAYOUT, exclude_defaults=True),
+        "feature_names": data.feature_names,
+    }
+    write_json(folder / "model.json", description)
+
+
+def load_model(path: str | Path) -> Model:
+    """The model in a folder such as `lspray-runs/NAME/models/CONDITION/METHOD`."""
+    folder = Path(path).parent if Path(path).name in ("model.json", "arrays.npz") else Path(path)
+    if not (folder / "model.json").is_file():
+        below = sorted(found.parent for found in folder.glob("**/model.json"))
+        advice = f"try {below[0]}" if below else "a sweep saves models in STORE/NAME/models/CONDITION/METHOD"
+        raise InputError(f"{folder} is not a model folder, as it has no model.json; {advice}")
+    try:
+        description = json.loads((folder / "model.json").read_bytes())
+        if description["format"] > FORMAT:
+            raise InputError(f"{folder} has model format {description['format']}, from a newer lspray; upgrade")
+        with np.load(folder / "arrays.npz", allow_pickle=False) as archive:
+            return _restore(description, dict(archive))
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{folder}: the model is damaged ({type(error).__name__}: {error})") from None
+
+
+def _is_fitted(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+def _restore(description: dict[str, Any], arrays: Arrays) -> Model:
+    def under(prefix: str) -> Arrays:
+        return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+    view = View(**description["view"])
+    arguments = description["arguments"] | {"alpha": float(description["arguments"]["alpha"])}
+    members = []
+    for i, plain in enumerate(json.loads(arrays["members"].tobytes())):
+        estimator = estimator_class(view.kind)(**arguments)
+        vars(estimator).update(item for item in (plain["fitted"] | under(f"{i}/")).items() if _is_fitted(item[0]))
+        members.append(Member(estimator, plain["pair"]))
+    names = description["feature_names"]
+    return Model(
+        view=view,
+        learnt=under("features/"),
+        members=members,
+        classes=tuple(description["classes"]),
+        n_features=description["n_features"],
+        feature_names=names and tuple(names),
+        layout={key: value for key, value in description["layout"].items() if key not in _NOT_LAYOUT},
+    )
