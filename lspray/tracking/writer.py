@@ -1,0 +1,116 @@
+"""Brings MLflow's runs to the state of their entries. Any step can be cut short and redone without a duplicate."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from typing import Any, NamedTuple
+
+from lspray.tracking.entries import Entry
+from lspray.tracking.target import Target
+
+KEY, SWEEP, CONTENT, PARENT = "lspray.key", "lspray.sweep", "lspray.content", "mlflow.parentRunId"
+_BATCH = 400
+_LONGEST_TAG = 7900
+
+
+class _Run(NamedTuple):
+    id: str
+    status: str
+    started: int
+    content: str | None  # of the entry that was last written whole
+
+
+def search(client: Any, experiments: list[str], where: str) -> Iterator[Any]:
+    token = None
+    while True:
+        page = client.search_runs(experiments, where, max_results=1000, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+class Writer:
+    """The only writer of its experiment: the driver holds the sweep's lock."""
+
+    def __init__(self, target: Target, name: str, sweep: str) -> None:
+        self.client, self._sweep = target.connect(create=True), sweep
+        self.experiment = self._experiment(name, target.artifacts)
+        self.runs: dict[str, _Run] = {}
+        for run in search(self.client, [self.experiment], f"tags.`{SWEEP}` = '{sweep}'"):
+            info, tags = run.info, run.data.tags
+            self.runs[tags[KEY]] = _Run(info.run_id, info.status, info.start_time, tags.get(CONTENT))
+
+    def write(self, entry: Entry) -> None:
+        run = self.runs.get(entry.key)
+        if run and run.status == entry.status and run.content == entry.content:
+            return
+        if run and entry.status == "RUNNING" and run.status == "FINISHED":
+            return  # a finished sweep is being replayed
+        if run and entry.tags["level"] == "trial" and run.content not in (None, entry.content):
+            # A retried fit has changed this trial, and parameters cannot be logged again.
+            self.client.delete_run(run.id)
+            run = None
+        run = run or self._create(entry)
+        self._attach(run, entry)
+        self._log(run, entry)
+        if entry.status != "RUNNING":
+            self.client.set_terminated(run.id, entry.status)
+        elif run.status != "RUNNING":
+            self.client.update_run(run.id, "RUNNING")
+        self.runs[entry.key] = run._replace(status=entry.status, content=entry.content)
+
+    def close_running(self) -> None:
+        """Those of this run if it was stopped, and any that a killed driver left."""
+        where = f"attributes.status = 'RUNNING' AND tags.`{SWEEP}` != ''"
+        for run in list(search(self.client, [self.experiment], where)):
+            self.client.set_terminated(run.info.run_id, "KILLED")
+
+    def _experiment(self, wanted: str, artifacts: str | None) -> str:
+        """The name of a deleted experiment cannot be used again."""
+        for attempt in count(1):
+            name = wanted if attempt == 1 else f"{wanted} ({attempt})"
+            found = self.client.get_experiment_by_name(name)
+            if found is None:
+                location = artifacts and f"{artifacts}/{time.time_ns():x}"
+                return str(self.client.create_experiment(name, location))
+            if found.lifecycle_stage == "active":
+                break
+        return str(found.experiment_id)
+
+    def _create(self, entry: Entry) -> _Run:
+        tags = {KEY: entry.key, SWEEP: self._sweep, "level": entry.tags["level"], "mlflow.source.name": "lspray"}
+        if entry.parent:
+            tags[PARENT] = self.runs[entry.parent].id
+        info = self.client.create_run(self.experiment, tags=tags, run_name=entry.name[:250]).info
+        run = self.runs[entry.key] = _Run(info.run_id, "RUNNING", info.start_time, None)
+        return run
+
+    def _attach(self, run: _Run, entry: Entry) -> None:
+        for path in entry.files:
+            with suppress(FileNotFoundError):  # a sweep without results has no report
+                path.stat()
+                self.client.log_artifact(run.id, str(path))
+        if entry.model:
+            from lspray.tracking.pyfunc import log_model
+
+            log_model(self.client, self.experiment, run.id, entry.model)
+
+    def _log(self, run: _Run, entry: Entry) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
+        # A value logged twice with one timestamp is stored once. Values that replace a failed run's need a later one.
+        replaces = run.status in ("FINISHED", "FAILED") and run.content != entry.content
+        when = int(time.time() * 1000) if replaces else run.started
+        metrics = [
+            Metric(key, value, when, step)
+            for key, values in entry.metrics.items()
+            for step, value in enumerate(values)
+            if value is not None
+        ]
+        params = [Param(key, str(value)) for key, value in entry.params.items()]
+        tags = [RunTag(key, str(value)[:_LONGEST_TAG]) for key, value in entry.tags.items()]
+        while len(metrics) > _BATCH:
+            self.client.log_batch(run.id, metrics[:_BATCH])
+            del metrics[:_BATCH]
+        self.client.log_batch(run.id, metrics, params, [*tags, RunTag(CONTENT, entry.content)])
