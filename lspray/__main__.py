@@ -1,0 +1,5 @@
+"""`python -m lspray`."""
+
+from lspray.cli import main
+
+main()

@@ -1,0 +1,180 @@
+"""The commands that run a sweep as a job on a Ray cluster."""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from lspray.cli import options
+from lspray.errors import InputError, RunError
+from lspray.files import file_name
+from lspray.redact import redact, remember
+
+if TYPE_CHECKING:
+    from lspray.cluster.jobs import Jobs
+
+_ADDRESS = Option(metavar="URL", envvar="LSPRAY_ADDRESS", help="The Ray dashboard, such as http://HEAD:8265.")
+Dashboard = Annotated[str, _ADDRESS]
+JobId = Annotated[str | None, Argument(metavar="[JOB]", help="A job's id, or its sweep's name.  [default: the latest]")]
+_LINK_SECONDS = 30
+
+
+def submit(
+    sweep: options.SweepFile,
+    address: Dashboard,
+    store: Annotated[str | None, Option(metavar="DIR", help="An absolute path on the head.")] = None,
+    workers: Annotated[int | None, Option(min=1, metavar="N", help="Fits at once, at most.")] = None,
+    tracking_uri: Annotated[str | None, Option(metavar="URI", help="The MLflow server, as the head sees it.")] = None,
+    ledger: Annotated[str | None, Option(metavar="URL", help="The PostgreSQL ledger, as the head sees it.")] = None,
+    overrides: options.Overrides = None,
+    retry_failed: options.RetryFailed = False,
+    wait: Annotated[bool, Option(help="Follow the job's log to its end.")] = True,
+    shared_data: Annotated[
+        bool, Option("--shared-data", help="The head reads the data itself: neither check it here nor upload it.")
+    ] = False,
+) -> None:
+    """Send a sweep and its data to a cluster. Submit it again to resume.
+
+    Store, ledger and tracking URI default to LSPRAY_STORE, LSPRAY_LEDGER and LSPRAY_TRACKING_URI on the head.
+    """
+    from lspray.cluster.jobs import Jobs
+    from lspray.sweep import document, parcel
+    from lspray.sweep.plan import make_plan
+    from lspray.sweep.record import anchored_content
+    from lspray.sweep.spec import read_sweep
+
+    remember(ledger, tracking_uri)
+    assignments = overrides or ()
+    checked = read_sweep(document.read(sweep, assignments)) if shared_data else make_plan(sweep, assignments).sweep
+    parcel.check_lasting(store, ledger, tracking_uri, settled=False)
+    with tempfile.TemporaryDirectory() as scratch:
+        venue = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri}
+        packed = parcel.pack_sweep(checked, Path(scratch), shared_data)
+        content = {"sweep": packed, "original": anchored_content(checked)}
+        parcel.write_manifest(Path(scratch), **venue, **content, workers=workers, retry_failed=retry_failed)
+        public = {key: value for key, value in venue.items() if value and key != "ledger" and value == redact(value)}
+        jobs = Jobs(address)
+        job_id = jobs.submit("job", Path(scratch), public | {"sweep": checked.heading.name})
+    print(f"Job: {job_id}", flush=True)
+    _follow(jobs, job_id, to_end=wait)
+
+
+def status(address: Dashboard, job: JobId = None) -> None:
+    """Show a job's state, the fits done and the best so far."""
+    from lspray.cluster.jobs import Jobs
+
+    jobs = Jobs(address)
+    found = jobs.find(job)
+    print(f"Job {found.id}, sweep {found.metadata['sweep']}: {found.state}")
+    lines = redact(jobs.log(found.id)).splitlines()
+    for start in "fits ", "MLflow: ", "error: ":
+        if latest := [line for line in lines if line.startswith(start)][-1:]:
+            print(*latest)
+
+
+def logs(
+    address: Dashboard,
+    job: JobId = None,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends.")] = False,
+) -> None:
+    """Print a job's log."""
+    from lspray.cluster.jobs import Jobs
+
+    jobs = Jobs(address)
+    job_id = jobs.find(job).id
+    if follow:
+        return _follow(jobs, job_id, to_end=True)
+    print(redact(jobs.log(job_id)), end="")
+
+
+def stop(address: Dashboard, job: JobId = None) -> None:
+    """Stop a job. Its finished fits stay in the ledger."""
+    from lspray.cluster.jobs import Jobs
+
+    jobs = Jobs(address)
+    stopped = jobs.stop(jobs.find(job).id)
+    print(f"Job {stopped.id}: {stopped.state}")
+
+
+def fetch(
+    job: JobId = None,
+    address: Annotated[str | None, _ADDRESS] = None,
+    tracking_uri: Annotated[
+        str | None, Option(metavar="URI", help="Fetch from MLflow instead; JOB is then a run's id or a sweep's name.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: lspray-runs/NAME]")] = None,
+) -> None:
+    """Download a finished job's results, report and models."""
+    from lspray.cluster.jobs import Jobs
+    from lspray.sweep import courier
+    from lspray.tracking.download import download
+    from lspray.tracking.target import Target
+
+    if tracking_uri and job:
+        folder = out or options.DEFAULT_STORE / file_name(job)
+        download(Target(options.DEFAULT_STORE, tracking_uri), job, folder, models=True)
+    elif address and not tracking_uri:
+        jobs = Jobs(address)
+        found = jobs.find(job)
+        folder = out or options.DEFAULT_STORE / file_name(found.metadata["sweep"])
+        courier.fetch(jobs, found, folder)
+    else:
+        raise InputError("give --address; or --tracking-uri and a sweep's name")
+    print(f"Fetched into {folder}. Report: {folder / 'report.html'}")
+
+
+def job() -> None:
+    """What `submit` runs on the head."""
+    from lspray.cli.progress import TerminalWatcher
+    from lspray.cli.sweeps import watch
+    from lspray.cluster.jobs import keep_folder_on_head
+    from lspray.sweep import parcel
+    from lspray.sweep.courier import KEY_LINE
+    from lspray.sweep.plan import make_plan
+    from lspray.sweep.run import Venue
+
+    class JobWatcher(TerminalWatcher):
+        def begin(self, key: str) -> None:
+            self.say(KEY_LINE + key)
+            if not (tracking_uri or "").startswith("http"):
+                self.say(f"MLflow: no server; on the head, run lspray ui --store {store}")
+
+    manifest = parcel.read_manifest()
+    store, ledger, tracking_uri = manifest["store"], manifest["ledger"], manifest["tracking_uri"]
+    parcel.check_lasting(store, ledger, tracking_uri, settled=True)
+    keep_folder_on_head()
+    address = os.environ.get("RAY_ADDRESS", "auto")
+    folder = Path(store or options.DEFAULT_STORE)
+    venue = Venue(folder, manifest["workers"], address, tracking_uri, ledger, manifest["retry_failed"])
+    watch(make_plan(manifest["sweep"]), venue, JobWatcher(), manifest["original"])
+
+
+def pack() -> None:
+    """What `fetch` runs on the head."""
+    from lspray.sweep import courier
+
+    courier.pack()
+
+
+def _follow(jobs: "Jobs", job_id: str, to_end: bool) -> None:
+    """Unless `to_end`, only until the job is past its checks and has given its link. Exits as the job did."""
+    from lspray.sweep.courier import KEY_LINE
+
+    leave_at = None
+    for line in jobs.follow(job_id):
+        if line is not None:
+            print(redact(line), flush=True)
+            if line.startswith(KEY_LINE):
+                leave_at = time.monotonic() + _LINK_SECONDS
+        if not to_end and leave_at and (time.monotonic() > leave_at or (line or "").startswith("MLflow")):
+            return print(f"It runs on. See: lspray status {job_id} --address {redact(jobs.address)}")
+    ended = jobs.info(job_id)
+    if ended.exit_code == 127:
+        raise RunError("the cluster has no lspray on its PATH; install this version on every node")
+    if ended.exit_code in (1, 2):
+        raise Exit(ended.exit_code)
+    if ended.state != "SUCCEEDED":
+        raise RunError(f"job {job_id} is {ended.state}: {ended.message}. Submit the sweep again to resume it.")

@@ -1,0 +1,97 @@
+"""The commands that use what a sweep has left: its MLflow record, its report and its models."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from lspray.cli import options
+from lspray.errors import InputError, RunError, suggest
+from lspray.files import file_name
+from lspray.redact import redact
+
+
+def ui(
+    name: Annotated[str | None, Argument(help="The sweep to link to.  [default: the latest]")] = None,
+    store: options.Store = options.DEFAULT_STORE,
+    tracking_uri: options.TrackingUri = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="[default: 5000, or a free one]")] = None,
+) -> None:
+    """Start MLflow's pages on the store, and print links to the runs and the saved views."""
+    from lspray.tracking import views
+    from lspray.tracking.server import serving
+    from lspray.tracking.target import Target
+
+    target = Target(store, tracking_uri)
+    with target.reading() as client:
+        runs = views.sweeps(client)
+    run = next((run for run in runs if name in (None, run.info.run_name)), None)
+    if run is None:
+        advice = suggest(str(name), {run.info.run_name for run in runs}) if runs else "run one first"
+        raise InputError(f"{redact(target.uri)} has no such sweep; {advice}")
+
+    def show(server: str) -> None:
+        print(f"Sweep {run.info.run_name}, run {run.info.run_id}")
+        print(*(f"{title}: {link}" for title, link in views.links(client, server, run)), sep="\n", flush=True)
+
+    if target.browser_url:
+        return show(target.browser_url)
+    with serving(target, port) as (url, server):
+        show(url)
+        print("Ctrl-C stops the server.", flush=True)
+        try:
+            server.closed.wait()
+        except BaseException:  # the way this command is meant to end
+            return
+        raise RunError(f"MLflow's server stopped:\n{server.last_words()}")
+
+
+def report(
+    name: Annotated[str, Argument(help="The sweep's name, or its folder.")],
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """Build a finished sweep's report and tables again."""
+    from lspray.report import write_report
+
+    for folder in store / file_name(name), Path(name):
+        if (folder / "results.json").is_file():
+            return print(write_report(folder))
+    finished = sorted(found.parent.name for found in store.glob("*/results.json"))
+    advice = suggest(name, finished) if finished else "run it first, or give --store"
+    raise InputError(f"{store} has no finished sweep '{name}'; {advice}")
+
+
+def predict(
+    model: Annotated[Path, Argument(help="A folder such as STORE/NAME/models/CONDITION/METHOD.")],
+    data: Annotated[str, Argument(help="A file laid out like the training data; labels may be left out.")],
+    out: Annotated[Path | None, Option(metavar="FILE", help="[default: standard output]")] = None,
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A data key, as in bag=id or loader=mine:load.")
+    ] = None,
+) -> None:
+    """Write CSV with each example's label, score and chosen hidden value."""
+    from lspray.data.spec import DataSpec
+    from lspray.pipeline.model_file import load_model
+    from lspray.report.cells import write_csv
+    from lspray.sweep import document
+    from lspray.sweep.sections import parse
+
+    if out and out.exists() and Path(data).exists() and out.samefile(data):
+        raise InputError(f"--out would overwrite {data}; name another file")
+    if out and not out.absolute().parent.is_dir():
+        raise InputError(f"--out: the folder {out.parent} does not exist")
+    keys = document.read({}, [text.removeprefix("data.") for text in overrides or ()])
+    parse(keys, DataSpec, keys.content | {"path": data}, ())
+    saved = load_model(model)
+    predictions = saved.predict(saved.read(data, **keys.content))
+    rows = ([example, _cell(label), f"{score:.7g}", _cell(latent)] for example, label, score, latent in predictions)
+    write_csv(out or sys.stdout, ["example", "label", "score", "latent"], rows)
+
+
+def _cell(value: Any) -> Any:
+    """A list is joined by spaces; an item with spaces of its own is quoted."""
+    if not isinstance(value, list):
+        return value
+    return " ".join(text if text.split() == [text] else shlex.quote(text) for text in map(str, value))

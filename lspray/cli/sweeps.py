@@ -1,0 +1,124 @@
+"""The commands that write, check, run and repeat a sweep."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from lspray.cli import options
+from lspray.errors import InputError, suggest
+from lspray.resources import resource
+
+if TYPE_CHECKING:
+    from lspray.cli.progress import TerminalWatcher
+    from lspray.sweep.plan import Plan
+    from lspray.sweep.run import Venue
+
+_MOST_DIFFERENCES = 30
+
+
+def init(
+    path: Annotated[Path | None, Argument(help="A file, or a folder.  [default: JOB.yaml]")] = None,
+    job: Annotated[str, Option(help="Which of the packaged sweep files to write.")] = "quickstart",
+) -> None:
+    """Write a sweep file to start from."""
+    jobs = {found.stem: found for found in sorted(resource("jobs").glob("*.yaml"))}
+    if job not in jobs:
+        raise InputError(f"there is no job '{job}'; {suggest(job, jobs)}")
+    path = path or Path()
+    if path.is_dir() or not path.suffix:
+        path /= f"{job}.yaml"
+    content = jobs[job].read_bytes()
+    if path.exists() and path.read_bytes() != content:
+        raise InputError(f"{path} exists, and is left as it is; name another file")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    print(f"Wrote {path}. Next: lspray run {shlex.quote(str(path))}")
+
+
+def check(
+    sweep: options.SweepFile,
+    overrides: options.Overrides = None,
+    workers: Annotated[int | None, Option(min=1, metavar="N", help="Warn if this many would be left idle.")] = None,
+) -> None:
+    """Check a sweep file and its data, and count the fits. Starts nothing."""
+    from lspray.sweep.plan import make_plan
+
+    plan = make_plan(sweep, overrides or ())
+    for line in _outline(plan):
+        print(line)
+    for method in plan.sweep.methods:
+        sampler = "grid" if method.exhaustive else method.search.sampler
+        over = f" over {', '.join(method.space)}" if method.space else ""
+        print(f"  {method.name}: {method.trials:,} {sampler} trial{'s' * (method.trials > 1)}{over}")
+    print(f"Up to {plan.width:,} fits can run at once.")
+    for note in plan.notes + plan.idle_workers(workers):
+        print(f"warning: {note}")
+
+
+def run(
+    sweep: options.SweepFile,
+    store: options.Store = options.DEFAULT_STORE,
+    workers: options.Workers = None,
+    address: options.RayAddress = None,
+    tracking_uri: options.TrackingUri = None,
+    ledger: options.LedgerUrl = None,
+    overrides: options.Overrides = None,
+    retry_failed: options.RetryFailed = False,
+) -> None:
+    """Search, train, test, and say which method wins. Run it again to resume."""
+    from lspray.cli.progress import TerminalWatcher
+    from lspray.sweep.plan import make_plan
+    from lspray.sweep.run import Venue
+
+    venue = Venue(store, workers, address, tracking_uri, ledger, retry_failed)
+    plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
+    watch(plan, venue, watcher)
+    print(f"\nReport: {venue.folder(plan.name) / 'report.html'}")
+    if watcher.run_id:
+        at_store = f" --store {shlex.quote(str(store))}" * (store != options.DEFAULT_STORE)
+        print(f"MLflow run: {watcher.run_id}" + f" (browse it with: lspray ui{at_store})" * (not tracking_uri))
+
+
+def reproduce(
+    run_id: Annotated[str, Argument(help="The MLflow id of the sweep's run, or of any run under it.")],
+    store: options.Store = options.DEFAULT_STORE,
+    workers: options.Workers = None,
+    address: options.RayAddress = None,
+    tracking_uri: options.TrackingUri = None,
+    overrides: options.Overrides = None,
+) -> None:
+    """Fit a recorded sweep again, without the ledger, and report any difference."""
+    from lspray.cli.progress import TerminalWatcher
+    from lspray.sweep import reproduce as again
+    from lspray.sweep.run import Venue
+
+    with TerminalWatcher() as watcher:
+        found = again.reproduce(run_id, Venue(store, workers, address, tracking_uri), overrides or (), watcher)
+    if not found:
+        print("Reproduced: every fit, result and test is identical to the record.")
+        return
+    print(f"Not reproduced: {len(found):,} difference{'s' * (len(found) > 1)} from the record.")
+    print(*found[:_MOST_DIFFERENCES], *["..."] * (len(found) > _MOST_DIFFERENCES), sep="\n")
+    raise Exit(1)
+
+
+def watch(plan: "Plan", venue: "Venue", watcher: "TerminalWatcher", content: dict[str, Any] | None = None) -> None:
+    from lspray.sweep.run import execute
+
+    with watcher:
+        for line in _outline(plan) + [f"warning: {note}" for note in plan.idle_workers(venue.workers)]:
+            watcher.say(line)
+        execute(plan, venue, watcher, content)
+
+
+def _outline(plan: "Plan") -> list[str]:
+    from lspray.sweep.record import describe_data
+
+    protocol, several = plan.protocol, len(plan.tasks) > 1
+    folds = f"{protocol.folds} folds" + f" × {protocol.inner_folds} inner" * bool(protocol.inner_folds)
+    return [
+        *(f"{task.name if several else plan.name}: {describe_data(task.data)}" for task in plan.tasks),
+        f"{protocol.kind}, {folds}, metric {plan.metric}: {plan.fits} fits at most",
+    ]

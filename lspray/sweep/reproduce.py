@@ -1,0 +1,89 @@
+"""Fit a recorded sweep again, from MLflow's record and with an empty ledger, and list what differs."""
+
+import json
+import math
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from lspray.cluster.pool import RayPool
+from lspray.errors import InputError
+from lspray.report.cells import read_csv
+from lspray.sweep import protocols
+from lspray.sweep.ledger import Ledger
+from lspray.sweep.plan import Plan, make_plan
+from lspray.sweep.record import FORMAT, make_record
+from lspray.sweep.results import summarise, write_results
+from lspray.sweep.run import Venue, search_all
+from lspray.sweep.scheduler import Counts, Scheduler
+from lspray.sweep.watcher import Watcher
+from lspray.tracking.download import download
+from lspray.tracking.target import Target
+
+_FIT = ("condition", "method", "outer", "trial", "fold")
+
+
+def reproduce(run_id: str, venue: Venue, overrides: Iterable[str], watcher: Watcher) -> list[str]:
+    """The differences; none if the sweep repeats exactly. Nothing is written to the store."""
+    with tempfile.TemporaryDirectory() as scratch:
+        then, now = Path(scratch, "recorded"), Path(scratch, "refitted")
+        download(Target(venue.store, venue.tracking_uri), run_id, then, models=False)
+        recorded = json.loads((then / "record.json").read_bytes())
+        if recorded["format"] > FORMAT:
+            raise InputError(f"the run has record format {recorded['format']}, from a newer lspray; upgrade")
+        plan = _with_recorded_splits(make_plan(recorded["sweep"], overrides), recorded)
+        record = make_record(plan)
+        for name, version in recorded["versions"].items():
+            if record["versions"].get(name) != version:
+                watcher.say(f"note: recorded with {name} {version}; this is {record['versions'].get(name)}")
+        counts = Counts(plan.fits)
+        with (
+            closing(Ledger(Venue(now).ledger_url, plan.name)) as ledger,
+            closing(RayPool(venue.address, venue.workers, dict(plan.sweep.resources), watcher.say)) as pool,
+        ):
+            searches = search_all(
+                plan, Scheduler(ledger, pool, counts), watcher.trial, lambda: watcher.progress(counts)
+            )
+        write_results(now, summarise(plan, record, searches, counts), searches)
+        return list(differences(then, now))
+
+
+def differences(then: Path, now: Path) -> Iterator[str]:
+    """Between the results and the fits in two sweeps' folders."""
+    old, new = (json.loads((folder / "results.json").read_bytes()) for folder in (then, now))
+    for name, data in old["data"].items():
+        if data["digest"] != new["data"].get(name, {}).get("digest"):
+            yield f"the data of condition '{name}' is not the recorded data: its hash differs"
+    yield from _changed("result", ("condition", "method"), old["results"], new["results"])
+    yield from _changed("test", ("condition", "test", "a", "b"), old["tests"], new["tests"])
+    yield from _changed("fit", _FIT, read_csv(then / "fits.csv"), read_csv(now / "fits.csv"))
+
+
+def _changed(noun: str, identity: tuple[str, ...], old: Iterable[Any], new: Iterable[Any]) -> Iterator[str]:
+    before, after = ({" ".join(f"{k}={row[k]}" for k in identity): row for row in rows} for rows in (old, new))
+    for name in before | after:
+        if name not in before or name not in after:
+            yield f"{noun} {name}: only in the {'record' if name in before else 'refit'}"
+            continue
+        for key, value in before[name].items():
+            if not _same(value, after[name].get(key)):
+                yield f"{noun} {name}: {key} was {value}, and is now {after[name].get(key)}"
+
+
+def _same(old: Any, new: Any) -> bool:
+    """A p-value's last digits are SciPy's."""
+    both_numbers = isinstance(old, float) and isinstance(new, float)
+    return math.isclose(old, new, rel_tol=1e-10) if both_numbers else bool(old == new)
+
+
+def _with_recorded_splits(plan: Plan, recorded: dict[str, Any]) -> Plan:
+    tasks = []
+    for task in plan.tasks:
+        described = recorded["splits"].get(task.name)
+        if described and len(described[0]["test"]) + sum(map(len, described[0]["validation"])) == len(task.data):
+            task = replace(task, outers=protocols.restore(len(task.data), plan.protocol, described))
+        tasks.append(task)
+    return replace(plan, tasks=tasks)

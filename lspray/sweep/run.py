@@ -1,0 +1,171 @@
+"""Run a sweep: join its plan to a ledger, a pool of workers and the MLflow mirror."""
+
+import errno
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+from filelock import FileLock, Timeout
+
+from lspray.cluster.pool import RayPool
+from lspray.errors import InputError, RunError
+from lspray.files import file_name
+from lspray.report import markdown_summary, write_report
+from lspray.sweep.ledger import Ledger, already_running, parse_url
+from lspray.sweep.plan import Arm, Plan, make_plan
+from lspray.sweep.promises import gather
+from lspray.sweep.record import make_record, write_record
+from lspray.sweep.results import Searches, summarise, write_results
+from lspray.sweep.scheduler import Counts, Scheduler
+from lspray.sweep.search import Search
+from lspray.sweep.trials import Trial
+from lspray.sweep.watcher import Watcher
+from lspray.tracking.entries import Entries
+from lspray.tracking.mirror import Mirror
+from lspray.tracking.target import Target
+
+_STORE_FILES = ("ledger.db", "mlflow.db", "mlflow-artifacts")
+
+
+@dataclass(frozen=True)
+class Venue:
+    """Where a sweep runs and is kept. None of it changes a result."""
+
+    store: Path
+    workers: int | None = None
+    address: str | None = None
+    tracking_uri: str | None = None
+    ledger: str | None = None
+    retry_failed: bool = False
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"workers must be 1 or more; got {self.workers}")
+
+    def folder(self, name: str) -> Path:
+        if name.casefold().startswith(_STORE_FILES):
+            raise InputError(f"the store uses the name '{name}' itself; give the sweep another")
+        return self.store / file_name(name)
+
+    @property
+    def ledger_url(self) -> sql.URL:
+        return (
+            parse_url(self.ledger) if self.ledger else sql.URL.create("sqlite", database=str(self.store / "ledger.db"))
+        )
+
+
+def run_sweep(
+    sweep: str | Path | Mapping[str, Any],
+    store: str | Path = "lspray-runs",
+    workers: int | None = None,
+    *,
+    address: str | None = None,
+    tracking_uri: str | None = None,
+    ledger: str | None = None,
+    retry_failed: bool = False,
+    overrides: Iterable[str] = (),
+) -> dict[str, Any]:
+    """Run the sweep in a file or a dictionary, as `lspray run` does, and return the content of `results.json`.
+
+    `overrides` are KEY=VALUE texts, as for `--set`. Bad input raises `InputError`; a sweep that cannot finish, or
+    that has no usable trial, raises `RunError`.
+    """
+    venue = Venue(Path(store), workers, address, tracking_uri, ledger, retry_failed)
+    return execute(make_plan(sweep, overrides), venue, Watcher())
+
+
+def execute(plan: Plan, venue: Venue, watcher: Watcher, content: dict[str, Any] | None = None) -> dict[str, Any]:
+    """`content` is the sweep file to record, if not the plan's own."""
+    folder, record = venue.folder(plan.name), make_record(plan, content)
+    target, url, entries = Target(venue.store, venue.tracking_uri), venue.ledger_url, Entries(record, folder.absolute())
+    for note in plan.notes:
+        watcher.say(f"warning: {note}")
+    with _explaining_disk_errors(venue.store), ExitStack() as stack:
+        pool = RayPool(venue.address, venue.workers, dict(plan.sweep.resources), watcher.say)
+        stack.enter_context(_only_driver(folder, plan.name))
+        ledger = stack.enter_context(closing(Ledger(url, plan.name)))
+        write_record(folder, record)
+        mirror = stack.enter_context(closing(Mirror(target, plan.name, entries.key, folder, watcher.say)))
+        mirror.write(entries.sweep())
+        for arm in plan.arms:
+            mirror.write(entries.method(arm.task.name, arm.method.name))
+        watcher.begin(entries.key)
+
+        def on_trial(arm: Arm, trial: Trial) -> None:
+            mirror.write(entries.trial(arm.task.name, arm.method.name, trial))
+            watcher.trial(arm, trial)
+
+        def tick() -> None:
+            mirror.listen()
+            watcher.progress(counts)
+
+        counts = Counts(plan.fits)
+        with closing(pool):
+            searches = search_all(plan, Scheduler(ledger, pool, counts, venue.retry_failed), on_trial, tick)
+        results = summarise(plan, record, searches, counts)
+        description = _write(folder, results, searches)
+        watcher.end(results)
+        for result in results["results"] + results["failures"]:
+            mirror.write(entries.method(result["condition"], result["method"], result))
+        mirror.write(entries.sweep(results, description))
+        mirror.finish()
+        watcher.run_id = mirror.run_id
+    if not results["results"]:
+        first = results["failures"][0]
+        raise RunError(
+            f"{first['method']}: {first['error']}. No method has a result; {folder / 'fits.csv'} has each fit's error. "
+            "A failed fit is tried again only with --retry-failed."
+        )
+    return results
+
+
+def search_all(
+    plan: Plan, scheduler: Scheduler, on_trial: Callable[[Arm, Trial], None], tick: Callable[[], None]
+) -> Searches:
+    searches = {arm: [Search(arm, outer, scheduler, on_trial) for outer in arm.task.outers] for arm in plan.arms}
+    running = [scheduler.spawn(search.steps()) for own in searches.values() for search in own]
+    scheduler.finish(gather(running), tick)
+    return searches
+
+
+def _write(folder: Path, results: dict[str, Any], searches: Searches) -> str:
+    write_results(folder, results, searches)
+    write_report(folder)
+    return markdown_summary(results)
+
+
+@contextmanager
+def _only_driver(folder: Path, name: str) -> Iterator[None]:
+    """The system frees this lock however its holder ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"cannot make the folder {folder}, as a file is in the way; choose another --store") from None
+    lock = FileLock(folder / ".driver.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise already_running(name, folder.parent) from None
+    try:
+        for partial in folder.glob("**/.*.partial"):
+            partial.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _explaining_disk_errors(store: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
+            raise
+        cure = "Choose a --store that can be written to" if error.errno in (errno.EACCES, errno.EROFS) else None
+        raise RunError(
+            f"cannot write to {error.filename or store}: {error.strerror}. "
+            f"{cure or 'The disk is full: free some space, and the same command carries on from what is recorded'}."
+        ) from None
