@@ -18,7 +18,7 @@ from lspray.estimators.common import (
     train,
 )
 from lspray.estimators.graph_input import is_matrix, label_matrix, pack_graphs, pack_matrix
-from lspray.estimators.structured import NodeLabeller, by_label, random_start, state_scores
+from lspray.estimators.structured import NodeLabeller, by_label, state_scores
 from lspray.inference import METHODS
 from lspray.learners.cccp import Descent
 from lspray.learners.hinge import hinge_cccp
@@ -43,7 +43,7 @@ class GraphCRF(NodeLabeller):
 
     Parameters
     ----------
-    C, epsilon_y, epsilon_h, alpha, beta, hidden_states, loss, fit_intercept, solver, learner, tol, max_iter, random_state
+    C, epsilon_y, epsilon_h, alpha, beta, hidden_states, loss, fit_intercept
         As for `ChainCRF`.
     inference : str
         The method of `lspray.inference.solve` that finds the best labelling: in prediction, and in training at ε_y = 0.
@@ -53,6 +53,8 @@ class GraphCRF(NodeLabeller):
         starts where the last one ended.
     submodular : bool
         Edges only reward agreement, by weights of 0 or more, so that cuts apply. Edge features must be 0 or more.
+    solver, learner, tol, max_iter, random_state
+        As for `ChainCRF`.
 
     Attributes
     ----------
@@ -112,9 +114,7 @@ class GraphCRF(NodeLabeller):
         classes, labels = encode_labels(label_matrix(y, len(data)).ravel())
         shares, shape = shares_of(sample_weight, len(data)), (self.hidden_states, len(classes))
         problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), self.fit_intercept)
-        start = (
-            np.zeros(problem.size) if problem.convex else random_start(problem.rows, problem.size, self.random_state)
-        )
+        start = problem.multi_label_start(data.rows, generator_of(self.random_state))
         coef, intercept = by_label(problem.rows, self._train(problem, setting_of(self), start), len(classes))
         axes = (len(classes), self.n_outputs_) + (() if problem.convex else (self.hidden_states,))
         self.coef_ = coef.reshape(*axes, -1).swapaxes(0, 1).copy()

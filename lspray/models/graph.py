@@ -11,7 +11,8 @@ from lspray.models.base import Function, Vector
 from lspray.models.graph_batch import Batch, count_labels
 from lspray.models.graph_decoding import Decoders, expect, maximise, maximise_by_highs
 from lspray.models.inputs import Index, Sequences
-from lspray.models.node_rows import Floats, Rows, example_norm, example_push, example_scores, rows_of
+from lspray.models.node_rows import Floats, Rows, example_norm, example_push, example_scores, rows_of, unpack
+from lspray.models.node_start import clustered_start
 from lspray.models.nodes import NodeProblem, Nodes, augment, best_state, subtract_truth
 from lspray.models.setting import Setting
 
@@ -94,7 +95,7 @@ def _rival_scores(nodes: Nodes, i: int, theta: Vector, scratch: Vector) -> tuple
 
 @leaf
 def _hinge(nodes: Nodes, batch: Batch, labels: Index, i: int, theta: Vector, beliefs: Vector, mu: Vector) -> float:
-    """Complete `mu`, which has the rival's edge counts, from its node `beliefs` and from the truth. Returns the loss."""
+    """Complete `mu`, which has the rival's edge counts, from its node `beliefs` and the truth. Returns the loss."""
     K, truth, wrong = nodes.n_labels, labels[nodes.offsets[i] : nodes.offsets[i + 1]], 0.0
     for t in range(len(truth)):
         for k in range(K):
@@ -116,7 +117,7 @@ def _count_truth(batch: Batch, labels: Index, shares: Vector, counts: Vector) ->
 
 
 class GraphProblem(NodeProblem):
-    """A row of `data` scores one node; or, for multi-label data, all the nodes of its example, each by its own weights."""
+    """A row of `data` scores one node; or, for multi-label data, each node of its example by that node's weights."""
 
     def __init__(self, decoders: Decoders, data: Sequences, *arguments: Any) -> None:
         """`arguments` are the rest of those of `NodeProblem`."""
@@ -133,6 +134,17 @@ class GraphProblem(NodeProblem):
     @property
     def n_edge_weights(self) -> int:
         return math.prod(self.decoders.batch.weight_shape)
+
+    def multi_label_start(self, matrix: Any, rng: np.random.Generator) -> Vector:
+        """The flat weights to start from, with each column's hidden states in clusters of their own."""
+        w, node = np.zeros(self.size), self._one_node
+        if not self.convex:
+            weights, intercepts = unpack(self.rows, w)
+            for j, column in enumerate(np.where(self.row_shares > 0, self.labels, -1).reshape(node.n_rows, -1).T):
+                own = slice(j * node.n_states, (j + 1) * node.n_states)
+                start = clustered_start(matrix, column, node, self.n_labels, node.size, rng)
+                weights[own], intercepts[own] = unpack(node, start)
+        return w
 
     def rivals(self, unary: Any, edge_weights: Vector, epsilon_y: float) -> tuple[float, Floats, Vector]:
         if not (np.isfinite(unary).all() and np.isfinite(edge_weights).all()):
