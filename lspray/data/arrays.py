@@ -69,7 +69,7 @@ class Arrays:
         if array.dtype.kind == "S":
             array = np.char.decode(array, errors="replace")
         if array.dtype.kind == "f":
-            for index in np.argwhere(~(np.abs(array) < 2**53) | (array != np.round(array)))[:1]:
+            for index in np.argwhere(~(np.abs(array, dtype=float) < 2**53) | (array != np.round(array)))[:1]:
                 raise self.error(role, f"{array[tuple(index)]} at {index.tolist()} is not a whole number")
             array = array.astype(np.int64)
         if counts and (array.size not in counts or array.size not in array.shape):

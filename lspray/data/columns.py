@@ -52,7 +52,10 @@ def _for_training(header: Sequence[str] | None, width: int, spec: DataSpec, wher
     roles = {key: [_find(key, name, header, width, where) for name in names] for key, names in wanted(spec).items()}
     _add_usual(roles, header)
     if "label" not in roles:
-        raise InputError(f"{where}: which column is the label? Set 'label' to its name, or to its index from 0")
+        raise InputError(
+            f"{where}: which column is the label? Set 'label' to its name or its index from 0, "
+            "or set 'format' if this is not a plain table"
+        )
     for other in ("bag", "group", "fold", "ignore"):
         for j in set(roles["label"]).intersection(roles.get(other, ())):
             raise InputError(f"{where}, column {j + 1}: 'label' and '{other}' are the same column")

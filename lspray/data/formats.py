@@ -1,7 +1,7 @@
 """Tell a file's format from its content and name, and hand it to that reader."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 from lspray.data.archives import member_names, read_mat, read_npz
@@ -9,7 +9,7 @@ from lspray.data.conll import read_conll, read_conllu
 from lspray.data.examples import Examples, Request
 from lspray.data.files import File
 from lspray.data.msrc12 import RECORDING, is_frame, read_msrc12
-from lspray.data.numerals import is_number, is_word
+from lspray.data.numerals import is_number, is_word, number
 from lspray.data.ocr import read_ocr
 from lspray.data.spec import KEYS, DataSpec
 from lspray.data.svmlight import read_svmlight
@@ -100,36 +100,45 @@ def _text_format(file: File, request: Request) -> str:
         raise InputError(f"{file.name} is in the ARFF format; use the .ts or CSV copy of this data")
     if _TS.match(lines[0]):
         return "ts"
-    if 2 * sum(bool(_SVMLIGHT.match(line)) for line in lines) >= len(lines):
+    if _most(map(_SVMLIGHT.match, lines)):
         return "svmlight"
     if RECORDING.fullmatch(file.stem) or all(map(is_frame, lines[:3])):
         return "msrc12"
     if all(map(_CONLLU.fullmatch, lines)):
         return "conllu"
     spec = request.spec
-    rows = [re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").rstrip(",;"))[:10] for line in lines]
-    if spec.label is None and spec.bag is None and _is_ocr(rows, request.labelled):
+    rows = [re.split(r" *[,;\t|] *" if re.search("[,;\t|]", line) else " +", line.replace('"', "")) for line in lines]
+    rows = [cells for cells in rows if any(map(is_number, cells))]
+    named = bool(re.search(r"\b(label|class)\b", lines[0], re.IGNORECASE))
+    if spec.label is None and spec.bag is None and not named and _is_ocr(rows, request.labelled):
         return "ocr"
-    if all(map(_is_musk, rows[1:] or rows)) and (file.suffix == ".data" or "MUSK-" in lines[-1]):
+    own_layout = isinstance(spec.label, str) or spec.label in (0, 1) or 0 in spec.ignore
+    if not own_layout and _most(map(_is_musk, rows)) and (file.suffix == ".data" or "MUSK-" in rows[0][0]):
         return "musk"
     if any(map(is_token_feature, (request.feature_names or ())[:1])):
         return "conll"
     as_table = any(getattr(spec, key) not in (None, ()) for key in KEYS["csv"] - KEYS["conll"])
     as_table |= not isinstance(spec.label, int | None) or (file.suffix in (".csv", ".tsv") and "" not in head)
-    return "conll" if not as_table and 2 * sum(map(_is_tagged_token, lines)) > len(lines) else "csv"
+    return "conll" if not as_table and _most(map(_is_tagged_token, lines)) else "csv"
+
+
+def _most(votes: Iterable[object]) -> bool:
+    """A few damaged lines must not hide the format, or its reader could not say what is wrong with them."""
+    counted = list(map(bool, votes))
+    return 2 * sum(counted) > len(counted)
 
 
 def _is_ocr(rows: list[list[str]], labelled: bool) -> bool:
     """Each row's third cell is the id of the next row, or -1; the second, when the letters are left out."""
-    if len(rows) < 2 or any(len(cells) < 7 or not cells[0].isdecimal() for cells in rows):
-        return False
-    following = 2 if labelled or not is_number(rows[0][1]) else 1
-    links = [cells[following] for cells in rows[:-1]]
-    return set(links) != {"-1"} and all(link in ("-1", cells[0]) for link, cells in zip(links, rows[1:], strict=True))
+    rows = [cells for cells in rows if len(cells) > 6 and is_number(cells[0])]
+    following = 2 if labelled or not _most(is_number(cells[1]) for cells in rows) else 1
+    ids, links = ([number(cells[j], ".") for cells in rows] for j in (0, following))
+    chained = (link == below != own for own, link, below in zip(ids, links, ids[1:], strict=False) if link != -1)
+    return -1 in links and _most(chained)
 
 
 def _is_musk(cells: list[str]) -> bool:
-    return len(cells) > 3 and is_word(cells[0]) and is_word(cells[1]) and all(map(is_number, cells[2:]))
+    return len(cells) > 3 and is_word(cells[0]) and is_word(cells[1]) and is_number(cells[2])
 
 
 def _is_tagged_token(line: str) -> bool:

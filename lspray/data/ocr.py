@@ -5,7 +5,7 @@ import numpy as np
 from lspray.data.delimited import Sheet
 from lspray.data.examples import Examples, Request, gather, objects
 from lspray.data.files import File
-from lspray.data.numerals import Numbers
+from lspray.data.numerals import Numbers, number
 from lspray.data.table import read_features
 from lspray.errors import InputError
 
@@ -24,12 +24,10 @@ def read_ocr(file: File, request: Request) -> Examples:
     role = {"label": _LETTER, "bag": _WORD - cut, "fold": _FOLD - cut}
     pixels = list(range(_PIXELS - cut, sheet.width))
     rows, texts, lines = read_features(sheet, pixels, range(_PIXELS - cut), Numbers())
-    ids, following = texts[0], texts[_NEXT - cut]
-    ends = following == "-1"
-    for row in np.flatnonzero(~ends & (following != np.append(ids[1:], "")))[:1]:
-        raise InputError(
-            f"{sheet.at(lines[row], _NEXT - cut)}: the next letter, {following[row]}, is not on the next line"
-        )
+    ids, following = (np.array([number(text, ".") for text in texts[j]], float) for j in (0, _NEXT - cut))
+    ends = following == -1
+    for row in np.flatnonzero(~ends & (following != np.append(ids[1:], np.nan)))[:1]:
+        raise InputError(f"{sheet.at(lines[row], _NEXT - cut)}: the next letter's id is not that of the next line")
     columns = {"bag": np.cumsum(ends) - ends}
     if request.labelled:
         for row in np.flatnonzero(texts[_LETTER] == "")[:1]:

@@ -50,3 +50,7 @@ def test_a_model_of_the_digits_reads_a_table_of_candidates(write):
     path = write(f"example,label,{header}\n" + "".join(f"{name},3{',0.5' * 64}\n" for name in "xxy"))
     data = load_unlabelled(DataSpec(builtin="digits"), path, None, 64)
     assert (data.names, data.offsets.tolist(), data.rows.shape) == (("x", "y"), [0, 2, 3], (3, 64))
+
+
+def test_a_table_of_equal_values_is_not_taken_for_linked_letters(write):
+    assert len(load_unlabelled(DataSpec(builtin="digits"), write(("0," * 63 + "0\n") * 3), None, 64)) == 3

@@ -127,3 +127,12 @@ def test_svmlight_files_may_stop_at_different_features(read, write, read_new):
 def test_wrong_text_is_refused_at_its_place(read, name, text, message):
     with pytest.raises(InputError, match=message):
         read(text, name)
+
+
+def test_a_title_or_a_damaged_cell_does_not_hide_the_format(read):
+    assert read("Letters, 2004\n" + OCR.replace("-1", "-1.0")).digest == read(OCR).digest
+    with pytest.raises(InputError, match="line 1, column 8: 'x' is not a number"):
+        read(OCR.replace("0\t1\t\n", "0\tx\t\n", 1))
+    musk = "M 1,c1,4,1.\nM 1,c2,5,1.\nM 2,c3,6,0.\n"
+    assert read("Molecules\n,,,\n" + musk, "a.data").names == ("M 1", "M 2")
+    assert len(read(musk, "a.data", label=-1, ignore=[0, 1])) == 3
