@@ -1,0 +1,23 @@
+# Kinect gestures, each somewhere in its recording, at four levels of noise: Table 4 of Bouchacourt et al. (2015).
+# That table's "UF ~" rows and M3E at α → ∞ are the same fits as lssvm, m3e and mssvm here.
+name: msrc12
+seed: 0
+data_dir: data
+data:
+  path: msrc12/msrc12_subjects01-20.npz
+  features: [joints, velocities, angles]
+  window: {length: 35, stride: 25, pool: 5}
+conditions:
+  0 cm: {}
+  1 cm: {data: {noise: 1}}
+  5 cm: {data: {noise: 5}}
+  8 cm: {data: {noise: 8}}
+protocol: {kind: nested, folds: 5, inner_folds: 3}
+search: {sampler: grid}
+methods:
+  lssvm: {C: [1, 10, 100]}
+  m3e: {C: [1, 10, 100], alpha: [0.1, 2]}
+  mssvm: {C: [1, 10, 100]}
+  epsilon: {C: [1, 10, 100], epsilon: [0.1, 1]}
+  uf: {C: [1, 10, 100], epsilon_h: [1], alpha: [0.1, 2], beta: [0, 0.5, 1]}
+  no hidden variable: {method: lssvm, summary: true, C: [1, 10, 100]}
