@@ -106,8 +106,16 @@ class LatentClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def check_arguments(self) -> None:
+        """Raise `InputError` for a constructor argument that is wrong whatever the data."""
+        common.check_arguments(self, ("zero_one", "none"))
+        common.check_weights(self.class_weight, self.loss, self.cost_matrix)
+        common.generator_of(self.random_state)
+        self._n_threads()
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        setting, n_threads = common.check_arguments(self, ("zero_one", "none")), self._n_threads()
+        self.check_arguments()
+        setting, n_threads = common.setting_of(self), self._n_threads()
         x = self._candidates(X, reset=True)
         self.classes_, labels = common.encode_labels(_one_label_each(y, len(x)))
         shares = common.shares_of(sample_weight, len(x))
@@ -133,11 +141,18 @@ class LatentClassifier(ClassifierMixin, BaseEstimator):
         best = self.class_scores(X).argmax(axis=1)
         return self.classes_[best]
 
-    def predict_latent(self, X: Any) -> Index:
-        """(n,) the best candidate of the predicted class, or −1 where that is the background."""
+    def predict_latent(self, X: Any, y: Any = None) -> Index:
+        """(n,) the best candidate of the class `y`, by default the predicted one, or −1 for the background."""
         S, chosen = self._score(X, choose=True)
-        best = S.argmax(axis=1)
-        return np.where(self._is_background()[best], -1, chosen[np.arange(len(best)), best])
+        codes = S.argmax(axis=1) if y is None else self._codes(_one_label_each(y, len(S)))
+        return np.where(self._is_background()[codes], -1, chosen[np.arange(len(codes)), codes])
+
+    def _codes(self, labels: NDArray[Any]) -> Index:
+        positions = {label: k for k, label in enumerate(self.classes_.tolist())}
+        try:
+            return np.array([positions[label] for label in labels.tolist()])
+        except KeyError as error:
+            raise InputError(f"y has {error}, which is not among the classes {list(positions)}") from None
 
     def _score(self, X: Any, choose: bool = False) -> tuple[Vector, Index]:
         check_is_fitted(self, "coef_")
