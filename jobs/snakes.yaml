@@ -1,0 +1,15 @@
+# Number each pixel of a snake from head to tail. That can be learnt only if the edges see the image.
+name: snakes
+seed: 0
+data_dir: data
+data: {path: snakes/snakes.npz}
+model: {kind: graph, standardize: false}   # the features are indicators of colours
+conditions:
+  edges see their direction: {data: {edge_features: direction}}
+  edges see their pixels: {data: {edge_features: ends}}
+protocol: {kind: holdout, folds: 3}        # the file has its own test set
+metric: hamming
+search: {sampler: grid}
+methods:
+  ssvm: {C: [5, 20], tol: 0.1}             # the duality gap, in wrong pixels per image
+  crf: {C: [20, 200], tol: 0.01}
