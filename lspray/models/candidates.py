@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.models.base import Function, Vector
+from lspray.models.candidates_oracle import CandidateOracle, Choices
 from lspray.models.candidates_pass import Examples, Scratch, run_pass
 from lspray.models.candidates_products import Rows
 from lspray.models.candidates_softmax import temperatures
@@ -85,6 +86,16 @@ class CandidateProblem:
     def bound(self, setting: Setting, anchor: Vector) -> Function:
         scalars = (float(setting.epsilon_y), *temperatures(setting))
         return lambda w: self._pass(np.concatenate([w, anchor]).reshape(2, *self.learnt.shape), scalars)
+
+    def oracle(self, setting: Setting, anchor: Vector) -> CandidateOracle:
+        """For one candidate, or for S = max_h s."""
+        examples, shape = self.examples, self.learnt.shape
+        imputed = np.zeros(len(self.x), np.int64)
+        if not self.convex:
+            imputed = score(self.x, anchor.reshape(shape), setting, True)[1][np.arange(len(self.x)), examples.labels]
+        constant, widths = float(self.learnt[:, -1].any()), np.diff(examples.offsets) * shape[0]
+        choices = Choices(self.rows, examples.offsets, self.learnt.any(axis=1), constant, np.zeros(shape[1]))
+        return CandidateOracle(self.size, examples.shares, widths, choices, examples.labels, imputed, self.costs)
 
     def _pass(self, weights: Vector, scalars: Any) -> tuple[float, Vector]:
         gradients, risks = np.zeros((len(self._shards), *self.learnt.shape)), [0.0] * len(self._shards)
