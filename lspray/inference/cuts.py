@@ -5,12 +5,12 @@ That needs each edge's 2×2 table of the labels on offer to be submodular: f(0,0
 
 import numpy as np
 
-from lspray.inference.factors import ROUNDING, Factors, Index, evaluate, leaf, n_states
+from lspray.inference.factors import ROUNDING, Factors, Index, evaluate, inlined, inner, leaf, n_states
 from lspray.inference.maxflow import SINK, Network, maximise_flow, network
 from lspray.jit import kernel
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _submodular(f00: float, f01: float, f10: float, f11: float) -> bool:
     agree, differ = f00 + f11, f01 + f10
     if agree == -np.inf:
@@ -35,7 +35,7 @@ def first_violation(g: Factors, expanding: bool) -> tuple[int, int, int, int]:
     return -1, -1, -1, -1
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _as_cut(f00: float, f01: float, f10: float, f11: float) -> tuple[float, float, float, float]:
     """A submodular table as costs: of i = 1, of j = 1, of (0,1) and of (1,0). The last two are never negative."""
     if f00 + f11 == -np.inf:
@@ -52,7 +52,7 @@ def _as_cut(f00: float, f01: float, f10: float, f11: float) -> tuple[float, floa
     return f00 - f11 - shift, shift, max(there - shift, 0.0), max(back + shift, 0.0)
 
 
-@leaf
+@inner
 def _fuse(g: Factors, net: Network, zero: Index, one: Index, out: Index) -> bool:
     """Write into `out` the best labelling that gives each variable its label in `zero` or in `one`.
 
@@ -117,7 +117,7 @@ def make_moves(g: Factors, expanding: bool, max_iter: int, labels: Index) -> boo
     return in_vain == n_moves
 
 
-@leaf
+@inner
 def _differ(these: Index, those: Index) -> bool:
     changes = 0
     for i in range(len(these)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lspray.inference.factors import Factors, Index, Links, Scores, best_of, leaf, n_states
+from lspray.inference.factors import Factors, Index, Links, Scores, allocating, best_of, inner, n_states
 from lspray.inference.messages import complete, gather, pin, reduce, send, softmax, workspace
 from lspray.jit import kernel
 
@@ -39,20 +39,20 @@ def walk(g: Factors, links: Links) -> tuple[Index, Index, int]:
     return roots[:n_roots], order, -1
 
 
-@leaf
+@inner
 def _post(g: Factors, links: Links, totals: Scores, slot: int, inbox: Scores) -> None:
     i = g.scopes[slot]
     for k in range(n_states(g, i)):
         inbox[links.message_offsets[slot] + k] = totals[g.state_offsets[i] + k]
 
 
-@leaf
+@inner
 def _add(g: Factors, i: int, message: Scores, totals: Scores) -> None:
     for k in range(n_states(g, i)):
         totals[g.state_offsets[i] + k] += message[k]
 
 
-@kernel
+@allocating
 def _upward(g: Factors, links: Links, roots: Index, order: Index, temperature: float) -> tuple[float, Scores, Scores]:
     """From the leaves. Returns the reduction of all labellings, each subtree's scores by state, and the messages.
 

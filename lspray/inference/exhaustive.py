@@ -1,19 +1,29 @@
 """Every labelling in turn, depth first, so that labellings with a common start share its score."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from lspray.inference.factors import Factors, Index, Links, Scores, entry_of, factor_score, n_states
+from lspray.inference.factors import Factors, Index, Links, Scores, allocating, entry_of, factor_score, inner, n_states
 from lspray.inference.messages import exp
 from lspray.jit import kernel
 
 MAX_LABELLINGS = 2**24
 
 
-@kernel
-def _closing(g: Factors, links: Links) -> tuple[Index, Index]:
-    """For each variable, the factors whose highest variable it is: offsets, and the factors."""
+class _Path(NamedTuple):
+    """Where the search is. A factor is scored at its highest variable."""
+
+    offsets: Index  # (N+1,) variable i is the highest of factors[offsets[i]:offsets[i+1]]
+    factors: Index
+    labels: Index  # -1 beyond the variable in hand
+    partial: Scores  # (N+1,) the score of the labels before each variable
+    mass: Scores  # (N+1,) the weight of the labellings seen that start with those
+
+
+@allocating
+def _start(g: Factors, links: Links) -> _Path:
     n = len(g.state_offsets) - 1
     offsets, factors = np.zeros(n + 1, np.int64), np.empty(len(g.table_of), np.int64)
     for i in range(n):
@@ -25,20 +35,26 @@ def _closing(g: Factors, links: Links) -> tuple[Index, Index]:
             if highest == i:
                 factors[offsets[i + 1]] = f
                 offsets[i + 1] += 1
-    return offsets, factors
+    return _Path(offsets, factors, np.full(n, -1, np.int64), np.zeros(n + 1), np.zeros(n + 1))
 
 
-@kernel
+@inner
 def _visit(
-    g: Factors, links: Links, temperature: float, peak: float, best: Index, beliefs: Scores, factor_beliefs: Scores
+    g: Factors,
+    links: Links,
+    path: _Path,
+    temperature: float,
+    peak: float,
+    best: Index,
+    beliefs: Scores,
+    factor_beliefs: Scores,
 ) -> float:
     """At temperature 0, overwrite `best` and return its score.
 
     Above it, add exp((score − peak)/T) of each labelling to the beliefs that it selects, and return the sum.
     """
     n = len(g.state_offsets) - 1
-    offsets, factors = _closing(g, links)
-    labels, partial, mass = np.full(n, -1, np.int64), np.zeros(n + 1), np.zeros(n + 1)
+    offsets, factors, labels, partial, mass = path
     i = 0
     while i >= 0:
         if temperature > 0 and mass[i + 1] > 0:
@@ -72,19 +88,19 @@ def _visit(
 @kernel
 def enumerate_map(g: Factors, links: Links, labels: Index) -> float:
     """Overwrite `labels` with the best labelling, if any is allowed, and return its score."""
-    return _visit(g, links, 0.0, -np.inf, labels, g.unary[:0], g.unary[:0])
+    return _visit(g, links, _start(g, links), 0.0, -np.inf, labels, g.unary[:0], g.unary[:0])
 
 
 @kernel
 def enumerate_marginals(g: Factors, links: Links, temperature: float, beliefs: Scores, factor_beliefs: Scores) -> float:
     """T·log Σ_y exp(score(y)/T). Unless that is -inf, overwrites both arrays with the marginals."""
-    labels = np.empty(len(g.state_offsets) - 1, np.int64)
-    peak = enumerate_map(g, links, labels)
+    path, labels = _start(g, links), np.empty(len(g.state_offsets) - 1, np.int64)
+    peak = _visit(g, links, path, 0.0, -np.inf, labels, beliefs, factor_beliefs)
     if peak == -np.inf:
         return peak
     beliefs[:] = 0.0
     factor_beliefs[:] = 0.0
-    total = _visit(g, links, temperature, peak, labels, beliefs, factor_beliefs)
+    total = _visit(g, links, path, temperature, peak, labels, beliefs, factor_beliefs)
     for masses in (beliefs, factor_beliefs):
         for k in range(len(masses)):
             masses[k] /= total

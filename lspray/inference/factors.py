@@ -14,8 +14,13 @@ Index = NDArray[np.int64]
 Scores = NDArray[np.float64]
 
 # For kernels that allocate nothing. Counting references to a tuple of arrays costs more than a small factor's work.
-leaf = kernel(_nrt=False)
+leaf = kernel(_nrt=False, no_cfunc_wrapper=True)
+# For those that Python never calls. The code that unpacks a tuple of arrays takes longer to compile than the kernel.
+inner = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+inlined = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
+allocating = kernel(_nrt=True, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
+ONE = np.uint64(1)  # an unsigned index spares numba's test for a negative one
 ROUNDING = 1e-12  # the share of a sum's magnitude that is put down to rounding
 
 
@@ -41,9 +46,9 @@ class Links(NamedTuple):
     entry_offsets: Index  # (F+1,) a factor's belief has a number for each entry of its table
 
 
-@kernel(inline="always")
+@inlined
 def n_states(g: Factors, i: int) -> int:
-    return g.state_offsets[i + 1] - g.state_offsets[i]
+    return g.state_offsets[np.uint64(i) + ONE] - g.state_offsets[np.uint64(i)]
 
 
 @kernel
@@ -68,20 +73,21 @@ def link(g: Factors) -> Links:
     return Links(offsets[: n + 1], slots, factor_of, message_offsets, entry_offsets)
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def entry_of(g: Factors, f: int, labels: Index) -> int:
     """The place in factor f's table that `labels` selects."""
-    first = g.scope_offsets[f]
-    entry = labels[g.scopes[first]]
-    for slot in range(first + 1, g.scope_offsets[f + 1]):
-        i = g.scopes[slot]
+    first = np.uint64(g.scope_offsets[np.uint64(f)])
+    i, j = np.uint64(g.scopes[first]), np.uint64(g.scopes[first + ONE])
+    entry = labels[i] * n_states(g, j) + labels[j]
+    for slot in range(first + ONE + ONE, np.uint64(g.scope_offsets[np.uint64(f) + ONE])):
+        i = np.uint64(g.scopes[slot])
         entry = entry * n_states(g, i) + labels[i]
     return entry
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def factor_score(g: Factors, f: int, labels: Index) -> float:
-    return g.tables[g.table_offsets[g.table_of[f]] + entry_of(g, f, labels)]
+    return g.tables[np.uint64(g.table_offsets[np.uint64(g.table_of[np.uint64(f)])] + entry_of(g, f, labels))]
 
 
 @leaf
@@ -99,7 +105,7 @@ def evaluate(g: Factors, labels: Index) -> tuple[float, float]:
     return score, ROUNDING * magnitude if score > -np.inf else 0.0
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def best_of(values: Scores, start: int, count: int) -> int:
     """The first of the `count` places from `start` with the highest value, counted from `start`."""
     best = 0
@@ -116,21 +122,39 @@ def choose_alone(g: Factors, values: Scores, labels: Index) -> None:
         labels[i] = best_of(values, g.state_offsets[i], n_states(g, i))
 
 
+@inlined
+def stride_of(g: Factors, f: int, slot: int) -> int:
+    """How far apart in f's table the states of `slot` lie."""
+    stride = 1
+    for later in range(slot + 1, g.scope_offsets[f + 1]):
+        stride *= n_states(g, g.scopes[later])
+    return stride
+
+
+@inlined
+def add_given_others(g: Factors, f: int, slot: int, labels: Index, out: Scores) -> None:
+    """Add to `out` factor f's score for each state of the variable in `slot`, with its others at their `labels`."""
+    i, stride = g.scopes[slot], stride_of(g, f, slot)
+    start = g.table_offsets[g.table_of[f]] + entry_of(g, f, labels) - labels[i] * stride
+    for k in range(n_states(g, i)):
+        out[k] += g.tables[np.uint64(start + k * stride)]
+
+
 @leaf
-def polish(g: Factors, links: Links, labels: Index) -> None:
-    """Change `labels` one variable at a time while the score rises (iterated conditional modes)."""
+def polish(g: Factors, links: Links, scores: Scores, labels: Index) -> None:
+    """Change `labels` one variable at a time while the score rises (iterated conditional modes).
+
+    `scores` is room for any one variable's states.
+    """
     for _ in range(20):
         changed = False
         for i in range(len(labels)):
-            before, best, highest = labels[i], labels[i], -np.inf
             for k in range(n_states(g, i)):
-                labels[i] = k
-                score = g.unary[g.state_offsets[i] + k]
-                for place in range(links.offsets[i], links.offsets[i + 1]):
-                    score += factor_score(g, links.factor_of[links.slots[place]], labels)
-                if score > highest or (score == highest and k == before):
-                    best, highest = k, score
-            labels[i] = best
-            changed |= best != before
+                scores[k] = g.unary[g.state_offsets[i] + k]
+            for slot in links.slots[links.offsets[i] : links.offsets[i + 1]]:
+                add_given_others(g, links.factor_of[slot], slot, labels, scores)
+            best = best_of(scores, 0, n_states(g, i))
+            if scores[best] > scores[labels[i]]:
+                labels[i], changed = best, True
         if not changed:
             return

@@ -9,11 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.inference.factors import Index, Scores, leaf
-from lspray.jit import kernel
+from lspray.inference.factors import Index, Scores, allocating, inlined, inner
 
 Small = NDArray[np.uint32]
-step = kernel(_nrt=False, forceinline=True)
 
 FREE, SOURCE, SINK = 0, 1, 2
 NONE, ROOT, ORPHAN = 2**32 - 1, 2**32 - 2, 2**32 - 3
@@ -37,7 +35,7 @@ class Network(NamedTuple):
     orphans: Small
 
 
-@kernel
+@allocating
 def network(n: int, ends: Index) -> Network:
     """A network of `n` nodes with no capacities yet. Edge e joins `ends[2e]` to `ends[2e+1]`."""
     first = np.zeros(n + 2, np.uint32)
@@ -69,12 +67,12 @@ def network(n: int, ends: Index) -> Network:
     )
 
 
-@step
+@inlined
 def _after(queue: Small, place: int) -> int:
     return place + 1 if place + 1 < len(queue) else 0
 
 
-@step
+@inlined
 def _wake(net: Network, i: int, tail: int) -> int:
     """Queue node i to grow its tree. Returns the queue's new tail."""
     if net.waiting[i]:
@@ -83,30 +81,30 @@ def _wake(net: Network, i: int, tail: int) -> int:
     return _after(net.active, tail)
 
 
-@step
+@inlined
 def _orphan(net: Network, i: int, tail: int) -> int:
     net.parent[i], net.orphans[tail] = ORPHAN, i
     return _after(net.orphans, tail)
 
 
-@step
+@inlined
 def _outward(net: Network, arc: int, side: int) -> int:
     """Of an arc and its sister, the one that must have room for the tree on `side` to grow along `arc`."""
     return arc if side == SOURCE else net.sister[arc]
 
 
-@step
+@inlined
 def _push(net: Network, arc: int, flow: float) -> None:
     net.residual[arc] -= flow
     net.residual[net.sister[arc]] += flow
 
 
-@step
+@inlined
 def _arcs(net: Network, i: int) -> range:
     return range(np.uint64(net.first[i]), np.uint64(net.first[i + 1]))
 
 
-@leaf
+@inner
 def _saturate_short_paths(net: Network) -> None:
     """Fill the paths of one arc from source to sink. They carry most of the flow, and need no trees."""
     for i in range(len(net.excess)):
@@ -122,7 +120,7 @@ def _saturate_short_paths(net: Network) -> None:
             net.excess[i] = excess
 
 
-@leaf
+@inner
 def _plant(net: Network) -> int:
     """Make each node with excess a root, and wake those at the edge of their tree. Returns the queue's tail."""
     tail = 0
@@ -139,7 +137,7 @@ def _plant(net: Network) -> int:
     return tail
 
 
-@step
+@inlined
 def _grow(net: Network, i: int, tail: int) -> tuple[int, int]:
     """Claim i's free neighbours. Returns an arc from the source's tree to the sink's, or NONE; and the queue's tail."""
     side = net.tree[i]
@@ -158,7 +156,7 @@ def _grow(net: Network, i: int, tail: int) -> tuple[int, int]:
     return NONE, tail
 
 
-@step
+@inlined
 def _room(net: Network, i: int, side: int) -> float:
     """The most that can flow between node i and its terminal."""
     room = np.inf
@@ -169,7 +167,7 @@ def _room(net: Network, i: int, side: int) -> float:
     return min(room, abs(net.excess[i]))
 
 
-@step
+@inlined
 def _fill(net: Network, i: int, side: int, flow: float, tail: int) -> int:
     """Send `flow` between node i and its terminal, orphaning the nodes that this cuts off."""
     while net.parent[i] != ROOT:
@@ -183,7 +181,7 @@ def _fill(net: Network, i: int, side: int, flow: float, tail: int) -> int:
     return _orphan(net, i, tail) if net.excess[i] == 0 else tail
 
 
-@step
+@inlined
 def _depth(net: Network, start: int, now: int) -> int:
     """The distance from a node to its terminal, or NONE if an orphan is in the way. Stamps the path."""
     i, depth = start, 0
@@ -202,7 +200,7 @@ def _depth(net: Network, start: int, now: int) -> int:
     return depth
 
 
-@step
+@inlined
 def _adopt(net: Network, i: int, now: int, orphan_tail: int, tail: int) -> tuple[int, int]:
     """Give orphan i the parent nearest to its terminal, or else set it free. Returns both queues' tails."""
     side, nearest = net.tree[i], NONE
@@ -226,7 +224,7 @@ def _adopt(net: Network, i: int, now: int, orphan_tail: int, tail: int) -> tuple
     return orphan_tail, tail
 
 
-@leaf
+@inner
 def maximise_flow(net: Network) -> bool:
     """Use up `residual` and `excess`; then `tree == SINK` is the smallest sink side of a minimum cut.
 

@@ -18,7 +18,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.inference.factors import Factors, Index, Links, Scores, best_of, evaluate, leaf, n_states, polish
+from lspray.inference.factors import (
+    Factors,
+    Index,
+    Links,
+    Scores,
+    add_given_others,
+    allocating,
+    best_of,
+    evaluate,
+    inlined,
+    inner,
+    n_states,
+    polish,
+)
 from lspray.inference.messages import exp, gather, pin, reduce, send, softmax, workspace
 from lspray.jit import REORDER, kernel
 
@@ -40,7 +53,7 @@ class Ascent(NamedTuple):
     message: Scores
 
 
-@kernel
+@allocating
 def _prepare(g: Factors, links: Links, temperature: float) -> Ascent:
     n = len(g.state_offsets) - 1
     sides, shares, rho = np.zeros(len(g.scopes), np.uint8), np.empty(n), 1.0
@@ -67,7 +80,34 @@ def _prepare(g: Factors, links: Links, temperature: float) -> Ascent:
     return Ascent(temperature, sides, shares, g.unary.copy(), gibbs, peaks, workspace(g), workspace(g))
 
 
-@kernel(_nrt=False, forceinline=True, fastmath=REORDER)
+@inlined
+def _larger(this: float, that: float) -> float:
+    """One instruction, where `max` also looks for NaN."""
+    return this if this > that else that
+
+
+@inlined
+def _maxima(table: Scores, row_step: int, column_step: int, incoming: Scores, out: Scores) -> None:
+    """out[k] = max_j table[k, j] + incoming[j]. Four rows at a time, so that no maximum waits for the one before."""
+    last = len(out) - 1
+    for k in range(0, len(out), 4):
+        k0, k1, k2, k3 = (
+            np.uint64(k),
+            np.uint64(min(k + 1, last)),
+            np.uint64(min(k + 2, last)),
+            np.uint64(min(k + 3, last)),
+        )
+        peak0 = peak1 = peak2 = peak3 = -np.inf
+        for j in range(np.uint64(len(incoming))):
+            value, column = incoming[j], j * column_step
+            peak0 = _larger(peak0, table[k0 * row_step + column] + value)
+            peak1 = _larger(peak1, table[k1 * row_step + column] + value)
+            peak2 = _larger(peak2, table[k2 * row_step + column] + value)
+            peak3 = _larger(peak3, table[k3 * row_step + column] + value)
+        out[k0], out[k1], out[k2], out[k3] = peak0, peak1, peak2, peak3
+
+
+@kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True, fastmath=REORDER)
 def _send_pair(g: Factors, links: Links, a: Ascent, inbox: Scores, slot: int, temperature: float) -> bool:
     """`send` for a factor of two variables, with no exp per entry. False if that would lose accuracy."""
     f = links.factor_of[slot]
@@ -78,11 +118,7 @@ def _send_pair(g: Factors, links: Links, a: Ascent, inbox: Scores, slot: int, te
     my_step, their_step = (theirs, np.uint64(1)) if slot == first else (np.uint64(1), mine)
     start = np.uint64(g.table_offsets[table])
     if temperature == 0:
-        for k in range(mine):
-            peak = -np.inf
-            for j in range(theirs):
-                peak = max(peak, g.tables[start + k * my_step + j * their_step] + incoming[j])
-            a.message[k] = peak
+        _maxima(g.tables[start:], my_step, their_step, incoming, a.message[:mine])
         return True
     peak = incoming[best_of(incoming, 0, len(incoming))]
     for j in range(theirs):
@@ -97,12 +133,12 @@ def _send_pair(g: Factors, links: Links, a: Ascent, inbox: Scores, slot: int, te
     return True
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _is_pair(g: Factors, f: int) -> bool:
     return g.scope_offsets[f + 1] - g.scope_offsets[f] == 2
 
 
-@leaf
+@inner
 def _sweep(g: Factors, links: Links, a: Ascent, inbox: Scores, forward: bool) -> float:
     """Visit every variable once, overwriting `inbox` and `a.totals`. Returns the bound."""
     n, bound = len(a.shares), 0.0
@@ -137,10 +173,9 @@ def _sweep(g: Factors, links: Links, a: Ascent, inbox: Scores, forward: bool) ->
     return bound
 
 
-@kernel
-def _round(g: Factors, links: Links, a: Ascent, inbox: Scores, labels: Index) -> None:
-    """After a backward sweep, label the variables in order, each given those before it."""
-    pinned, scores = inbox.copy(), workspace(g)
+@inner
+def _round(g: Factors, links: Links, a: Ascent, pinned: Scores, scores: Scores, labels: Index) -> None:
+    """After a backward sweep, label the variables in order, each given those before it. `pinned` copies the inbox."""
     for i in range(len(labels)):
         states = n_states(g, i)
         for k in range(states):
@@ -148,7 +183,11 @@ def _round(g: Factors, links: Links, a: Ascent, inbox: Scores, labels: Index) ->
             scores[k] = g.unary[place] if a.totals[place] > -np.inf else -np.inf
         for place in range(links.offsets[i], links.offsets[i + 1]):
             slot = links.slots[place]
-            if not (_is_pair(g, links.factor_of[slot]) and _send_pair(g, links, a, pinned, slot, 0.0)):
+            f = links.factor_of[slot]
+            if not a.sides[slot] & LATER:
+                add_given_others(g, f, slot, labels, scores)
+                continue
+            if not (_is_pair(g, f) and _send_pair(g, links, a, pinned, slot, 0.0)):
                 send(g, links, pinned, slot, 0.0, a.work, a.message)
             for k in range(states):
                 scores[k] += a.message[k]
@@ -175,8 +214,8 @@ def ascend(g: Factors, links: Links, inbox: Scores, max_iter: int, tol: float, l
             return bound, True
         if iteration % PATIENCE and iteration < max_iter - 1:
             continue
-        _round(g, links, a, inbox, trial)
-        polish(g, links, trial)
+        _round(g, links, a, inbox.copy(), workspace(g), trial)
+        polish(g, links, a.work, trial)
         found, found_rounding = evaluate(g, trial)
         if found > score:
             score, rounding = found, found_rounding
@@ -221,7 +260,7 @@ def smooth(
     return bound, change <= tol
 
 
-@leaf
+@inner
 def _factor_belief(g: Factors, links: Links, a: Ascent, inbox: Scores, slot: int, factor_beliefs: Scores) -> None:
     """After a backward sweep, a factor holds its belief given its lowest variable, the one in `slot`."""
     f, i = links.factor_of[slot], g.scopes[slot]

@@ -8,19 +8,29 @@ import math
 
 import numpy as np
 
-from lspray.inference.factors import Factors, Index, Links, Scores, best_of, leaf, n_states
-from lspray.jit import kernel
+from lspray.inference.factors import (
+    Factors,
+    Index,
+    Links,
+    Scores,
+    allocating,
+    best_of,
+    inlined,
+    inner,
+    n_states,
+    stride_of,
+)
 
 NEGLIGIBLE = -700.0  # exp of less is 0 to us; computing it would pass through denormals
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def exp(x: float) -> float:
     """Also 0 for NaN, which is what -inf less -inf gives."""
     return math.exp(x) if x > NEGLIGIBLE else 0.0
 
 
-@leaf
+@inner
 def reduce(values: Scores, start: int, count: int, temperature: float) -> float:
     peak = values[start + best_of(values, start, count)]
     if temperature == 0 or peak == -np.inf:
@@ -31,7 +41,7 @@ def reduce(values: Scores, start: int, count: int, temperature: float) -> float:
     return peak + temperature * math.log(total)
 
 
-@leaf
+@inner
 def softmax(values: Scores, start: int, count: int, temperature: float) -> None:
     """Overwrite scores with probabilities. At least one score must be finite."""
     peak, total = values[start + best_of(values, start, count)], 0.0
@@ -42,7 +52,7 @@ def softmax(values: Scores, start: int, count: int, temperature: float) -> None:
         values[k] /= total
 
 
-@kernel
+@allocating
 def workspace(g: Factors) -> Scores:
     """Room for any one table, or for any one variable's states."""
     size = 1
@@ -53,7 +63,7 @@ def workspace(g: Factors) -> Scores:
     return np.empty(size)
 
 
-@leaf
+@inner
 def gather(g: Factors, links: Links, inbox: Scores, f: int, without: int, out: Scores) -> int:
     """Write f's table plus the messages of all its slots but `without` into `out`. Returns the table's size."""
     start, size = g.table_offsets[g.table_of[f]], links.entry_offsets[f + 1] - links.entry_offsets[f]
@@ -72,16 +82,7 @@ def gather(g: Factors, links: Links, inbox: Scores, f: int, without: int, out: S
     return size
 
 
-@leaf
-def stride_of(g: Factors, f: int, slot: int) -> int:
-    """How far apart in f's table the states of `slot` lie."""
-    stride = 1
-    for later in range(slot + 1, g.scope_offsets[f + 1]):
-        stride *= n_states(g, g.scopes[later])
-    return stride
-
-
-@leaf
+@inner
 def send(g: Factors, links: Links, inbox: Scores, slot: int, temperature: float, work: Scores, out: Scores) -> None:
     """Write into `out` the factor's message to the variable in `slot`: the reduction over its other variables."""
     f = links.factor_of[slot]
@@ -100,14 +101,14 @@ def send(g: Factors, links: Links, inbox: Scores, slot: int, temperature: float,
         out[k] = peak
 
 
-@leaf
+@inner
 def pin(g: Factors, links: Links, inbox: Scores, slot: int, label: int) -> None:
     """Overwrite the slot's message with one that allows `label` alone."""
     for k in range(n_states(g, g.scopes[slot])):
         inbox[links.message_offsets[slot] + k] = 0.0 if k == label else -np.inf
 
 
-@leaf
+@inner
 def complete(g: Factors, links: Links, inbox: Scores, f: int, work: Scores, labels: Index) -> None:
     """Overwrite the labels of f's variables with the best entry of its table plus messages."""
     entry = best_of(work, 0, gather(g, links, inbox, f, -1, work))

@@ -155,7 +155,7 @@ def _move(graph: FactorGraph, method: str, limits: Limits) -> Result:
 
 def _rounded(graph: FactorGraph, point: Scores) -> Index:
     labels = _alone(graph, point)
-    polish(graph._packed, graph._links, labels)
+    polish(graph._packed, graph._links, np.empty(graph.states.max()), labels)
     return labels
 
 

@@ -88,6 +88,8 @@ def _log(word: str) -> float:
 
 
 def _model(words: _Words) -> FactorGraph:
+    if not words.words:
+        raise InputError(f"{words.path} is empty")
     (kind,) = words.take(1, "the header")
     if kind.upper() not in ("MARKOV", "BAYES"):
         raise words.error(f"a UAI model starts with MARKOV or BAYES; got {kind[:40]!r}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lspray.inference.factors import Factors, leaf
+from lspray.inference.factors import Factors, allocating, leaf
 from lspray.jit import kernel
 from lspray.models.base import Vector
 from lspray.models.inputs import Graphs, Index, offsets_of
@@ -65,7 +65,7 @@ def full_batch(n: int, n_nodes: int, n_labels: int, diagonal: bool) -> Batch:
     return _batch(n_labels, diagonal, sparse.eye_array(len(edges), format="csr"), *indices)
 
 
-@kernel
+@allocating
 def _steps(count: int, step: int) -> Index:
     steps = np.empty(count + 1, np.int64)
     for j in range(count + 1):

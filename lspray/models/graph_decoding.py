@@ -10,11 +10,12 @@ from lspray.inference import METHODS, FactorGraph, Result, solve
 from lspray.inference.cuts import binary_cut, make_moves
 from lspray.inference.dp import tree_map, tree_marginals, walk
 from lspray.inference.exhaustive import MAX_LABELLINGS, enumerate_map, enumerate_marginals
-from lspray.inference.factors import choose_alone, evaluate, link
+from lspray.inference.factors import Factors, Links, allocating, choose_alone, evaluate, link
 from lspray.inference.message_passing import ascend, smooth
 from lspray.jit import kernel
 from lspray.models.base import Vector
 from lspray.models.graph_batch import Batch, count_beliefs, count_labels, example_graph
+from lspray.models.graph_calls import by_address
 from lspray.models.inputs import Index, offsets_of
 
 EXHAUSTIVE, DP, ILP, LP, MESSAGES, CUT, EXPANSION, SWAP = map(
@@ -23,6 +24,26 @@ EXHAUSTIVE, DP, ILP, LP, MESSAGES, CUT, EXPANSION, SWAP = map(
 AUTO_LABELLINGS = 2**10
 GAP_TOL, BELIEF_TOL = 1e-2, 1e-5
 
+_INDEX, _VECTOR = np.empty(0, np.int64), np.empty(0)
+_GRAPH = Factors(_INDEX, _VECTOR, _INDEX, _INDEX, _INDEX, _INDEX, _VECTOR)
+_LINKED = _GRAPH, Links(*[_INDEX] * 5)
+_cut, _move = by_address(binary_cut, None, _GRAPH, _INDEX), by_address(make_moves, True, _GRAPH, True, 1, _INDEX)
+_tree_map, _enumerate_map = (
+    by_address(tree_map, None, *_LINKED, _INDEX),
+    by_address(enumerate_map, 0.0, *_LINKED, _INDEX),
+)
+_ascend = by_address(ascend, (0.0, True), *_LINKED, _VECTOR, 1, 0.0, _INDEX)
+_tree_marginals = by_address(tree_marginals, 0.0, *_LINKED, 0.0, _VECTOR, _VECTOR)
+_enumerate_marginals = by_address(enumerate_marginals, 0.0, *_LINKED, 0.0, _VECTOR, _VECTOR)
+_smooth = by_address(smooth, (0.0, True), *_LINKED, _VECTOR, 0.0, 1, 0.0, _VECTOR, _VECTOR)
+SHARP = {CUT: _cut, EXPANSION: _move, SWAP: _move, DP: _tree_map, EXHAUSTIVE: _enumerate_map, MESSAGES: _ascend}
+SOFT = {DP: _tree_marginals, EXHAUSTIVE: _enumerate_marginals, MESSAGES: _smooth}
+
+
+def _addresses(calls: dict[int, Any], methods: Index) -> Index:
+    """By method, where those among `methods` are compiled."""
+    return np.array([calls[m].address() if m in calls and m in methods else 0 for m in range(len(METHODS))], np.int64)
+
 
 class Decoders(NamedTuple):
     """How each example is decoded, and what its last decoding left for the next to start from."""
@@ -30,6 +51,7 @@ class Decoders(NamedTuple):
     batch: Batch
     sharp: Index  # (n,) the method for the best labelling
     soft: Index  # (n,) the method for marginals
+    addresses: Index  # of the methods in `sharp`
     max_iter: int
     labels: Index  # (R,)
     message_offsets: Index
@@ -70,32 +92,32 @@ def decoders_for(batch: Batch, method: str, max_iter: int) -> Decoders:
         sharp = np.where((soft == MESSAGES) & batch.diagonal, CUT if K == 2 else EXPANSION, soft)
     message_offsets = offsets_of(2 * K * np.diff(batch.edge_offsets)[batch.layout_of] * (soft == MESSAGES))
     labels, messages = np.zeros(batch.offsets[-1], np.int64), np.zeros(message_offsets[-1])
-    return Decoders(
-        batch, np.where(sharp == MESSAGES, soft, sharp), soft, int(max_iter), labels, message_offsets, messages
-    )
+    sharp = np.where(sharp == MESSAGES, soft, sharp)
+    return Decoders(batch, sharp, soft, _addresses(SHARP, sharp), int(max_iter), labels, message_offsets, messages)
 
 
-@kernel
+@allocating
 def _decode(d: Decoders, i: int, unary: Vector, weights: Vector) -> float:
     """Overwrite example i's part of `d.labels` with the best labelling found, and return its score."""
-    g, method = example_graph(d.batch, i, unary, weights), d.sharp[i]
+    g, method, address = example_graph(d.batch, i, unary, weights), d.sharp[i], d.addresses[d.sharp[i]]
     labels = d.labels[d.batch.offsets[i] : d.batch.offsets[i + 1]]
     if not len(g.table_of):
         choose_alone(g, unary, labels)
     elif method == CUT:
-        binary_cut(g, labels)
+        _cut(address, (g, labels))
     elif method in (EXPANSION, SWAP):
-        make_moves(g, method == EXPANSION, d.max_iter, labels)
+        _move(address, (g, method == EXPANSION, d.max_iter, labels))
     elif method == DP:
-        tree_map(g, link(g), labels)
+        _tree_map(address, (g, link(g), labels))
     elif method == EXHAUSTIVE:
-        enumerate_map(g, link(g), labels)
+        _enumerate_map(address, (g, link(g), labels))
     else:
-        ascend(g, link(g), d.messages[d.message_offsets[i] : d.message_offsets[i + 1]], d.max_iter, GAP_TOL, labels)
+        inbox = d.messages[d.message_offsets[i] : d.message_offsets[i + 1]]
+        _ascend(address, (g, link(g), inbox, d.max_iter, GAP_TOL, labels))
     return evaluate(g, labels)[0]
 
 
-@kernel
+@allocating
 def maximise(d: Decoders, i: int, scores: Vector, weights: Vector, share: float, counts: Vector) -> float:
     """The best score of example i. Its flat (T, K) `scores` become that score's gradient in them, which is 0 or 1.
 
@@ -130,18 +152,20 @@ def maximise_by_highs(d: Decoders, i: int, scores: Vector, weights: Vector, shar
     return result.bound
 
 
-@kernel
-def _soften(d: Decoders, i: int, scores: Vector, weights: Vector, heat: float, share: float, counts: Vector) -> float:
+@allocating
+def _soften(
+    d: Decoders, address: int, i: int, scores: Vector, weights: Vector, heat: float, share: float, counts: Vector
+) -> float:
     """`maximise`, with the maximum softened to heat·log Σ exp(·/heat): the gradients are then marginals."""
     g = example_graph(d.batch, i, scores.copy(), weights)
     links, edge_beliefs = link(g), np.zeros(len(g.table_of) * d.batch.n_labels**2)
     if d.soft[i] == DP:
-        value = tree_marginals(g, links, heat, scores, edge_beliefs)
+        value = _tree_marginals(address, (g, links, heat, scores, edge_beliefs))
     elif d.soft[i] == EXHAUSTIVE:
-        value = enumerate_marginals(g, links, heat, scores, edge_beliefs)
+        value = _enumerate_marginals(address, (g, links, heat, scores, edge_beliefs))
     else:
         inbox = d.messages[d.message_offsets[i] : d.message_offsets[i + 1]]
-        value = smooth(g, links, inbox, heat, d.max_iter, BELIEF_TOL, scores, edge_beliefs)[0]
+        value = _smooth(address, (g, links, inbox, heat, d.max_iter, BELIEF_TOL, scores, edge_beliefs))[0]
     count_beliefs(d.batch, i, edge_beliefs, share, counts)
     return value
 
@@ -157,11 +181,13 @@ def _maximise_all(d: Decoders, scores: Vector, weights: Vector, shares: Vector, 
 
 
 @kernel
-def _soften_all(d: Decoders, scores: Vector, weights: Vector, heat: float, shares: Vector, counts: Vector) -> Vector:
+def _soften_all(
+    d: Decoders, addresses: Index, scores: Vector, weights: Vector, heat: float, shares: Vector, counts: Vector
+) -> Vector:
     values, K = np.empty(len(shares)), d.batch.n_labels
     for i in range(len(shares)):
         own = scores[K * d.batch.offsets[i] : K * d.batch.offsets[i + 1]]
-        values[i] = _soften(d, i, own, weights, heat, shares[i], counts)
+        values[i] = _soften(d, addresses[d.soft[i]], i, own, weights, heat, shares[i], counts)
     return values
 
 
@@ -177,7 +203,7 @@ def expect(d: Decoders, unary: Any, weights: Vector, heat: float, shares: Vector
     """Each example's heat·log Σ exp(score/heat); the (R, K) marginals; the weighted gradient in the edge weights."""
     scores, weights, shares, counts = _flat(unary), _flat(weights), _flat(shares), np.zeros(weights.size)
     if heat > 0:
-        values = _soften_all(d, scores, weights, float(heat), shares, counts)
+        values = _soften_all(d, _addresses(SOFT, d.soft), scores, weights, float(heat), shares, counts)
     elif d.uses_highs:
         values = np.array(
             [maximise_by_highs(d, i, own, weights, shares[i], counts) for i, own in enumerate(_each(d, scores))]
