@@ -33,12 +33,15 @@ def check_count(name: str, value: Any) -> None:
         raise InputError(f"{name} must be a whole number, 1 or more; got {value!r}")
 
 
+def check_positive(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a finite number above 0; got {value!r}")
+
+
 def check_arguments(estimator: Any, losses: Collection[str]) -> Setting:
     """Check the constructor arguments that every estimator has, and return their setting."""
     for name in "C", "tol":
-        value = getattr(estimator, name)
-        if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-            raise InputError(f"{name} must be a finite number above 0; got {value!r}")
+        check_positive(name, getattr(estimator, name))
     check_count("max_iter", estimator.max_iter)
     if not isinstance(estimator.fit_intercept, bool | np.bool_):
         raise InputError(f"fit_intercept must be true or false; got {estimator.fit_intercept!r}")
