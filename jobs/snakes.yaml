@@ -3,7 +3,10 @@ name: snakes
 seed: 0
 data_dir: data
 data: {path: snakes/snakes.npz}
-model: {kind: graph, standardize: false}   # the features are indicators of colours
+model:
+  kind: graph
+  standardize: false                       # the features are indicators of colours
+  inference_iter: 2                        # messages carry over from one visit to the next
 conditions:
   edges see their direction: {data: {edge_features: direction}}
   edges see their pixels: {data: {edge_features: ends}}

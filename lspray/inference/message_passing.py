@@ -261,6 +261,30 @@ def smooth(
 
 
 @inner
+def _pair_belief(g: Factors, links: Links, a: Ascent, inbox: Scores, f: int, temperature: float, out: Scores) -> bool:
+    """The belief of a factor of two variables, with no exp per entry. False if that would lose accuracy."""
+    starts, gibbs = links.message_offsets[g.scope_offsets[f] :], a.gibbs[g.table_offsets[g.table_of[f]] :]
+    rows, columns = inbox[starts[0] : starts[1]], inbox[starts[1] : starts[2]]
+    row_peak, column_peak = rows[best_of(rows, 0, len(rows))], columns[best_of(columns, 0, len(columns))]
+    for j in range(len(columns)):
+        a.work[j] = exp((columns[j] - column_peak) / temperature)
+    total = 0.0
+    for k in range(len(rows)):
+        weight, subtotal = exp((rows[k] - row_peak) / temperature), 0.0
+        for j in range(len(columns)):
+            entry = np.uint64(k * len(columns) + j)
+            out[entry] = weight * gibbs[entry] * a.work[j]
+            subtotal += out[entry]
+        total += subtotal
+    if total < UNDERFLOW:
+        return False
+    scale = 1 / total
+    for place in range(len(rows) * len(columns)):
+        out[place] *= scale
+    return True
+
+
+@inner
 def _factor_belief(g: Factors, links: Links, a: Ascent, inbox: Scores, slot: int, factor_beliefs: Scores) -> None:
     """After a backward sweep, a factor holds its belief given its lowest variable, the one in `slot`."""
     f, i = links.factor_of[slot], g.scopes[slot]
@@ -268,6 +292,8 @@ def _factor_belief(g: Factors, links: Links, a: Ascent, inbox: Scores, slot: int
     for k in range(n_states(g, i)):
         a.message[k] = moved[k]
         moved[k] += a.shares[i] * a.totals[g.state_offsets[i] + k]
-    softmax(belief, 0, gather(g, links, inbox, f, -1, belief), a.shares[i] * a.temperature)
+    heat = a.shares[i] * a.temperature
+    if not (_is_pair(g, f) and _pair_belief(g, links, a, inbox, f, heat, belief)):
+        softmax(belief, 0, gather(g, links, inbox, f, -1, belief), heat)
     for k in range(n_states(g, i)):
         moved[k] = a.message[k]

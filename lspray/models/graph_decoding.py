@@ -1,6 +1,7 @@
 """Inference on every graph of a batch, with a decoder chosen for each. Only HiGHS is called from Python."""
 
 import math
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ EXHAUSTIVE, DP, ILP, LP, MESSAGES, CUT, EXPANSION, SWAP = map(
 )
 AUTO_LABELLINGS = 2**10
 GAP_TOL, BELIEF_TOL = 1e-2, 1e-5
+BLOCK = 256  # examples whose labellings are scored at once
+NEGLIGIBLE = -300.0  # the log of a weight whose products would otherwise be denormal, and slow
 
 _INDEX, _VECTOR = np.empty(0, np.int64), np.empty(0)
 _GRAPH = Factors(_INDEX, _VECTOR, _INDEX, _INDEX, _INDEX, _INDEX, _VECTOR)
@@ -60,6 +63,12 @@ class Decoders(NamedTuple):
     @property
     def uses_highs(self) -> bool:
         return self.sharp[0] in (ILP, LP)
+
+    @property
+    def small_and_alike(self) -> bool:
+        """Whether several examples share one layout, whose few labellings are to be enumerated."""
+        shared = len(self.soft) > 1 and not self.batch.layout_of.any() and self.soft[0] == EXHAUSTIVE
+        return bool(shared and self.batch.n_labels ** int(self.batch.offsets[1]) <= AUTO_LABELLINGS)
 
 
 @kernel
@@ -191,6 +200,28 @@ def _soften_all(
     return values
 
 
+def _soften_alike(batch: Batch, scores: Vector, weights: Vector, heat: float, shares: Vector, counts: Vector) -> Vector:
+    """`_soften_all` for small graphs of one layout. A labelling's edge score is then the same in every example."""
+    K, n_nodes = batch.n_labels, batch.offsets[1]
+    labellings = np.array(list(product(range(K), repeat=n_nodes)), np.int64)
+    of_nodes, of_edges = np.eye(K)[labellings].reshape(len(labellings), -1), np.zeros((len(labellings), len(weights)))
+    for labels, row in zip(labellings, of_edges, strict=True):
+        count_labels(batch, 0, labels, 1.0, row)
+    unary, edge_scores = scores.reshape(len(shares), -1), of_edges @ weights
+    values, masses = np.empty(len(shares)), np.zeros(len(labellings))
+    for first in range(0, len(shares), BLOCK):
+        block = slice(first, first + BLOCK)
+        table = unary[block] @ of_nodes.T + edge_scores
+        peaks = table.max(axis=1, keepdims=True)
+        table = np.exp(np.maximum((table - peaks) / heat, NEGLIGIBLE))
+        totals = table.sum(axis=1, keepdims=True)
+        table /= totals
+        values[block], unary[block] = (peaks + heat * np.log(totals))[:, 0], table @ of_nodes
+        masses += shares[block] @ table
+    counts += masses @ of_edges
+    return values
+
+
 def _flat(array: Vector) -> Vector:
     return np.array(array, np.float64, order="C").ravel()
 
@@ -202,7 +233,9 @@ def _each(d: Decoders, scores: Vector) -> list[Vector]:
 def expect(d: Decoders, unary: Any, weights: Vector, heat: float, shares: Vector) -> tuple[Vector, Vector, Vector]:
     """Each example's heat·log Σ exp(score/heat); the (R, K) marginals; the weighted gradient in the edge weights."""
     scores, weights, shares, counts = _flat(unary), _flat(weights), _flat(shares), np.zeros(weights.size)
-    if heat > 0:
+    if heat > 0 and d.small_and_alike:
+        values = _soften_alike(d.batch, scores, weights, heat, shares, counts)
+    elif heat > 0:
         values = _soften_all(d, _addresses(SOFT, d.soft), scores, weights, float(heat), shares, counts)
     elif d.uses_highs:
         values = np.array(

@@ -12,8 +12,12 @@ from sklearn.base import clone
 from lspray import ChainCRF, GraphCRF, InputError
 from lspray.estimators.common import setting_of
 from lspray.estimators.structured import by_label
-from lspray.inference import grid_edges
+from lspray.inference import FactorGraph, grid_edges
+from lspray.inference.factors import link
+from lspray.models import graph_decoding
 from lspray.models.graph import RootedEdges
+from lspray.models.graph_batch import full_batch
+from lspray.models.graph_calls import by_address
 from lspray.models.inputs import Graphs
 from lspray.models.setting import Setting
 from tests.chains.twin import PAIRS, check_gradient, paths
@@ -72,6 +76,27 @@ def test_smoothed_risk_bounds_the_true_one_and_has_its_gradient():
     exact = problem_of(X, Y).risk(setting)(w)[0]
     assert exact + 1e-3 < value < 1.2 * exact
     check_gradient(lambda v: problem.risk(setting)(v)[0], w, gradient, 2e-3, step=1e-2)
+
+
+@pytest.mark.parametrize("submodular", [False, True])
+def test_multi_label_examples_scored_together_equal_those_scored_alone(submodular):
+    rng, n = np.random.default_rng(0), graph_decoding.BLOCK + 3
+    together, alone = (graph_decoding.decoders_for(full_batch(m, 4, 3, submodular), "auto", 1) for m in (n, 1))
+    assert together.small_and_alike
+    assert not alone.small_and_alike
+    unary, weights, shares = rng.normal(size=(n, 4, 3)), rng.random(together.batch.weight_shape), rng.random(n)
+    values, marginals, counts = zip(
+        *(graph_decoding.expect(alone, unary[i], weights, 0.3, shares[i : i + 1]) for i in range(n)), strict=True
+    )
+    expected = np.concatenate(values), np.concatenate(marginals), np.sum(counts, axis=0)
+    found = graph_decoding.expect(together, unary.reshape(-1, 3), weights, 0.3, shares)
+    for these, those in zip(found, expected, strict=True):
+        assert np.allclose(these, those, rtol=0, atol=1e-10)
+
+
+def test_a_call_by_address_must_have_the_kernels_types():
+    with pytest.raises(TypeError, match="would be called as"):
+        by_address(link, 0.0, FactorGraph([2])._packed).address()
 
 
 def test_messages_carry_over_from_pass_to_pass():
