@@ -70,7 +70,8 @@ class Recipe:
 
     def check(self) -> None:
         """Raise what the estimator would, before any data is sent anywhere."""
-        estimator_class(self.view.kind)(**self.arguments).check_arguments()
+        coded = dict.fromkeys({"class_weight"} & set(self.arguments))  # checked by `resolve`, in the sweep's own form
+        estimator_class(self.view.kind)(**self.arguments | coded).check_arguments()
 
 
 def resolve(model: dict[str, Any], data: Dataset, seed: int) -> Recipe:

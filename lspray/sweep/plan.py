@@ -112,7 +112,7 @@ def make_plan(sweep_file: str | Path | Mapping[str, Any], assignments: Iterable[
         )
         for condition, data in zip(sweep.conditions, datasets, strict=True)
     ]
-    plan = Plan(sweep, protocol, metric, tasks, list(dict.fromkeys([*notes, *_blind_searches(sweep)])))
+    plan = Plan(sweep, protocol, metric, tasks, list(dict.fromkeys([*notes, *_blind_searches(sweep), *_lopsided(tasks)])))
     for arm in plan.arms:
         _check_keys(plan, arm)
         _check_values(plan, arm)
@@ -151,6 +151,15 @@ def _blind_searches(sweep: Sweep) -> Iterator[str]:
             yield (
                 f"{method.name}: only {informed} of {search.trials} TPE trials will be informed by earlier ones; "
                 f"raise trials, or lower window ({search.window}) or startup_trials ({search.startup_trials})"
+            )
+
+
+def _lopsided(tasks: list[Task]) -> Iterator[str]:
+    for task in tasks:
+        if len(task.outers) == 1 and 3 * len(task.outers[0].tests[0].held_out) > 2 * len(task.data):
+            yield (
+                "the test set is over twice the size of the training set, so the verdict overstates differences "
+                "between methods; it holds for models trained on these very examples"
             )
 
 
