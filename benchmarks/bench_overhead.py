@@ -1,0 +1,87 @@
+"""What Ray, Optuna, the ledger and MLflow add to the fits, start-up apart. Wall-clock time on two cores."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from statistics import median
+
+import numpy as np
+
+from benchmarks.harness import Row
+from benchmarks.sweeps import digits_sweep, seconds_once_started, warm_pool
+from lspray import LatentClassifier
+from lspray.cluster import environment
+from lspray.sweep.plan import make_plan
+from lspray.tracking.target import SETTINGS
+
+REPEATS = 3
+
+
+def tune_seconds(trials):
+    scratch = environment.make_scratch()
+    try:
+        settings = environment.for_local(scratch) | SETTINGS | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        command = [sys.executable, "-m", "benchmarks.tune", str(trials), scratch]
+        subprocess.run(command, env=settings, cwd=scratch, check=True, capture_output=True)
+        return float((scratch / "seconds").read_text())
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def loop_seconds(sweep):
+    """The sweep's inner fits and their losses, in a plain loop that takes each fold's rows once."""
+    (arm,) = make_plan(sweep).arms
+    X, y = arm.task.data.rows.reshape(len(arm.task.data), 25, 64), arm.task.data.labels
+    start = time.perf_counter()
+    for split in arm.task.outers[0].inner:
+        train, held_out = (X[split.train], y[split.train]), (X[split.held_out], y[split.held_out])
+        for C in arm.method.space["C"].values:
+            LatentClassifier(**arm.recipe({"C": C}).arguments).fit(*train).score(*held_out)
+    return time.perf_counter() - start
+
+
+def grid(samples, settings, low=30, high=100, **model):
+    methods = {"uf": {"C": {"low": low, "high": high, "log": True, "points": settings}, "model": model}}
+    return digits_sweep(samples, methods, search={"sampler": "grid"})
+
+
+def samples_for(seconds):
+    """The number of digits at which a fit takes about so long."""
+    sizes = [70, 100, 150, 220, 330, 500, 750, 1100, 1797]
+    loop_seconds(grid(70, 2))
+    return int(np.interp(seconds, [loop_seconds(grid(size, 2)) / 10 for size in sizes], sizes))
+
+
+def run():
+    trivial = digits_sweep(40, {"uf": {"C": {"low": 1e-6, "high": 1e-3, "log": True}}}, 2, search={"trials": 200})
+    short, long = grid(samples_for(0.035), 150), grid(1797, 6, low=3e3, high=1e4, tol=1e-6)
+    with warm_pool(2) as pool:
+        ours = median(seconds_once_started(trivial, pool)[0] for _ in range(REPEATS))
+        pairs = [(loop_seconds(short), seconds_once_started(short, pool)[0]) for _ in range(REPEATS)]
+        two, fits = seconds_once_started(long, pool)
+    with warm_pool(1) as pool:
+        one, _ = seconds_once_started(long, pool)
+    theirs, (loop, pooled) = tune_seconds(200), np.median(pairs, axis=0)
+    yield Row(
+        "200 TPE trials of two trivial fits, start-up apart",
+        "Ray Tune + OptunaSearch + MLflow callback, actors reused, no fit at all",
+        "4× (aim 10×)",
+        f"{theirs / ours:.1f}×",
+        f"{5 * ours:.0f} ms against {5 * theirs:.0f} ms a trial",
+    )
+    yield Row(
+        f"750 fits of {loop / 0.75:.0f} ms, 2 workers, start-up apart",
+        "a plain loop",
+        "1.3× (aim 1.8×)",
+        f"{loop / pooled:.2f}×",
+        f"{pooled:.1f} s against {loop:.1f} s",
+    )
+    yield Row(
+        f"{fits} fits of {one / fits:.2f} s, 2 workers",
+        "1 worker",
+        "1.7× (aim 1.9×)",
+        f"{one / two:.2f}×",
+        f"{two:.1f} s against {one:.1f} s",
+    )

@@ -1,0 +1,67 @@
+"""What pruning saves, and how a long sweep holds up."""
+
+import sqlite3
+import subprocess
+import tempfile
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.harness import Row
+from benchmarks.sweeps import LSPRAY, digits_sweep, sweep_file
+from lspray import run_sweep
+
+UF = {
+    "C": {"low": 1, "high": 1e3, "log": True},
+    "epsilon_h": {"low": 0.01, "high": 3, "log": True},
+    "alpha": [0.1, 0.5, 2, 10, "inf"],
+    "beta": [0, 0.5, 1],
+}
+
+
+def pruning():
+    outcomes = []
+    for prune in True, False:
+        with tempfile.TemporaryDirectory() as store:
+            results = run_sweep(digits_sweep(600, {"uf": UF}, search={"trials": 100, "prune": prune}), store)
+        outcomes.append((results["fits"]["run"], results["results"][0]))
+    (few, pruned), (many, whole) = outcomes
+    return Row(
+        "100 uf trials on 600 digits, 5 folds, pruned",
+        "the same, not pruned",
+        "30% fewer fits; loss within one SEM",
+        f"{1 - few / many:.0%} fewer; {(pruned['mean'] - whole['mean']) / whole['sem']:+.1f} SEM",
+        f"{few} against {many} fits; test loss {pruned['mean']:.1%} against {whole['mean']:.1%} ± {whole['sem']:.1%}",
+    )
+
+
+def ten_thousand_fits():
+    methods = {"uf": {"C": {"low": 1, "high": 2, "points": 2000}}}
+    with tempfile.TemporaryDirectory() as store:
+        file, peaks = sweep_file(store, digits_sweep(70, methods, search={"sampler": "grid"})), {}
+        driver = psutil.Popen([*LSPRAY, "run", file, "--store", store], stdout=subprocess.DEVNULL)
+        while driver.poll() is None:
+            with suppress(psutil.Error):
+                for process in driver, *driver.children():
+                    peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss / 2**20)
+            time.sleep(0.5)
+        assert driver.returncode == 0
+        with closing(sqlite3.connect(Path(store, "ledger.db"))) as ledger:
+            times = np.sort(np.ravel(ledger.execute("SELECT finished FROM lspray_fits").fetchall()))
+    fifths = np.diff(times[:10_001:2000]) / 2
+    return Row(
+        f"{len(times):,} small fits in one sweep",
+        "its own second fifth",
+        "driver under 1 GB; flat time per fit",
+        f"{sum(peaks.values()):.0f} MB; last fifth {fifths[-1] / fifths[1]:.2f}×",
+        f"driver {peaks[driver.pid]:.0f} MB, the rest its Ray and MLflow helpers; "
+        f"ms a fit by fifths: {', '.join(f'{ms:.1f}' for ms in fifths)}",
+    )
+
+
+def run():
+    yield pruning()
+    yield ten_thousand_fits()
