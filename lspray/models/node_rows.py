@@ -15,6 +15,7 @@ from lspray.models import lanes
 from lspray.models.base import Vector
 from lspray.models.inputs import Index
 from lspray.models.lanes import WIDTH, add_first, broadcast, fma, load, load_first, splat, store_first
+from lspray.models.node_prefetch import prefetch
 
 Floats = NDArray[np.float32]
 CHUNK = 64  # rows whose gradient is summed in float32, and that stay in the first cache meanwhile
@@ -125,6 +126,7 @@ def _dense_scores(rows: Rows, matrix: Floats, bias: Floats, out: Floats) -> None
             first = load_first(bias, m, M - m)
             sums = first, first, first, first, first, first, first, first
             for d in range(D):
+                prefetch(rows.values, (r + 8) * D + 8 * d)
                 sums = _fma8(sums, load(matrix, d * matrix.shape[1] + m), rows.values, at, d)
             for j in range(min(8, rows.n_rows - r)):
                 store_first(out, (r + j) * M + m, M - m, sums[j])
@@ -153,11 +155,14 @@ def _dense_gradient(rows: Rows, slopes: Floats, gradient: Vector) -> None:
     for first in range(0, rows.n_rows, CHUNK):
         last = min(first + CHUNK, rows.n_rows)
         count = _survey(rows, slopes, first, last, live, gradient)
-        for s in range(0, count, 8):
-            at = live[s], live[s + 1], live[s + 2], live[s + 3], live[s + 4], live[s + 5], live[s + 6], live[s + 7]
-            for d in range(0, D, WIDTH):
+        for d in range(0, D, WIDTH):
+            # A chunk is read by columns, which the processor cannot foresee. So the next is fetched meanwhile.
+            ahead = last * D + d * CHUNK - first * WIDTH
+            for s in range(0, count, 8):
+                at = live[s], live[s + 1], live[s + 2], live[s + 3], live[s + 4], live[s + 5], live[s + 6], live[s + 7]
                 sums = zero, zero, zero, zero, zero, zero, zero, zero
                 for r in range(first, last):
+                    prefetch(rows.values, ahead + r * WIDTH)
                     sums = _fma8(sums, load_first(rows.values, r * D + d, D - d), slopes, at, r * M)
                 for j in range(min(8, count - s)):
                     add_first(gradient, live[s + j] * D + d, D - d, sums[j])
@@ -181,7 +186,13 @@ def example_scores(rows: Rows, first: int, last: int, w: Vector, theta: Vector) 
                     out[m] += value * weights[m]
         else:
             x = rows.values[r * D :]
-            for m in range(M):
+            for m in range(0, M - 3, 4):  # four states share each read of the row
+                w0, w1, w2, w3 = w[m * D :], w[(m + 1) * D :], w[(m + 2) * D :], w[(m + 3) * D :]
+                s0, s1, s2, s3 = out[m], out[m + 1], out[m + 2], out[m + 3]
+                for d in range(D):
+                    s0, s1, s2, s3 = s0 + x[d] * w0[d], s1 + x[d] * w1[d], s2 + x[d] * w2[d], s3 + x[d] * w3[d]
+                out[m], out[m + 1], out[m + 2], out[m + 3] = s0, s1, s2, s3
+            for m in range(M - M % 4, M):
                 total, weights = 0.0, w[m * D :]
                 for d in range(D):
                     total += x[d] * weights[d]
