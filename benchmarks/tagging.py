@@ -24,7 +24,9 @@ def per_sequence(sequences, flat):
 def _items(sequences):
     rows = sparse.csr_array(sequences.rows)
     columns, values = (np.split(array, rows.indptr[1:-1]) for array in (rows.indices.astype(str), rows.data))
-    items = [{"bias": 1.0, **dict(zip(c.tolist(), v.tolist(), strict=True))} for c, v in zip(columns, values, strict=True)]
+    items = [
+        {"bias": 1.0, **dict(zip(c.tolist(), v.tolist(), strict=True))} for c, v in zip(columns, values, strict=True)
+    ]
     return per_sequence(sequences, np.array(items))
 
 
@@ -53,6 +55,7 @@ class Crfsuite:
         return [iteration["loss"] for iteration in self.trainer.logparser.iterations]
 
     def predict(self, sequences):
+        """Flat tags."""
         tagger = self.library.Tagger()
         tagger.open(self.path)
-        return [tagger.tag(items) for items in _items(sequences)]
+        return np.concatenate([tagger.tag(items) for items in _items(sequences)])
