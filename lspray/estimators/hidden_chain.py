@@ -86,6 +86,7 @@ class HiddenChainClassifier(ClassifierMixin, BaseEstimator):
         """Raise `InputError` for a constructor argument that is wrong whatever the data."""
         common.check_arguments(self, ("zero_one", "none"))
         common.check_count("hidden_states", self.hidden_states)
+        common.generator_of(self.random_state)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from sequences `X` and a label for each."""

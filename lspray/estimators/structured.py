@@ -30,9 +30,8 @@ def start_of(problem: Any, data: Sequences, labels: Index, n_labels: int, random
 def by_label(rows: Rows, w: Vector, n_labels: int) -> tuple[Vector, Vector]:
     """The (K, H, D) node weights and (K, H) intercepts within flat weights."""
     matrix, intercepts = unpack(rows, w)
-    return matrix.reshape(-1, n_labels, rows.n_features).swapaxes(0, 1).copy(), intercepts.reshape(
-        -1, n_labels
-    ).T.copy()
+    coef = matrix.reshape(-1, n_labels, rows.n_features).swapaxes(0, 1)
+    return coef.copy(), intercepts.reshape(-1, n_labels).T.copy()
 
 
 def state_scores(data: Sequences, coef: Vector, intercept: Vector) -> Floats:

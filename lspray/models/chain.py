@@ -65,10 +65,8 @@ def chain_push(nodes: Nodes, i: int, mu: Vector, scale: float, out: Vector) -> N
 @kernel(fastmath={"reassoc"}, _nrt=False)
 def chain_norm(nodes: Nodes, i: int, mu: Vector) -> float:
     first, last = nodes.offsets[i], nodes.offsets[i + 1]
-    square, counts = (
-        example_norm(nodes.rows, first, last, mu, nodes.scratch),
-        mu[(last - first) * nodes.rows.n_states :],
-    )
+    square = example_norm(nodes.rows, first, last, mu, nodes.scratch)
+    counts = mu[(last - first) * nodes.rows.n_states :]
     for j in range(len(counts)):
         square += counts[j] * counts[j]
     return square
