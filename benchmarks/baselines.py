@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from lspray.learners.cccp import STAGE_TOL, stages
-from lspray.learners.lbfgs import has_stalled
+from lspray.learners.lbfgs import WINDOW, is_stall
 from lspray.models.inputs import Candidates, offsets_of
 from lspray.models.setting import Setting
 
@@ -52,6 +52,10 @@ def numpy_objective(w, rows, offsets, truth, C, setting):
     weights = np.repeat(scale * (e / Z - truth), np.diff(offsets), axis=1)
     weights *= slopes
     return w @ w / 2 + scale * loss, w + (weights @ rows).ravel()
+
+
+def has_stalled(values, tol, C):
+    return len(values) > WINDOW and is_stall(values[-1 - WINDOW], values[-1], tol, C)
 
 
 def stop_when_stalled(tol, C):

@@ -1,8 +1,9 @@
 """Boosted CCCP: continuation, then quasi-Newton steps on J and CCCP steps in turn. Notation is in `models.setting`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lspray.learners.lbfgs import WINDOW, Curvature, Objective, Point, descend
+from lspray.learners.sketched import descend_sketched
 from lspray.models.base import Problem, Vector
 from lspray.models.setting import Setting
 
@@ -40,14 +41,20 @@ class Descent:
 
     def __init__(self, problem: Problem, setting: Setting, C: float, start: Vector, max_iter: int) -> None:
         self.problem, self.setting = problem, setting
-        self.curvature = Curvature(problem.size)
+        self.curvature = Curvature.of(problem.size)
         self.risk = problem.risk(setting)
         self.objective = Objective(C, self.risk)
+        self._sketched: Any = problem if hasattr(problem, "sketch") and not problem.convex else None
         for stage in stages(setting, problem.convex):
-            self.objective.risk = problem.risk(stage)
-            start = descend(self.objective, self.objective.at(start), self.curvature, STAGE_TOL, max_iter)[0].w
+            if self._sketched:
+                start = descend_sketched(
+                    self._sketched, stage, self.objective, start, self.curvature, STAGE_TOL, max_iter
+                )[0]
+            else:
+                self.objective.risk = problem.risk(stage)
+                start = descend(self.objective, self.objective.at(start), self.curvature, STAGE_TOL, max_iter)[0].w
         self.point = self.evaluate(start)
-        self.history = [self.point.value]
+        self.history, self.steps = [self.point.value], 0
 
     def evaluate(self, w: Vector) -> Point:
         """J at the target setting. Until `bound` is called, `objective` is J too."""
@@ -74,12 +81,21 @@ class Descent:
             return 0.0
         self.point = point
         self.history.append(point.value)
+        self.steps += 1
         return gain
 
     def quasi_newton(self, tol: float, steps: int, window: int = WINDOW) -> bool:
         """Descend on J. Returns whether that stalled."""
-        self.point, values, stalled = descend(self.objective, self.point, self.curvature, tol, steps, window)
+        if self._sketched:
+            arguments = self.objective, self.point.w, self.curvature, tol, steps
+            w, values, taken, stalled = descend_sketched(self._sketched, self.setting, *arguments)
+            if values := [value for value in values if value < self.point.value]:
+                self.point = self.evaluate(w)._replace(value=values[-1])
+        else:
+            self.point, values, stalled = descend(self.objective, self.point, self.curvature, tol, steps, window)
+            taken = len(values)
         self.history += values
+        self.steps += taken
         return stalled
 
     def solution(self, converged: bool) -> Solution:
@@ -95,12 +111,14 @@ def boosted_cccp(
     then gained less than C·tol. `polish` then spends up to twice as many steps again on the digits of w itself.
     """
     fit = Descent(problem, setting, C, start, max_iter)
-    while fit.quasi_newton(tol, max_iter + 1 - len(fit.history)):
+    while fit.quasi_newton(tol, max_iter - fit.steps):
         if fit.splits:
-            lowest = descend(fit.bound(), fit.point, fit.curvature, tol, max_iter, WINDOW // 2)[0]
+            # The step's gain is compared with C·tol, so a tenth of that is close enough.
+            enough = tol * max(C / 10 / (fit.point.value + 1e-6 * C), 1)
+            lowest = descend(fit.bound(), fit.point, fit.curvature, enough, max_iter, WINDOW // 3)[0]
             if fit.move(lowest.w) > C * tol:
                 continue
         if polish:
-            fit.quasi_newton(tol, min(2 * len(fit.history), max_iter + 1 - len(fit.history)), window=0)
+            fit.quasi_newton(tol, min(2 * len(fit.history), max_iter - fit.steps), window=0)
         return fit.solution(True)
     return fit.solution(False)

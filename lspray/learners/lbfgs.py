@@ -1,9 +1,14 @@
-"""Limited-memory BFGS (Nocedal, 1980). Its weak Wolfe line search also copes with kinks (Lewis and Overton, 2013)."""
+"""Limited-memory BFGS (Nocedal, 1980). Its weak Wolfe line search also copes with kinks (Lewis and Overton, 2013).
+
+The loop is written once. It is compiled around a `CompiledRisk`, and runs as Python around any other function.
+"""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload_method, register_jitable
 
 from lspray.jit import REORDER, kernel
 from lspray.models.base import Function, Vector
@@ -14,6 +19,14 @@ WINDOW = 10
 _ARMIJO, _WOLFE = 1e-4, 0.9
 _TRIALS = 20
 _ROUNDING = 2e-7  # of a risk whose products are float32
+
+_sums = kernel(fastmath=REORDER, _nrt=False)
+_either = register_jitable(_nrt=False, error_model="numpy")
+
+
+@overload_method(types.BaseNamedTuple, "risk_at", strict=False, jit_options={"_nrt": False})
+def _select(self: Any, w: Any, gradient: Any) -> Any:
+    return getattr(self.instance_class, "risk_at", None)
 
 
 class Point(NamedTuple):
@@ -31,123 +44,172 @@ class Objective:
     def at(self, w: Vector) -> Point:
         self.passes += 1
         risk, gradient = self.risk(w)
-        return Point(w, self.C * risk + _regularise(w, self.C, gradient), gradient)
+        return Point(w, self.C * risk + _regularise(w, self.C, gradient, w)[0], gradient)
+
+    def risk_at(self, w: Vector, gradient: Vector) -> float:
+        self.passes += 1
+        risk, gradient[:] = self.risk(w.copy())
+        return risk
 
 
-@kernel(fastmath=REORDER)
-def _regularise(w: Vector, C: float, gradient: Vector) -> float:
-    """Turn the risk's gradient into J's, and return ½‖w‖²."""
-    square = 0.0
+class Curvature(NamedTuple):
+    """A ring of the latest steps and their changes of gradient, which stand for the inverse Hessian."""
+
+    pairs: Any  # (depth, 2, size) float32
+    products: Vector  # (depth, 3): s·y, y·y, and a spare
+    learnt: Any  # (1,) how many pairs have gone into the ring
+    spare: Any  # (size,) float32
+
+    @classmethod
+    def of(cls, size: int) -> "Curvature":
+        depth = min(max(2**17 // size, 8), 30)  # as many as stay in the processor's cache
+        pairs, spare = np.empty((depth, 2, size), np.float32), np.empty(size, np.float32)
+        return cls(pairs, np.empty((depth, 3)), np.zeros(1, np.int64), spare)
+
+
+@_sums
+def _regularise(w: Vector, C: float, gradient: Vector, direction: Vector) -> tuple[float, float]:
+    """Turn the risk's gradient into J's. Returns ½‖w‖² and J's slope along `direction`."""
+    square = slope = 0.0
     for j in range(len(w)):
         gradient[j] = C * gradient[j] + w[j]
         square += w[j] * w[j]
-    return square / 2
+        slope += gradient[j] * direction[j]
+    return square / 2, slope
 
 
-class Curvature:
-    """The latest steps and their changes of gradient, which stand for the inverse Hessian."""
-
-    def __init__(self, size: int) -> None:
-        depth = min(max(2**17 // size, 8), 30)  # as many as stay in the processor's cache
-        self._pairs = np.empty((depth, 2, size), np.float32)
-        self._products = np.empty((depth, 2))
-        self.count = 0
-
-    def learn(self, old: Point, new: Point) -> None:
-        self.count += _learn(old.w, new.w, old.gradient, new.gradient, self._pairs, self._products, self.count)
-
-    def direction(self, gradient: Vector) -> Vector:
-        if not self.count:
-            return -gradient / max(math.sqrt(gradient @ gradient), 1.0)
-        direction = -gradient
-        _two_loops(direction, self._pairs, self._products, self.count, np.empty(len(self._pairs)))
-        return direction
+@_sums
+def _advance(w: Vector, step: float, direction: Vector, out: Vector) -> None:
+    for j in range(len(w)):
+        out[j] = w[j] + step * direction[j]
 
 
-@kernel(fastmath=REORDER)
-def _learn(w0: Vector, w1: Vector, g0: Vector, g1: Vector, pairs: Any, products: Any, count: int) -> int:
-    """Put the step s and the change y in the ring of `pairs`, if they curve upwards. Returns how many it added."""
-    sy = yy = 0.0
+@_sums
+def _accept(w0: Vector, g0: Vector, w1: Vector, g1: Vector, curvature: Curvature) -> tuple[float, float]:
+    """Move (w0, g0) to (w1, g1), and learn from that if it curves upwards. Returns ‖w1‖² and ‖g1‖²."""
+    pairs, products, learnt, _ = curvature
+    sy = yy = ww = gg = 0.0
     for j in range(len(w0)):
         sy += (w1[j] - w0[j]) * (g1[j] - g0[j])
         yy += (g1[j] - g0[j]) * (g1[j] - g0[j])
-    if not sy > 0:
-        return 0
-    slot = count % len(pairs)
-    products[slot, 0], products[slot, 1] = sy, yy
+        ww += w1[j] * w1[j]
+        gg += g1[j] * g1[j]
+    if sy > 0 and yy > 0:
+        slot = learnt[0] % len(pairs)
+        products[slot, 0], products[slot, 1], learnt[0] = sy, yy, learnt[0] + 1
+        for j in range(len(w0)):
+            pairs[slot, 0, j], pairs[slot, 1, j] = w1[j] - w0[j], g1[j] - g0[j]
     for j in range(len(w0)):
-        pairs[slot, 0, j], pairs[slot, 1, j] = w1[j] - w0[j], g1[j] - g0[j]
-    return 1
+        w0[j], g0[j] = w1[j], g1[j]
+    return ww, gg
 
 
-@kernel(fastmath=REORDER)
-def _two_loops(v: Vector, pairs: Any, products: Any, count: int, alphas: Vector) -> None:
-    """Multiply v by the inverse Hessian, in place."""
-    depth = len(pairs)
+@_sums
+def _direct(gradient: Vector, curvature: Curvature, direction: Vector) -> float:
+    """direction = −(the inverse Hessian)·gradient, by the two loops. Returns the slope along it."""
+    pairs, products, learnt, v = curvature
+    count, depth, square, slope = learnt[0], len(pairs), 0.0, 0.0
     oldest = count - depth if count > depth else 0
+    for j in range(len(v)):
+        square += gradient[j] * gradient[j]
+    norm = math.sqrt(square) + 1e-300  # taken out, so that float32 neither overflows nor underflows
+    for j in range(len(v)):
+        v[j] = gradient[j] / norm
     for age in range(count - 1, oldest - 1, -1):
-        slot, dot = age % depth, 0.0
+        slot, dot = age % depth, np.float32(0)
         for j in range(len(v)):
             dot += pairs[slot, 0, j] * v[j]
-        alphas[slot] = alpha = dot / products[slot, 0]
+        products[slot, 2] = alpha = np.float32(dot / products[slot, 0])
         for j in range(len(v)):
             v[j] -= alpha * pairs[slot, 1, j]
-    scale = products[(count - 1) % depth, 0] / products[(count - 1) % depth, 1]
-    for j in range(len(v)):
-        v[j] *= scale
+    # The first guess at the inverse Hessian is this number. It multiplies v at the very end, and so divides the rest.
+    newest = (count - 1) % depth
+    scale = products[newest, 0] / products[newest, 1] if count else 1 / norm if norm > 1 else 1.0
     for age in range(oldest, count):
-        slot, dot = age % depth, 0.0
+        slot, dot = age % depth, np.float32(0)
         for j in range(len(v)):
             dot += pairs[slot, 1, j] * v[j]
-        shift = alphas[slot] - dot / products[slot, 0]
+        shift = np.float32(products[slot, 2] / scale - dot / products[slot, 0])
         for j in range(len(v)):
             v[j] += shift * pairs[slot, 0, j]
+    for j in range(len(v)):
+        direction[j] = -scale * norm * v[j]
+        slope += direction[j] * gradient[j]
+    return slope
 
 
-class _Trial(NamedTuple):
-    step: float
-    value: float
-    slope: float
+@_either
+def _between(low: tuple[float, float, float], high: tuple[float, float, float]) -> float:
+    """The minimum of the cubic through two trials of (step, value, slope), kept away from both."""
+    width = high[0] - low[0]
+    mix = low[2] + high[2] - 3 * (high[1] - low[1]) / width
+    square = mix * mix - low[2] * high[2]
+    if not 0 < square < math.inf or high[2] - low[2] + 2 * math.sqrt(square) <= 0:
+        return low[0] + width / 10
+    part = (high[2] + math.sqrt(square) - mix) / (high[2] - low[2] + 2 * math.sqrt(square))
+    return high[0] - width * (0.1 if part < 0.1 else 0.98 if part > 0.98 else part)
 
 
-def _between(low: _Trial, high: _Trial) -> float:
-    """The minimum of the cubic through two trials, kept away from both."""
-    width = high.step - low.step
-    mix = low.slope + high.slope - 3 * (high.value - low.value) / width
-    square = mix * mix - low.slope * high.slope
-    if not 0 < square < math.inf or (spread := high.slope - low.slope + 2 * math.sqrt(square)) <= 0:
-        return low.step + width / 10
-    return high.step - width * min(max((high.slope + math.sqrt(square) - mix) / spread, 0.1), 0.98)
-
-
-def _search(objective: Objective, start: Point, direction: Vector) -> Point | None:
-    """A lower point along `direction`, if there is one to be found."""
-    slope = float(start.gradient @ direction)
-    if not slope < 0:
-        return None
-    low, high, best, step = _Trial(0.0, start.value, slope), None, None, 1.0
-    for _ in range(_TRIALS):
-        point = objective.at(start.w + step * direction)
-        trial = _Trial(step, point.value, float(point.gradient @ direction))
+@_either
+def _search(risk: Any, C: float, w: Vector, value: float, slope: float, work: Vector) -> float:
+    """J at a lower point along work[0], which is left in work[1] with its gradient in work[2]. NaN if there is none."""
+    direction, trial, gradient = work[0], work[1], work[2]
+    low, high, step = (0.0, value, slope), (math.inf, 0.0, 0.0), 1.0
+    settling = False
+    for tried in range(_TRIALS + 1):
+        _advance(w, step, direction, trial)
+        there = C * risk.risk_at(trial, gradient)
+        half_square, there_slope = _regularise(trial, C, gradient, direction)
+        there += half_square
+        if settling:
+            return low[1]
         # Near a minimum, rounding hides a change of value that the two slopes still show.
-        trapezoid = start.value + step * (slope + trial.slope) / 2
-        if abs(trapezoid - point.value) <= _ROUNDING * point.value and start.value - trapezoid < _ROUNDING * trapezoid:
-            point, trial = point._replace(value=trapezoid), trial._replace(value=trapezoid)
-        if not trial.value <= start.value + _ARMIJO * step * slope:
-            high = trial
-        elif trial.slope < _WOLFE * slope:
-            low, best = trial, point
+        trapezoid = value + step * (slope + there_slope) / 2
+        if abs(trapezoid - there) <= _ROUNDING * there and value - trapezoid < _ROUNDING * trapezoid:
+            there = trapezoid
+        if not there <= value + _ARMIJO * step * slope:
+            high = step, there, there_slope
+        elif there_slope < _WOLFE * slope:
+            low = step, there, there_slope
         else:
-            return point
-        if high is not None and (low.step - high.step) * slope < 1e-15 * start.value:
+            return there
+        settling = tried + 1 == _TRIALS or (low[0] - high[0]) * slope <= 1e-15 * value
+        if settling and low[0] == 0:
             break
-        step = 4 * step if high is None else _between(low, high)
-    return best
+        step = low[0] if settling else 4 * step if high[0] == math.inf else _between(low, high)
+    return math.nan
 
 
-def has_stalled(values: list[float], tol: float, C: float, window: int = WINDOW) -> bool:
-    """Whether the last steps gained less than tol·J. J may tend to 0, and counts as no less than float32 resolves."""
-    return 0 < window < len(values) and values[-1 - window] - values[-1] <= tol * (values[-1] + 1e-6 * C)
+@_either
+def is_stall(before: float, after: float, tol: float, C: float) -> bool:
+    """Whether J fell by less than tol·J. J may tend to 0, and counts as no less than float32 resolves."""
+    return before - after <= tol * (after + 1e-6 * C)
+
+
+def _steps(
+    risk: Any, C: float, work: Vector, curvature: Curvature, values: Vector, tol: float, window: int
+) -> tuple[int, bool]:
+    """Descend from work[3], whose gradient is work[4] and value is values[0]. Returns the steps, and if it stalled."""
+    w, gradient, taken = work[3], work[4], 0
+    while taken + 1 < len(values):
+        slope = _direct(gradient, curvature, work[0])
+        lower = _search(risk, C, w, values[taken], slope, work) if slope < 0 else math.nan
+        if not lower <= values[taken]:
+            if not curvature.learnt[0]:
+                return taken, True
+            curvature.learnt[0] = 0
+            continue
+        taken += 1
+        values[taken] = lower
+        w_square, gradient_square = _accept(w, gradient, work[1], work[2], curvature)
+        if gradient_square <= tol * tol * w_square:
+            return taken, True
+        if 0 < window <= taken and is_stall(values[taken - window], lower, tol, C):
+            return taken, True
+    return taken, False
+
+
+_compiled_steps = kernel(_nrt=False)(_steps)
 
 
 def descend(
@@ -158,18 +220,9 @@ def descend(
     With `window` 0 it stalls only where no step gains, or where ‖gradient‖ ≤ tol·‖w‖. On a convex problem that bounds
     the relative error of w by tol.
     """
-    values = [point.value]
-    while len(values) <= steps:
-        lower = _search(objective, point, curvature.direction(point.gradient))
-        if lower is None:
-            if not curvature.count:
-                return point, values[1:], True
-            curvature.count = 0
-            continue
-        curvature.learn(point, lower)
-        point = lower
-        values.append(point.value)
-        level = point.gradient @ point.gradient <= tol * tol * (point.w @ point.w)
-        if level or has_stalled(values, tol, objective.C, window):
-            return point, values[1:], True
-    return point, values[1:], False
+    work, values = np.empty((5, len(point.w))), np.empty(min(max(steps, 0), 2**24) + 1)
+    work[3], values[0], work[4] = point
+    loop, risk = (_compiled_steps, objective.risk) if isinstance(objective.risk, tuple) else (_steps, objective)
+    taken, stalled = loop(risk, objective.C, work, curvature, values, tol, window)
+    end = Point(work[3].copy(), float(values[taken]), work[4].copy()) if taken else point
+    return end, values[1 : taken + 1].tolist(), stalled

@@ -29,3 +29,28 @@ class Problem(Protocol):
 
     def bound(self, setting: Setting, anchor: Vector) -> Function:
         """CCCP's convex upper bound on the risk, which touches it at `anchor`. Needs a > b."""
+
+
+class CompiledRisk(Protocol):
+    """A `Function` that is a named tuple of arrays, which learners compile into their loops."""
+
+    def __call__(self, w: Vector, /) -> tuple[float, Vector]: ...
+
+    def risk_at(self, w: Vector, gradient: Vector) -> float:
+        """The value. Overwrites `gradient`."""
+
+    def last_move(self) -> float:
+        """The root mean square change of its scores, from where it was drawn to where it was last evaluated."""
+
+
+class SketchedProblem(Problem, Protocol):
+    """Keeps a sketch: a small stand-in for its data, good near one point."""
+
+    def draw(self, setting: Setting, w: Vector, move: float, negligible: float) -> tuple[float, bool]:
+        """Sketch the data at w. Returns the risk there, and whether the sketch is small enough to be of use.
+
+        Scores are expected to change by about `move`. A loss term may be wrong by `negligible`.
+        """
+
+    def sketch(self, setting: Setting, w: Vector, pull: float) -> CompiledRisk:
+        """The risk by the sketch last drawn, which was at w, plus ½·pull·‖· − w‖²."""

@@ -10,6 +10,7 @@ import numpy as np
 from lspray.jit import kernel
 from lspray.models.base import Vector
 from lspray.models.candidates_products import TILE, Rows, add_rows, pack, packed_shape, score_by_class, score_by_feature
+from lspray.models.candidates_sketch import Order, Sketch, draw_example
 from lspray.models.candidates_softmax import NIL, SHARP, above_tangent, class_loss, secant
 from lspray.models.inputs import Index
 from lspray.models.lanes import WIDTH, aligned_zeros, fma, inner, load, positions, store, where
@@ -130,6 +131,23 @@ def _add_gradient(x: Rows, examples: Examples, first: int, last: int, work: Scra
 
 
 @inner
+def _draw(x: Rows, examples: Examples, first: int, last: int, work: Scratch, S: Any, order: Order, to: Sketch) -> None:
+    """Add the block's examples to a sketch."""
+    p, q, slopes, u, v = work.tables[1], work.tables[2], work.tables[5], work.factors[0], work.factors[1]
+    offsets, (groups, capacity, _) = examples.offsets, p.shape
+    for i in range(first, last):
+        if not examples.shares[i]:
+            continue
+        start, size = offsets[i] - offsets[first], offsets[i + 1] - offsets[i]
+        for group in range(groups):
+            at, row = ((i - first) * groups + group) * WIDTH, (group * capacity + start) * WIDTH
+            for h in range(row, row + size * WIDTH, WIDTH):
+                store(slopes, h, fma(load(u, at), load(p, h), load(v, at) * load(q, h)))
+        label = examples.labels[i]
+        draw_example(x, i, offsets[i], size, label, S, examples.costs, work.tables, start, work.places, order, to)
+
+
+@inner
 def _choose(offsets: Index, first: int, last: int, s: Any, chosen: Index) -> None:
     for i in range(first, last):
         start = offsets[i] - offsets[first]
@@ -152,11 +170,13 @@ def run_pass(
     S: Any,
     chosen: Index,
     gradient: Any,
+    order: Order,
+    sketch: Sketch,
 ) -> float:
     """The part of the risk in a range of blocks, or of its bound if `weights` holds an anchor after w.
 
-    Writes those examples' rows of S and, unless it is empty, of `chosen`, each class's best candidate. Adds to
-    `gradient`.
+    Writes those examples' rows of S. Unless they are empty, it writes each class's best candidate in `chosen`, and adds
+    to `gradient` and `sketch`.
     """
     epsilon_y, a, b = setting
     offsets, bound, risk = examples.offsets, len(weights) == 2, 0.0
@@ -172,6 +192,8 @@ def run_pass(
         _summarise(offsets, first, last, a, b, work, S)
         if len(chosen):
             _choose(offsets, first, last, work.tables[0], chosen)
+        if len(sketch.used):
+            _draw(x, examples, first, last, work, S, order, sketch)
         if bound:
             risk += _raise_to_bound(examples, first, last, a, b, work, S)
         if len(examples.labels):

@@ -10,7 +10,7 @@ import numpy as np
 
 from lspray.models.base import Vector
 from lspray.models.inputs import Candidates, Index
-from lspray.models.lanes import WIDTH, add_first, broadcast, fma, inner, load, load_first, splat, store, total
+from lspray.models.lanes import WIDTH, add_first, broadcast, fma, inner, load, load_first, prefetch, splat, store, total
 
 TILE = 8
 """Candidates are scored this many at a time, so a table needs as many spare rows."""
@@ -69,13 +69,15 @@ def score_by_class(x: Rows, first: int, last: int, packed: Any, table: Any) -> N
         i0, i1, i2, i3 = starts[m], starts[min(m + 1, end)], starts[min(m + 2, end)], starts[min(m + 3, end)]
         i4, i5 = starts[min(m + 4, end)], starts[min(m + 5, end)]
         i6, i7 = starts[min(m + 6, end)], starts[min(m + 7, end)]
+        ahead = starts[min(m + 2 * TILE, end)]
         for group in range(len(packed)):
             at = group * packed.shape[1] * WIDTH
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = load(packed, at + x.parts * x.run * WIDTH)
             for part in range(x.parts):
                 for d in range(part * x.hop, part * x.hop + x.run):
                     w = load(packed, at)
-                    at += WIDTH
+                    prefetch(values, ahead)
+                    at, ahead = at + WIDTH, ahead + TILE
                     s0, s1 = fma(broadcast(values, i0 + d), w, s0), fma(broadcast(values, i1 + d), w, s1)
                     s2, s3 = fma(broadcast(values, i2 + d), w, s2), fma(broadcast(values, i3 + d), w, s3)
                     s4, s5 = fma(broadcast(values, i4 + d), w, s4), fma(broadcast(values, i5 + d), w, s5)
@@ -92,6 +94,7 @@ def score_by_feature(x: Rows, first: int, last: int, packed: Any, table: Any) ->
     values, starts, end, stride = x.values, x.starts, last - 1, packed.shape[1] * WIDTH
     for m in range(first, last, 4):
         i0, i1, i2, i3 = starts[m], starts[min(m + 1, end)], starts[min(m + 2, end)], starts[min(m + 3, end)]
+        ahead = starts[min(m + 8, end)]
         for k in range(0, len(packed), 2):
             at = k * stride
             s0 = s1 = s2 = s3 = load(packed, at + stride - WIDTH)
@@ -100,7 +103,9 @@ def score_by_feature(x: Rows, first: int, last: int, packed: Any, table: Any) ->
                 stop = part * x.hop + x.run
                 for d in range(part * x.hop, stop, WIDTH):
                     u, v = load(packed, at), load(packed, at + stride)
-                    at += WIDTH
+                    for line in range(4):
+                        prefetch(values, ahead + line * WIDTH)
+                    at, ahead = at + WIDTH, ahead + 4 * WIDTH
                     x0, x1 = load_first(values, i0 + d, stop - d), load_first(values, i1 + d, stop - d)
                     x2, x3 = load_first(values, i2 + d, stop - d), load_first(values, i3 + d, stop - d)
                     s0, s1, s2, s3 = fma(x0, u, s0), fma(x1, u, s1), fma(x2, u, s2), fma(x3, u, s3)

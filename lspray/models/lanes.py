@@ -169,6 +169,15 @@ def broadcast(array: Any, index: int) -> Lanes:
     return splat(array.reshape(-1)[index])
 
 
+def _prefetch(builder: Any, data: Any, index: Any) -> None:
+    _call(builder, "prefetch.p0", ir.VoidType(), builder.gep(data, [index]), _INT(0), _INT(2), _INT(1))
+
+
+@_compiles_to("ai", types.none, _prefetch)
+def prefetch(array: Any, index: int) -> None:
+    """Start fetching an element's cache line. Any index is safe."""
+
+
 @_compiles_to("aii", _lanes, _load_first)
 def load_first(array: Any, index: int, count: int) -> Lanes:
     """The first `count` lanes, and zeros. Reads nothing past them. `count` may be below 0 or above WIDTH."""

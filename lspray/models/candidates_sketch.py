@@ -1,0 +1,157 @@
+"""A small stand-in for the data near one point: the pairs of example and class that lie near the margin.
+
+A pair's S is its tangent there, one row for all its candidates. Where a few candidates hold all the weight, S has
+kinks that a tangent would miss, and the pair keeps a row for each of those leaders.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lspray.models.candidates_products import Rows
+from lspray.models.inputs import Index
+from lspray.models.lanes import (
+    WIDTH,
+    aligned_zeros,
+    broadcast,
+    fma,
+    inner,
+    load_first,
+    splat,
+    store_first,
+)
+
+MOST_ROWS = 28
+"""Of one pair. A seventh of them are for candidates that do not lead yet."""
+
+EXAMPLE, CLASS, COUNT = range(3)
+
+
+class Sketch(NamedTuple):
+    """Each shard's rows, pair by pair. An example's true class comes last."""
+
+    rows: Any  # (shards, room, lanes) float32: features and then the intercept's
+    heights: Any  # (shards, room) float32: the rows' scores at the point
+    pairs: Index  # (shards, room, 3): a row's example and class, and the number of rows in its pair
+    used: Index  # (shards,) of rows, or −1 if they did not fit
+
+    @classmethod
+    def of(cls, n_shards: int, room: int, n_weights: int) -> "Sketch":
+        rows, heights = aligned_zeros(n_shards, room, -(-n_weights // WIDTH) * WIDTH), aligned_zeros(n_shards, room)
+        return cls(rows, heights, np.zeros((n_shards, room, 3), np.int64), np.zeros(n_shards, np.int64))
+
+
+class Order(NamedTuple):
+    """What goes into a sketch."""
+
+    shard: int
+    class_reach: float  # a rival counts if its margin is this near the worst
+    most: int  # rows of a pair; 0 for tangents only
+    reach: float  # a candidate leads if it is this near the best
+    slack: float  # and may come to lead if it is this much further
+    mean_temperature: float  # 1/a where S is a log-mean-exp, to which the number of candidates matters
+
+
+@inner
+def _leaders(tables: Any, k: int, start: int, size: int, order: Order, places: Index) -> int:
+    """List class k's leading candidates, and a few that follow them. Returns 0 if there are too many."""
+    s = tables[0, k // WIDTH, start : start + size, k % WIDTH]
+    top, leaders, count, reach, slack, followers = s[0], 0, 0, order.reach, order.slack, order.most // 7
+    for h in range(size):
+        top = s[h] if s[h] > top else top
+    for h in range(size):
+        places[count] = h
+        count += s[h] >= top - reach - slack
+        leaders += s[h] >= top - reach
+    if leaders + followers > order.most:
+        return 0
+    while count > leaders + followers:
+        slack, listed, count = slack * 0.6, count, 0
+        for j in range(listed):
+            places[count] = places[j]
+            count += s[places[j]] >= top - reach - slack
+    return count
+
+
+@inner
+def _mix(x: Rows, first: int, size: int, slopes: Any, lanes_of: Any, rows: Any, rows_of: Any) -> None:
+    """Write four rows, each the sum of an example's candidates times one lane of `slopes`."""
+    values, (l0, l1, l2, l3) = x.values, lanes_of
+    for part in range(x.parts):
+        for d in range(0, x.run, 2 * WIDTH):
+            left = x.run - d
+            g0 = g1 = g2 = g3 = h0 = h1 = h2 = h3 = splat(0.0)
+            for m in range(size):
+                i, at = x.starts[np.uint64(first + m)] + part * x.hop + d, m * WIDTH
+                u, v = load_first(values, i, left), load_first(values, i + WIDTH, left - WIDTH)
+                f0, f1 = broadcast(slopes, at + l0), broadcast(slopes, at + l1)
+                f2, f3 = broadcast(slopes, at + l2), broadcast(slopes, at + l3)
+                g0, g1, g2, g3 = fma(u, f0, g0), fma(u, f1, g1), fma(u, f2, g2), fma(u, f3, g3)
+                h0, h1, h2, h3 = fma(v, f0, h0), fma(v, f1, h1), fma(v, f2, h2), fma(v, f3, h3)
+            low, high = (g0, g1, g2, g3), (h0, h1, h2, h3)
+            for j in range(4):
+                store_first(rows, rows_of[j] + part * x.run + d, left, low[j])
+                store_first(rows, rows_of[j] + part * x.run + d + WIDTH, left - WIDTH, high[j])
+
+
+@inner
+def draw_example(
+    x: Rows,
+    i: int,
+    first: int,
+    size: int,
+    label: int,
+    S: Any,
+    costs: Any,
+    tables: Any,
+    start: int,
+    places: Index,
+    order: Order,
+    sketch: Sketch,
+) -> None:
+    """Add example i's pairs. From row `start` on, `tables[0]` has its scores and `tables[5]` their slopes in S."""
+    rows, heights, pairs, used = sketch
+    shard, n_classes, room, width = order.shard, len(costs), rows.shape[1], rows.shape[2]
+    capacity, before, worst = tables.shape[2], used[shard], S[i, label]
+    if before < 0:
+        return
+    for k in range(n_classes):
+        if S[i, k] + costs[label, k] > worst:
+            worst = S[i, k] + costs[label, k]
+    at, k, waiting, lanes_of, rows_of = before, label, 0, (0, 0, 0, 0), (0, 0, 0, 0)
+    for _ in range(n_classes):
+        k = k + 1 if k + 1 < n_classes else 0
+        if at == before if k == label else S[i, k] + costs[label, k] < worst - order.class_reach:
+            continue
+        count = _leaders(tables, k, start, size, order, places) if order.most else 0
+        if at + count >= room:
+            used[shard] = -1
+            return
+        out = (shard * room + at) * width
+        for j in range(count):
+            for part in range(x.parts):
+                source, target = x.starts[first + places[j]] + part * x.hop, out + j * width + part * x.run
+                for d in range(0, x.run, WIDTH):
+                    store_first(rows, target + d, x.run - d, load_first(x.values, source + d, x.run - d))
+            score = tables[0, k // WIDTH, start + places[j], k % WIDTH]
+            heights[shard, at + j] = score + order.mean_temperature * math.log(count / size)
+        if not count:
+            lane = ((5 * tables.shape[1] + k // WIDTH) * capacity + start) * WIDTH + k % WIDTH
+            if waiting:
+                lanes_of, rows_of = (
+                    (lane, lanes_of[0], lanes_of[1], lanes_of[2]),
+                    (out, rows_of[0], rows_of[1], rows_of[2]),
+                )
+            else:
+                lanes_of, rows_of = (lane, lane, lane, lane), (out, out, out, out)
+            heights[shard, at], count, waiting = S[i, k], 1, (waiting + 1) % 4
+            if not waiting:
+                _mix(x, first, size, tables, lanes_of, rows, rows_of)
+        for j in range(at, at + count):
+            pairs[shard, j, EXAMPLE], pairs[shard, j, CLASS], pairs[shard, j, COUNT] = i, k, count
+            rows[shard, j, x.parts * x.run] = 1
+        at += count
+    if waiting:
+        _mix(x, first, size, tables, lanes_of, rows, rows_of)
+    used[shard] = at
