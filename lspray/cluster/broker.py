@@ -48,7 +48,7 @@ def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None, need
     if address:
         ray.init(address, log_to_driver=False)
     else:
-        ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, log_to_driver=False, _temp_dir=scratch)
+        _start_local(ray, cpus, scratch)
     task = ray.remote(num_cpus=needs["cpus"], memory=needs["memory"], max_retries=_RETRIES)(fit_batch)
     shared: dict[int, Any] = {}
     counted = 0.0
@@ -63,6 +63,20 @@ def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None, need
             case ("batch", number, source, fits):
                 result = task.remote(__version__, shared[source], fits, needs["time_limit"], needs["cpus"])
                 result.future().add_done_callback(partial(_report, pipe, number, result))
+
+
+def _start_local(ray: Any, cpus: int, scratch: str | None) -> None:
+    """On a busy machine a node can miss Ray's fixed time limit for starting."""
+    options = {"num_gpus": 0, "include_dashboard": False, "log_to_driver": False, "_temp_dir": scratch}
+    for tries_left in 2, 1, 0:
+        try:
+            ray.init("local", num_cpus=cpus, **options)
+            return
+        except Exception as error:
+            if not tries_left or "timed out" not in str(error).lower():
+                raise
+            ray.shutdown()
+            kill(descendants(os.getpid()))
 
 
 def _slots(resources: dict[str, float], needs: dict[str, Any]) -> int:

@@ -72,6 +72,11 @@ class RayPool:
                     raise RunError(redact(cause))
                 case _ if finished:
                     break
+                case _ if self._address:
+                    raise RunError(
+                        f"lost the Ray cluster at {redact(self._address)}, or could not join it. --address works only "
+                        "on a node of the cluster; from elsewhere use `lspray submit`. The same command carries on."
+                    )
                 case _:
                     raise RunError(f"Ray stopped; the same command carries on from here.\n{self._broker.last_words()}")
         return finished

@@ -112,7 +112,9 @@ def make_plan(sweep_file: str | Path | Mapping[str, Any], assignments: Iterable[
         )
         for condition, data in zip(sweep.conditions, datasets, strict=True)
     ]
-    plan = Plan(sweep, protocol, metric, tasks, list(dict.fromkeys([*notes, *_blind_searches(sweep), *_lopsided(tasks)])))
+    plan = Plan(
+        sweep, protocol, metric, tasks, list(dict.fromkeys([*notes, *_blind_searches(sweep), *_lopsided(tasks)]))
+    )
     for arm in plan.arms:
         _check_keys(plan, arm)
         _check_values(plan, arm)
