@@ -5,8 +5,8 @@ seed: 0
 data_dir: data
 data:
   path: msrc12/msrc12_subjects01-20.npz
-  features: [joints, velocities, angles]
   window: {length: 35, stride: 25, pool: 5}
+model: {standardize: false}          # hip-centred joints, all in metres
 conditions:
   0 cm: {}
   1 cm: {data: {noise: 1}}
@@ -15,9 +15,12 @@ conditions:
 protocol: {kind: nested, folds: 5, inner_folds: 3}
 search: {sampler: grid}
 methods:
-  lssvm: {C: [1, 10, 100]}
-  m3e: {C: [1, 10, 100], alpha: [0.1, 2]}
-  mssvm: {C: [1, 10, 100]}
-  epsilon: {C: [1, 10, 100], epsilon: [0.1, 1]}
-  uf: {C: [1, 10, 100], epsilon_h: [1], alpha: [0.1, 2], beta: [0, 0.5, 1]}
-  no hidden variable: {method: lssvm, summary: true, C: [1, 10, 100]}
+  lssvm: {C: [10, 100, 1000]}
+  m3e: {C: [10, 100, 1000], alpha: [0.1, 2]}
+  mssvm: {C: [10, 100, 1000]}
+  epsilon: {C: [10, 100, 1000], epsilon: [0.1, 1]}
+  uf: {C: [10, 100, 1000], epsilon_h: [0.3, 1], alpha: [0.1, 2], beta: [0.5, 1]}
+  # Not in the paper:
+  uf with a kernel:
+    {method: uf, C: [300, 3000], epsilon_y: 0.3, epsilon_h: 0.3, feature_map: nystroem, components: 400, gamma: 0.2}
+  no hidden variable: {method: lssvm, summary: true, standardize: [false, true], C: [1, 10, 100, 1000]}
