@@ -8,13 +8,13 @@ conditions:
   Musk2: {data: {path: mil/musk2.csv.gz, label: 0, bag: 1, positive: 1}}
 model: {class_weight: null}          # `positive` alone would weight the classes
 protocol: {kind: nested, folds: 10, inner_folds: 5}
-search: {sampler: tpe, trials: 20}
+search: {sampler: tpe, trials: 24}
 methods:
-  lssvm: {C: [1, 10, 100], background_class: [null, rest]}
-  mssvm: {C: [1, 10, 100], background_class: [null, rest]}
+  lssvm: {C: [1, 30, 1000], background_class: [null, rest], feature_map: [none, nystroem]}
   uf:
-    C: {low: 0.3, high: 300, log: true}
+    C: {low: 0.3, high: 3000, log: true}
     epsilon_h: [0.1, 1]
     alpha: [0.5, 2, inf]
     beta: [0.5, 1]
     background_class: [null, rest]
+    feature_map: [none, nystroem]
