@@ -91,6 +91,7 @@ class Descent:
             w, values, taken, stalled = descend_sketched(self._sketched, self.setting, *arguments)
             if values := [value for value in values if value < self.point.value]:
                 self.point = self.evaluate(w)._replace(value=values[-1])
+            self.objective.risk = self.risk
         else:
             self.point, values, stalled = descend(self.objective, self.point, self.curvature, tol, steps, window)
             taken = len(values)

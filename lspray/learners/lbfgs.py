@@ -11,7 +11,8 @@ from numba import types
 from numba.extending import overload_method, register_jitable
 
 from lspray.jit import REORDER, kernel
-from lspray.models.base import Function, Vector
+from lspray.models.base import CompiledRisk, Function, Vector
+from lspray.models.linked import LINKED
 
 WINDOW = 10
 """A descent has stalled when this many steps together gain less than tol·J."""
@@ -20,11 +21,11 @@ _ARMIJO, _WOLFE = 1e-4, 0.9
 _TRIALS = 20
 _ROUNDING = 2e-7  # of a risk whose products are float32
 
-_sums = kernel(fastmath=REORDER, _nrt=False)
-_either = register_jitable(_nrt=False, error_model="numpy")
+_sums = kernel(fastmath=REORDER, _nrt=False, no_cfunc_wrapper=True)
+_either = register_jitable(**LINKED)
 
 
-@overload_method(types.BaseNamedTuple, "risk_at", strict=False, jit_options={"_nrt": False})
+@overload_method(types.BaseNamedTuple, "risk_at", strict=False, jit_options=LINKED)
 def _select(self: Any, w: Any, gradient: Any) -> Any:
     return getattr(self.instance_class, "risk_at", None)
 
@@ -189,8 +190,14 @@ def is_stall(before: float, after: float, tol: float, C: float) -> bool:
 def _steps(
     risk: Any, C: float, work: Vector, curvature: Curvature, values: Vector, tol: float, window: int
 ) -> tuple[int, bool]:
-    """Descend from work[3], whose gradient is work[4] and value is values[0]. Returns the steps, and if it stalled."""
+    """Descend from work[3]. Its value is values[0] and its gradient work[4], unless that value is NaN.
+
+    Returns the steps, and whether it stalled.
+    """
     w, gradient, taken = work[3], work[4], 0
+    if math.isnan(values[0]):
+        values[0] = C * risk.risk_at(w, gradient)
+        values[0] += _regularise(w, C, gradient, w)[0]
     while taken + 1 < len(values):
         slope = _direct(gradient, curvature, work[0])
         lower = _search(risk, C, w, values[taken], slope, work) if slope < 0 else math.nan
@@ -209,7 +216,7 @@ def _steps(
     return taken, False
 
 
-_compiled_steps = kernel(_nrt=False)(_steps)
+_compiled_steps = kernel(_nrt=False, no_cfunc_wrapper=True)(_steps)
 
 
 def descend(
@@ -222,7 +229,16 @@ def descend(
     """
     work, values = np.empty((5, len(point.w))), np.empty(min(max(steps, 0), 2**24) + 1)
     work[3], values[0], work[4] = point
-    loop, risk = (_compiled_steps, objective.risk) if isinstance(objective.risk, tuple) else (_steps, objective)
-    taken, stalled = loop(risk, objective.C, work, curvature, values, tol, window)
+    taken, stalled = _steps(objective, objective.C, work, curvature, values, tol, window)
     end = Point(work[3].copy(), float(values[taken]), work[4].copy()) if taken else point
     return end, values[1 : taken + 1].tolist(), stalled
+
+
+def descend_compiled(
+    risk: CompiledRisk, C: float, w: Vector, curvature: Curvature, tol: float, steps: int
+) -> tuple[Vector, Vector]:
+    """`descend` on ½‖w‖² + C·risk. Returns the end, and the values at the start and after each step."""
+    work, values = np.empty((5, len(w))), np.full(steps + 1, math.nan)
+    work[3] = w
+    taken, _ = _compiled_steps(risk, C, work, curvature, values, tol, WINDOW)
+    return work[3].copy(), values[: taken + 1]

@@ -4,12 +4,12 @@ This is a prox-linear method (Lewis and Wright, 2016). The sketch keeps the shar
 makes J take hundreds of steps, and a pull towards the point where it was drawn stands for all that it leaves out.
 """
 
-from lspray.learners.lbfgs import WINDOW, Curvature, Objective, descend, is_stall
+from lspray.learners.lbfgs import WINDOW, Curvature, Objective, descend, descend_compiled, is_stall
 from lspray.models.base import SketchedProblem, Vector
 from lspray.models.setting import Setting
 
 _FEWEST_STEPS, _MOST_STEPS = 6, 48
-_FIRST_MOVE = 0.1
+_FIRST_MOVE, _LONGEST_MOVE = 0.1, 1e6
 
 
 def descend_sketched(
@@ -36,26 +36,27 @@ def descend_sketched(
     value, fits = draw(w, C / 10)
     values = []
     for done in range(1, rounds + 1):
-        sketch = problem.sketch(setting, w, pull / C) if fits else None
-        local = Objective(C, sketch or problem.risk(setting))
-        start = local.at(w)
-        end, _, stalled = descend(local, start, curvature, *((tol / 4, length) if sketch else (tol, _MOST_STEPS)))
-        objective.passes += 0 if sketch else local.passes
-        move = max(move / 3, min(sketch.last_move(), 1e6)) if sketch else move / 2
-        reached, fits = draw(end.w, value)
-        promised, gained = start.value - end.value, value - reached
-        if gained > 0:
-            w, value = end.w, reached
-            values.append(value)
-        if sketch:
+        if fits:
+            sketch = problem.sketch(setting, w, pull / C)
+            end, path = descend_compiled(sketch, C, w, curvature, tol / 4, length)
+            move = max(move / 3, min(sketch.last_move(), _LONGEST_MOVE))
+            reached, fits = draw(end, value)
+            promised, gained = float(path[0] - path[-1]), value - reached
             stalled = is_stall(value + max(promised, gained), value, tol * min(length / WINDOW, 1), C)
             if not gained > promised / 4:
                 pull = 2.5 * (pull + 1) - 1
             elif gained > 0.7 * promised:
                 pull = max(0.6 * (pull + 1) - 1, 0.0)
-        length = min(length * 2, _MOST_STEPS) if abs(gained - promised) < promised / 10 else _FEWEST_STEPS
+            length = min(length * 2, _MOST_STEPS) if abs(gained - promised) < promised / 10 else _FEWEST_STEPS
+        else:
+            objective.risk, move = problem.risk(setting), move / 2
+            (end, _, _), _, stalled = descend(objective, objective.at(w), curvature, tol, _MOST_STEPS)
+            reached, fits = draw(end, value)
+        if reached < value:
+            w, value = end, reached
+            values.append(value)
+        elif not stalled:
+            fits = draw(w, value)[1]
         if stalled:
             return w, values, done, True
-        if not gained > 0:
-            fits = draw(w, value)[1]
     return w, values, rounds, False

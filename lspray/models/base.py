@@ -32,9 +32,7 @@ class Problem(Protocol):
 
 
 class CompiledRisk(Protocol):
-    """A `Function` that is a named tuple of arrays, which learners compile into their loops."""
-
-    def __call__(self, w: Vector, /) -> tuple[float, Vector]: ...
+    """A risk that is a named tuple of arrays, which learners compile into their loops."""
 
     def risk_at(self, w: Vector, gradient: Vector) -> float:
         """The value. Overwrites `gradient`."""

@@ -64,9 +64,9 @@ def score(x: Candidates, w: Vector, setting: Setting, choose: bool = False) -> t
 
 
 class CandidateProblem:
-    """A `SketchedProblem` and a `HingeProblem`. The data alone fixes the shards whose sums are added, so `threads` cannot change a result.
+    """A `SketchedProblem` and a `HingeProblem`. `learnt` is (K, D+1): which weights may leave 0.
 
-    `learnt` is (K, D+1): which weights may leave 0.
+    The data alone fixes the shards whose sums are added, so `threads` cannot change a result.
     """
 
     def __init__(

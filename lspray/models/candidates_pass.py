@@ -159,7 +159,7 @@ def _choose(offsets: Index, first: int, last: int, s: Any, chosen: Index) -> Non
             chosen[i, k] = best
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cfunc_wrapper=True)
 def run_pass(
     x: Rows,
     examples: Examples,

@@ -119,7 +119,7 @@ def draw_example(
     for k in range(n_classes):
         if S[i, k] + costs[label, k] > worst:
             worst = S[i, k] + costs[label, k]
-    at, k, waiting, lanes_of, rows_of = before, label, 0, (0, 0, 0, 0), (0, 0, 0, 0)
+    at, k, waiting, lanes_of, rows_of = before, label, 0, (i, i, i, i), (i, i, i, i)
     for _ in range(n_classes):
         k = k + 1 if k + 1 < n_classes else 0
         if at == before if k == label else S[i, k] + costs[label, k] < worst - order.class_reach:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lspray.jit import REORDER, kernel
 from lspray.models.base import Vector
 from lspray.models.candidates_sketch import CLASS, COUNT, EXAMPLE, MOST_ROWS, Sketch
 from lspray.models.candidates_softmax import NIL, class_loss, secant
@@ -35,14 +34,10 @@ class SketchedRisk(NamedTuple):
         vectors[0] = -np.inf
         return (
             aligned_zeros(2, n_classes, sketch.rows.shape[2]),
-            aligned_zeros(3, MOST_ROWS * WIDTH),
+            aligned_zeros(3, 1, MOST_ROWS, WIDTH),
             vectors,
             np.zeros(1),
         )
-
-    def __call__(self, w: Vector) -> tuple[float, Vector]:
-        gradient = np.empty(len(w))
-        return _risk_at(self, w, gradient), gradient
 
     def risk_at(self, w: Vector, gradient: Vector) -> float:
         return _risk_at(self, w, gradient)
@@ -51,7 +46,7 @@ class SketchedRisk(NamedTuple):
         return math.sqrt(self.moved[0])
 
 
-@kernel(_nrt=False, fastmath=REORDER)
+@inner
 def _risk_at(f: SketchedRisk, w: Vector, gradient: Vector) -> float:
     steps, point, n_weights, square = f.steps, f.point, np.uint64(len(w) // len(f.costs)), 0.0
     for k in range(np.uint64(len(f.costs))):
@@ -60,8 +55,9 @@ def _risk_at(f: SketchedRisk, w: Vector, gradient: Vector) -> float:
     risk = _over_rows(f)
     for k in range(np.uint64(len(f.costs))):
         for d in range(n_weights):
-            change = np.float64(steps[0, k, d])
-            gradient[k * n_weights + d], square = steps[1, k, d] + f.pull * change, square + change * change
+            gradient[k * n_weights + d] = steps[1, k, d] + f.pull * steps[0, k, d]
+    for at in range(0, steps.shape[1] * steps.shape[2], WIDTH):
+        square += total(load(steps, at) * load(steps, at))
     for j in f.fixed:
         gradient[j] = 0.0
     return risk + f.pull / 2 * square

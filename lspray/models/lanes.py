@@ -11,20 +11,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from lspray.jit import kernel
+from lspray.models.linked import LINKED
 
 WIDTH = 16
 Lanes = Any
 F = TypeVar("F", bound=Callable[..., Any])
 
-inner = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+inner: Callable[[F], F] = njit(**LINKED)
 """Decorates a kernel that only kernels call and that allocates nothing. It may take and return lanes."""
-inlined = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, forceinline=True, fastmath=False)
+inlined: Callable[[F], F] = njit(**LINKED, forceinline=True, fastmath=False)
 """As `inner`, and merged into its callers."""
 
 _INT = ir.IntType(32)
