@@ -17,10 +17,10 @@ def parts(name, **keys):
     return [(part.X, part.labels) for part in taken]
 
 
-def measure(train, test, their_C, repeats=1, **arguments):
+def measure(train, test, their_C, **arguments):
     """A structured SVM's test accuracy, and how its fit went."""
     model = GraphCRF(C=their_C * len(train[0]), epsilon_y=0, epsilon_h=0, **arguments)
-    ((seconds, _),) = side_by_side(lambda: model.fit(*train), repeats=repeats, warm=repeats > 1)
+    ((seconds, _),) = side_by_side(lambda: model.fit(*train), repeats=1)
     ending = "" if model.converged_ else ", not converged"
     return model.score(*test), f"C = {model.C:g}; {seconds:.2f} s, {model.n_passes_} passes{ending}"
 
@@ -28,13 +28,13 @@ def measure(train, test, their_C, repeats=1, **arguments):
 def digits():
     X, y = load_digits(return_X_y=True)
     train, test = (([(x[None] / 16, []) for x in X[first::2]], list(y[first::2, None] % 2)) for first in (0, 1))
-    accuracy, detail = measure(train, test, 1, 3, hidden_states=5, fit_intercept=False)
+    accuracy, detail = measure(train, test, 1, hidden_states=5, fit_intercept=False)
     detail += f"; with nothing hidden {measure(train, test, 1, fit_intercept=False)[0]:.3f}"
     return Row("digits, odd or even, 5 hidden states", "PyStruct: 0.980", "accuracy ≥ 0.975", f"{accuracy:.4f}", detail)
 
 
 def scene():
-    accuracy, detail = measure(*parts("scene"), 0.1, 3)
+    accuracy, detail = measure(*parts("scene"), 0.1)
     return Row(
         "Scene, all pairs of labels", "an SVM per label: 10.42%", "Hamming ≤ 10.5%", f"{1 - accuracy:.2%}", detail
     )
@@ -46,8 +46,14 @@ def snakes():
         ("ends", "", "accuracy ≥ 0.99"),
         ("direction", "PyStruct: 0.829", ""),
     ):
-        accuracy, detail = measure(*parts("snakes", edge_features=edges), 0.1, tol=0.1)
-        yield Row(f"Snakes, edge features: {edges}", published, target, f"{accuracy:.4f}", f"tol = 0.1, {detail}")
+        accuracy, detail = measure(*parts("snakes", edge_features=edges), 0.1, tol=0.1, inference_iter=2)
+        yield Row(
+            f"Snakes, edge features: {edges}",
+            published,
+            target,
+            f"{accuracy:.4f}",
+            f"tol = 0.1, inference_iter = 2, {detail}",
+        )
 
 
 def run():

@@ -14,5 +14,5 @@ protocol: {kind: holdout, folds: 3}        # the file has its own test set
 metric: hamming
 search: {sampler: grid}
 methods:
-  ssvm: {C: [5, 20], tol: 0.1}             # the duality gap, in wrong pixels per image
-  crf: {C: [20, 200], tol: 0.01}
+  ssvm: {C: [20, 60], model: {tol: 0.1}}   # the duality gap, in wrong pixels per image
+  crf: {C: [200, 1000], model: {tol: 0.01}}

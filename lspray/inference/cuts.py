@@ -6,7 +6,7 @@ That needs each edge's 2×2 table of the labels on offer to be submodular: f(0,0
 import numpy as np
 
 from lspray.inference.factors import ROUNDING, Factors, Index, evaluate, inlined, inner, leaf, n_states
-from lspray.inference.maxflow import SINK, Network, maximise_flow, network
+from lspray.inference.maxflow import SINK, Network, connect, maximise_flow
 from lspray.jit import kernel
 
 
@@ -82,20 +82,22 @@ def _fuse(g: Factors, net: Network, zero: Index, one: Index, out: Index) -> bool
 
 
 @kernel
-def binary_cut(g: Factors, labels: Index) -> None:
-    """Overwrite `labels` with the best labelling of a binary submodular graph, if any is allowed."""
+def binary_cut(g: Factors, net: Network, labels: Index) -> None:
+    """Overwrite `labels` with the best labelling of a binary submodular graph, if any is allowed. `net` is empty."""
+    connect(net, g.scopes)
     labels[:] = 0
-    _fuse(g, network(len(labels), g.scopes), labels, np.full(len(labels), 1, np.int64), labels)
+    _fuse(g, net, labels, np.full(len(labels), 1, np.int64), labels)
 
 
 @kernel
-def make_moves(g: Factors, expanding: bool, max_iter: int, labels: Index) -> bool:
+def make_moves(g: Factors, net: Network, expanding: bool, max_iter: int, labels: Index) -> bool:
     """Improve `labels` by α-expansions or by α-β swaps, for at most `max_iter` rounds of them all.
 
-    Returns whether it reached a labelling that no move improves.
+    `net` is empty. Returns whether it reached a labelling that no move improves.
     """
     n, k = len(labels), n_states(g, 0)
-    net, zero, one = network(n, g.scopes), np.empty(n, np.int64), np.empty(n, np.int64)
+    connect(net, g.scopes)
+    zero, one = np.empty(n, np.int64), np.empty(n, np.int64)
     score, rounding = evaluate(g, labels)
     n_moves, in_vain = k if expanding else k * (k - 1) // 2, 0
     for _ in range(max_iter):

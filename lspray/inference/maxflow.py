@@ -20,7 +20,7 @@ NONE, ROOT, ORPHAN = 2**32 - 1, 2**32 - 2, 2**32 - 3
 class Network(NamedTuple):
     """Edge e is the arc `arc_of[e]` and its sister, which runs the other way."""
 
-    first: Small  # (N+1,) node i's arcs are first[i]:first[i+1]
+    first: Small  # (N+2,) node i's arcs are first[i]:first[i+1]
     head: Small
     sister: Small
     arc_of: Small
@@ -35,27 +35,14 @@ class Network(NamedTuple):
     orphans: Small
 
 
-@allocating
-def network(n: int, ends: Index) -> Network:
-    """A network of `n` nodes with no capacities yet. Edge e joins `ends[2e]` to `ends[2e+1]`."""
-    first = np.zeros(n + 2, np.uint32)
-    for i in ends:
-        first[np.uint64(i + 2)] += 1
-    for i in range(n):
-        first[i + 2] += first[i + 1]
-    head, sister = np.empty(len(ends), np.uint32), np.empty(len(ends), np.uint32)
-    arc_of = np.empty(len(ends) // 2, np.uint32)
-    for e in range(len(arc_of)):
-        i, j = np.uint32(ends[2 * e]), np.uint32(ends[2 * e + 1])
-        there, back = first[i + 1], first[j + 1]
-        first[i + 1], first[j + 1] = there + 1, back + 1
-        head[there], head[back], sister[there], sister[back], arc_of[e] = j, i, back, there, there
+def empty_network(n: int, n_edges: int) -> Network:
+    """Room for a network. NumPy asks for huge pages and numba does not, which saves a large cut a tenth of its time."""
     return Network(
-        first[: n + 1],
-        head,
-        sister,
-        arc_of,
-        np.empty(len(ends)),
+        np.zeros(n + 2, np.uint32),
+        np.empty(2 * n_edges, np.uint32),
+        np.empty(2 * n_edges, np.uint32),
+        np.empty(n_edges, np.uint32),
+        np.empty(2 * n_edges),
         np.empty(n),
         np.empty(n, np.uint8),
         np.empty(n, np.uint32),
@@ -65,6 +52,24 @@ def network(n: int, ends: Index) -> Network:
         np.empty(n + 1, np.uint32),
         np.empty(n + 1, np.uint32),
     )
+
+
+compiled_empty_network = allocating(empty_network)
+
+
+@inner
+def connect(net: Network, ends: Index) -> None:
+    """Give an empty network its arcs, with no capacities yet. Edge e joins `ends[2e]` to `ends[2e+1]`."""
+    first, head, sister = net.first, net.head, net.sister
+    for i in ends:
+        first[np.uint64(i + 2)] += 1
+    for i in range(len(net.excess)):
+        first[i + 2] += first[i + 1]
+    for e in range(len(net.arc_of)):
+        i, j = np.uint32(ends[2 * e]), np.uint32(ends[2 * e + 1])
+        there, back = first[i + 1], first[j + 1]
+        first[i + 1], first[j + 1] = there + 1, back + 1
+        head[there], head[back], sister[there], sister[back], net.arc_of[e] = j, i, back, there, there
 
 
 @inlined

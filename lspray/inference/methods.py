@@ -15,6 +15,7 @@ from lspray.inference.dp import tree_map, tree_marginals
 from lspray.inference.exhaustive import enumerate_map, enumerate_marginals
 from lspray.inference.factors import Index, Scores, choose_alone, evaluate, polish
 from lspray.inference.graph import FactorGraph
+from lspray.inference.maxflow import empty_network
 from lspray.inference.message_passing import ascend, smooth
 from lspray.inference.reduction import to_pairs
 from lspray.inference.result import Result
@@ -103,7 +104,7 @@ def _decode(graph: FactorGraph, method: str, limits: Limits) -> Result:
     g = graph._packed if method != "graphcut" or has_only_pairs(graph._packed) else to_pairs(graph._packed)
     labels = np.zeros(len(g.state_offsets) - 1, np.int64)
     if method == "graphcut":
-        binary_cut(g, labels)
+        binary_cut(g, empty_network(len(labels), len(g.table_of)), labels)
     else:
         (tree_map if method == "dp" else enumerate_map)(g, graph._links, labels)
     return _judge(graph, method, labels[: graph.n_variables], -math.inf)
@@ -148,9 +149,8 @@ def _move(graph: FactorGraph, method: str, limits: Limits) -> Result:
         if start.status == "infeasible":
             return replace(start, method=method)
         labels = start.labels
-    return _judge(
-        graph, method, labels, None, make_moves(graph._packed, method == "expansion", limits.max_iter, labels)
-    )
+    g, net = graph._packed, empty_network(len(labels), len(graph._packed.table_of))
+    return _judge(graph, method, labels, None, make_moves(g, net, method == "expansion", limits.max_iter, labels))
 
 
 def _rounded(graph: FactorGraph, point: Scores) -> Index:

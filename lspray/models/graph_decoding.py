@@ -12,6 +12,7 @@ from lspray.inference.cuts import binary_cut, make_moves
 from lspray.inference.dp import tree_map, tree_marginals, walk
 from lspray.inference.exhaustive import MAX_LABELLINGS, enumerate_map, enumerate_marginals
 from lspray.inference.factors import Factors, Links, allocating, choose_alone, evaluate, link
+from lspray.inference.maxflow import compiled_empty_network, empty_network
 from lspray.inference.message_passing import ascend, smooth
 from lspray.jit import kernel
 from lspray.models.base import Vector
@@ -30,7 +31,8 @@ NEGLIGIBLE = -300.0  # the log of a weight whose products would otherwise be den
 _INDEX, _VECTOR = np.empty(0, np.int64), np.empty(0)
 _GRAPH = Factors(_INDEX, _VECTOR, _INDEX, _INDEX, _INDEX, _INDEX, _VECTOR)
 _LINKED = _GRAPH, Links(*[_INDEX] * 5)
-_cut, _move = by_address(binary_cut, None, _GRAPH, _INDEX), by_address(make_moves, True, _GRAPH, True, 1, _INDEX)
+_cut = by_address(binary_cut, None, _GRAPH, empty_network(0, 0), _INDEX)
+_move = by_address(make_moves, True, _GRAPH, empty_network(0, 0), True, 1, _INDEX)
 _tree_map, _enumerate_map = (
     by_address(tree_map, None, *_LINKED, _INDEX),
     by_address(enumerate_map, 0.0, *_LINKED, _INDEX),
@@ -113,9 +115,10 @@ def _decode(d: Decoders, i: int, unary: Vector, weights: Vector) -> float:
     if not len(g.table_of):
         choose_alone(g, unary, labels)
     elif method == CUT:
-        _cut(address, (g, labels))
+        _cut(address, (g, compiled_empty_network(len(labels), len(g.table_of)), labels))
     elif method in (EXPANSION, SWAP):
-        _move(address, (g, method == EXPANSION, d.max_iter, labels))
+        net = compiled_empty_network(len(labels), len(g.table_of))
+        _move(address, (g, net, method == EXPANSION, d.max_iter, labels))
     elif method == DP:
         _tree_map(address, (g, link(g), labels))
     elif method == EXHAUSTIVE:
