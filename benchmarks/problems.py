@@ -4,6 +4,8 @@ import numpy as np
 
 from benchmarks.harness import data_file
 from lspray.data.digits import digit_windows
+from lspray.estimators.latent_input import as_candidates
+from lspray.models.candidates import CandidateProblem
 from lspray.models.inputs import Candidates, offsets_of
 
 METHODS = {
@@ -36,6 +38,13 @@ def msrc12(stride=25, pool=5):
         joints, offsets, y = file["joints_mm"].astype(np.float32), file["offsets"], file["gesture"]
     frames = standardised((joints - joints[:, :1]).reshape(len(joints), -1))
     return Candidates.windows(np.split(frames, offsets[1:-1]), 35, stride, pool), y, 10
+
+
+def problem_of(X, y):
+    """What `LatentClassifier` trains on by default."""
+    x, (classes, labels) = as_candidates(X), np.unique(y, return_inverse=True)
+    learnt = np.ones((len(classes), x.n_features + 1), bool)
+    return CandidateProblem(x, labels, np.full(len(y), 1 / len(y)), 1 - np.eye(len(classes)), learnt)
 
 
 PROBLEMS = {"digits": digits, "Musk2": musk2, "MSRC-12": msrc12}
