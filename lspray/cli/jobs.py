@@ -1,6 +1,7 @@
 """The commands that run a sweep as a job on a Ray cluster."""
 
 import os
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -163,18 +164,29 @@ def _follow(jobs: "Jobs", job_id: str, to_end: bool) -> None:
     """Unless `to_end`, only until the job is past its checks and has given its link. Exits as the job did."""
     from lspray.sweep.courier import KEY_LINE
 
-    leave_at = None
-    for line in jobs.follow(job_id):
-        if line is not None:
-            print(redact(line), flush=True)
-            if line.startswith(KEY_LINE):
-                leave_at = time.monotonic() + _LINK_SECONDS
-        if not to_end and leave_at and (time.monotonic() > leave_at or (line or "").startswith("MLflow")):
-            return print(f"It runs on. See: lspray status {job_id} --address {redact(jobs.address)}")
+    leave_at, this_job = None, f"{job_id} --address {redact(jobs.address)}"
+    try:
+        for line in jobs.follow(job_id):
+            if line is not None:
+                print(redact(line), flush=True)
+                if line.startswith(KEY_LINE):
+                    leave_at = time.monotonic() + _LINK_SECONDS
+            if not to_end and leave_at and (time.monotonic() > leave_at or (line or "").startswith("MLflow")):
+                return print(f"It runs on. See: lspray status {this_job}")
+    except RunError as error:
+        advice = f"The job may be running still: lspray status {this_job}. If the head is gone, submit it again"
+        raise RunError(f"{error}. {advice}") from None
+    except Exception:
+        raise
+    except BaseException:  # Ctrl-C
+        print(f"The job runs on. To end it: lspray stop {this_job}", file=sys.stderr)
+        raise Exit(1) from None
     ended = jobs.info(job_id)
     if ended.exit_code == 127:
         raise RunError("the cluster has no lspray on its PATH; install this version on every node")
     if ended.exit_code in (1, 2):
         raise Exit(ended.exit_code)
     if ended.state != "SUCCEEDED":
-        raise RunError(f"job {job_id} is {ended.state}: {ended.message}. Submit the sweep again to resume it.")
+        cause = ended.message.partition("\n")[0].partition(", last available logs")[0].rstrip(".")
+        raise RunError(f"job {job_id} is {ended.state}: {cause}. Submit the sweep again to resume it.")
+    print(f"\nFor the report and the models: lspray fetch {this_job}")

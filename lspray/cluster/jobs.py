@@ -1,6 +1,8 @@
 """Ray's Jobs API, with time limits, and with its failures reworded."""
 
 import json
+import logging
+import math
 import os
 import secrets
 import time
@@ -16,7 +18,11 @@ from lspray.redact import redact, remember
 
 UPLOAD_LIMIT = 100 << 20  # Ray's
 _ADVICE = "give the URL of the Ray dashboard, such as http://HEAD:8265"
+FROM_MLFLOW = "`lspray fetch NAME --tracking-uri URI`"
 _POLL_SECONDS = 0.5
+_LOG_RATE = 100_000  # characters a second; the API sends a log whole, so a long one is asked for less often
+# All that is in a job's folder was put there to be sent.
+_SEND_ALL = {"RAY_RUNTIME_ENV_IGNORE_GITIGNORE": "1", "RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES": ""}
 
 
 class Job(NamedTuple):
@@ -39,7 +45,7 @@ class Jobs:
         check_reachable(address, 8265, _ADVICE)
         for override in "RAY_ADDRESS", "RAY_API_SERVER_ADDRESS":
             os.environ.pop(override, None)
-        os.environ.update(NO_REPORTS, RAY_LOGGER_LEVEL="error", RAY_RUNTIME_ENV_IGNORE_GITIGNORE="1")
+        os.environ.update(NO_REPORTS | _SEND_ALL, RAY_LOGGER_LEVEL="error")
         with self._explaining():
             self._client = _client(address)
 
@@ -56,15 +62,20 @@ class Jobs:
             return job_id
 
     def find(self, job_id: str | None) -> Job:
-        """A job by its id or its sweep's name; by default, the latest sweep."""
+        """A job by its id or its sweep's name; by default, any sweep's. One that runs comes first, then the last to end."""
         with self._explaining():
-            jobs = sorted(self._client.list_jobs(), key=lambda job: -(job.start_time or 0))
+            jobs = sorted(
+                self._client.list_jobs(), key=lambda job: (-(job.end_time or math.inf), -(job.start_time or 0))
+            )
         sweeps = [job for job in jobs if job.submission_id and (job.metadata or {}).get("lspray") == "job"]
         for job in sweeps:
             if job_id in (None, job.submission_id, job.metadata.get("sweep")):
                 return self.info(job.submission_id)
         known = ", ".join(job.submission_id for job in sweeps[:5]) or "none"
-        raise InputError(f"the cluster has no such lspray job. Its latest are: {known}")
+        raise InputError(
+            f"the cluster has no such lspray job. Its latest are: {known}. "
+            f"A new head knows no earlier jobs; {FROM_MLFLOW} gets their results"
+        )
 
     def info(self, job_id: str) -> Job:
         with self._explaining():
@@ -86,7 +97,7 @@ class Jobs:
                 return
             shown = max(shown, whole)
             yield None
-            time.sleep(_POLL_SECONDS)
+            time.sleep(_POLL_SECONDS + len(log) / _LOG_RATE)
 
     def wait(self, job_id: str) -> Job:
         while not (job := self.info(job_id)).ended:
@@ -110,12 +121,18 @@ class Jobs:
             yield
         except AuthenticationError:
             raise RunError(f"{redact(self.address)} refused the token, or there is none; {TOKEN_ADVICE}") from None
-        except (OSError, RuntimeError, ValueError, KeyError) as error:
-            raise RunError(redact(f"Ray's job API at {self.address} failed: {error}; {_ADVICE}")) from None
+        except (OSError, RuntimeError, ValueError, KeyError, TypeError) as error:
+            cause = f"{type(error).__name__}: {redact(error)[:300]}"
+            if hasattr(self, "_client"):
+                raise RunError(f"Ray's job API at {redact(self.address)} failed ({cause})") from None
+            raise RunError(f"{redact(self.address)} does not answer as Ray's job API ({cause}); {_ADVICE}") from None
 
 
 def _client(address: str) -> Any:
     from ray.job_submission import JobSubmissionClient
+
+    for module in "dashboard.modules.dashboard_sdk", "_private.runtime_env.packaging":
+        logging.getLogger(f"ray.{module}").setLevel(logging.ERROR)
 
     class Impatient(JobSubmissionClient):
         def _do_request(self, method: str, endpoint: str, **options: Any) -> Any:

@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from lspray.cluster.jobs import Job, Jobs
+from lspray.cluster.jobs import FROM_MLFLOW, Job, Jobs
 from lspray.errors import RunError
 from lspray.files import file_name
 from lspray.sweep.parcel import read_manifest, write_manifest
@@ -29,7 +29,8 @@ def fetch(jobs: Jobs, job: Job, folder: Path) -> None:
     log = jobs.log(errand.id)
     jobs.delete(errand.id)
     if errand.state != "SUCCEEDED":
-        raise RunError(f"the cluster could not pack the results: {log.strip().rpartition(chr(10))[2]}")
+        cause = log.strip().rpartition("\n")[2].removeprefix("error: ")
+        raise RunError(f"the cluster could not pack the results: {cause}. If MLflow has them, use {FROM_MLFLOW}")
     with zipfile.ZipFile(io.BytesIO(base64.b64decode("".join(_after(_ARCHIVE_LINE, log))))) as archive:
         archive.extractall(folder)
 
@@ -53,8 +54,9 @@ def pack() -> None:
 
 def _holds(folder: Path, key: str) -> bool:
     """A later form of the sweep writes to the same folder, beginning with its record."""
-    record = folder / "record.json"
-    return record.is_file() and (folder / "results.json").is_file() and json.loads(record.read_bytes())["key"] == key
+    record, results = folder / "record.json", folder / "results.json"
+    finished = record.is_file() and results.is_file() and results.stat().st_mtime >= record.stat().st_mtime
+    return finished and json.loads(record.read_bytes())["key"] == key
 
 
 def _after(prefix: str, log: str) -> list[str]:

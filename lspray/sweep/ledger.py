@@ -18,6 +18,8 @@ from lspray.redact import redact, remember
 FORMAT = 1
 _PATIENCE = 120  # seconds for a PostgreSQL server to come back
 _CHUNK = 500
+# Both ends then notice within half a minute that the other's machine has vanished, and the server frees the lock.
+_KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
 T = TypeVar("T")
 
 _tables = sql.MetaData()
@@ -45,8 +47,12 @@ def parse_url(url: str) -> sql.URL:
         parsed = sql.make_url(url.replace("postgres://", "postgresql://", 1))
     except (ArgumentError, ValueError):
         parsed = None
-    if parsed is None or parsed.get_backend_name() not in ("sqlite", "postgresql"):
+    if parsed is None or parsed.drivername not in ("sqlite", "postgresql", "postgresql+psycopg"):
         raise InputError("--ledger takes postgresql://USER@HOST/DATABASE or sqlite:///PATH")
+    if parsed.drivername == "sqlite" and parsed.database in (None, "", ":memory:"):
+        raise InputError("--ledger needs a file after sqlite:///")
+    if "@" in f"{parsed.host}{parsed.database}" and parsed.password:
+        raise InputError("--ledger: write an @ in the password as %40, or give the password in PGPASSWORD")
     return parsed
 
 
@@ -59,7 +65,7 @@ class Ledger:
         self._connection: sql.Connection | None = None
         self._patience = 0.0  # a server that was never there is not waited for
         try:
-            timeout = {"timeout": 60} if self._local else {"connect_timeout": 5, "keepalives_idle": 10}
+            timeout = {"timeout": 60} if self._local else {"connect_timeout": 5, **_KEEPALIVES}
             self._engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=timeout, hide_parameters=True)
         except ImportError:
             raise RunError("a PostgreSQL ledger needs its driver: install lspray with the extra [postgres]") from None
@@ -86,7 +92,7 @@ class Ledger:
     def record(self, outcomes: Mapping[str, Outcome]) -> None:
         """All or none. A result is never replaced; a failure is."""
         shared = {"sweep": self._sweep, "finished": time.time()}
-        rows = [{"key": key, **{name: getattr(o, name) for name in _OUTCOME}, **shared} for key, o in outcomes.items()]
+        rows = [{"key": key, **_columns(outcome), **shared} for key, outcome in outcomes.items()]
         if rows:
             self._transact(lambda db: db.execute(self._upsert, rows))
 
@@ -98,7 +104,7 @@ class Ledger:
     def _prepare(self, url: sql.URL) -> None:
         if not self._local:
             return self._transact(self._create)
-        path = Path(url.database or "ledger")
+        path = Path(str(url.database))
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
             self._transact(self._create)
@@ -122,8 +128,8 @@ class Ledger:
             db.exec_driver_sql("PRAGMA synchronous=NORMAL")
             db.commit()
             return db
-        # The server then frees the lock of a driver whose machine has vanished within half a minute.
-        db.exec_driver_sql("SET tcp_keepalives_idle=10; SET tcp_keepalives_interval=5; SET tcp_keepalives_count=3")
+        for name, value in _KEEPALIVES.items():
+            db.exec_driver_sql(f"SET tcp_{name.removeprefix('tcp_')}={value}")
         locked = db.scalar(sql.select(sql.func.pg_try_advisory_lock(_lock_number(self._sweep))))
         db.commit()
         if not locked:
@@ -137,17 +143,28 @@ class Ledger:
                 db = self._connection or self._connect()
                 with db.begin():
                     return work(db)
+            except RunError:
+                # After a break in the network, the lock's holder may be this driver's own earlier connection.
+                self.close()
+                if time.monotonic() >= give_up:
+                    raise
             except DBAPIError as error:
                 self.close()
-                cause = redact(str(error.orig).strip().splitlines()[0])
-                full = "disk" in cause or "space" in cause
+                cause = redact(str(error.orig).strip().partition("\n")[0]).rstrip(".")
+                full = "disk is full" in cause or "No space left" in cause or "disk I/O" in cause
                 if full or time.monotonic() >= give_up:
                     advice = "If the disk is full, free some space. " if full else ""
                     raise RunError(
                         f"cannot use the ledger {self._name}: {cause}. {advice}What it has recorded is kept, and the "
                         "same command carries on from there."
                     ) from None
-                time.sleep(0.5)
+            time.sleep(0.5)
+
+
+def _columns(outcome: Outcome) -> dict[str, object]:
+    """An error may quote any text, and a database takes neither NUL nor half a surrogate pair."""
+    error = outcome.error and outcome.error.replace("\0", " ").encode(errors="replace").decode()
+    return {name: getattr(outcome, name) for name in _OUTCOME} | {"error": error}
 
 
 def already_running(sweep: str, where: object) -> RunError:

@@ -3,11 +3,13 @@
 Ray logs a job's command and environment, but not its files; so URLs, which may hold passwords, go in the folder.
 """
 
+import ast
 import json
 import os
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from lspray import __version__
@@ -15,7 +17,9 @@ from lspray.cluster.jobs import UPLOAD_LIMIT
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.files import digest, write_json
+from lspray.sweep.ledger import parse_url
 from lspray.sweep.spec import Sweep
+from lspray.tracking.target import Target
 
 MANIFEST = "lspray-job.json"
 _SETTINGS = {"store": "LSPRAY_STORE", "ledger": "LSPRAY_LEDGER", "tracking_uri": "LSPRAY_TRACKING_URI"}
@@ -38,12 +42,15 @@ def read_manifest() -> dict[str, Any]:
 
 def check_lasting(store: str | None, ledger: str | None, tracking_uri: str | None, settled: bool) -> None:
     """Refuse what would be kept in the job's own folder. Unless `settled`, the head may yet supply what is missing."""
+    if ledger:
+        parse_url(ledger)
+    Target(Path(), tracking_uri)
     for flag, url in ("--ledger", ledger), ("--tracking-uri", tracking_uri):
         if url and url.startswith("sqlite") and not url.partition(":///")[2].startswith("/"):
             raise InputError(
                 f"{flag} names a relative SQLite file, which would vanish with the job's folder; {_LASTING}"
             )
-    if (store and Path(store).is_absolute()) or (ledger and (tracking_uri or "").startswith("http")):
+    if (store and PurePosixPath(store).is_absolute()) or (ledger and (tracking_uri or "").startswith("http")):
         return
     if store or settled:
         lost = "MLflow's record or its artifacts" if ledger else "the ledger"
@@ -57,13 +64,15 @@ def pack_sweep(sweep: Sweep, folder: Path, shared: bool) -> dict[str, Any]:
     """
     files = [{k: p for k, p in c.data.local_files().items() if k == "loader" or not shared} for c in sweep.conditions]
     sources = {path for own in files for path in own.values()}
+    for own in files:
+        sources |= _with_imports(own["loader"]) if "loader" in own else set()
     size = sum(file.stat().st_size for source in sources for file in _files_in(source))
     if size > UPLOAD_LIMIT - (1 << 20):
         raise InputError(
             f"the data takes {size >> 20} MiB, and Ray uploads {UPLOAD_LIMIT >> 20} MiB at most. Put it on shared "
             "storage: give data.path as a URL such as s3://..., or pass --shared-data if the head sees the same path"
         )
-    copies = {source: Path("files", digest(str(source))[:8], source.name) for source in sources}
+    copies = {source: Path("files", digest(str(source.parent))[:8], source.name) for source in sources}
     for source, copy in copies.items():
         for file in _files_in(source):
             target = folder / copy / file.relative_to(source)
@@ -79,6 +88,27 @@ def pack_sweep(sweep: Sweep, folder: Path, shared: bool) -> dict[str, Any]:
     return content | {"name": sweep.heading.name, "conditions": conditions}
 
 
+def _with_imports(loader: Path) -> set[Path]:
+    """A loader, and the modules and packages beside it that it imports, at any depth."""
+    found, waiting = set[Path](), [loader]
+    while waiting:
+        if (source := waiting.pop()) not in found:
+            found.add(source)
+            names = {name for file in _files_in(source) if file.suffix == ".py" for name in _imports(file)}
+            for top in (loader.with_name(name) for name in names - {"lspray"}):
+                waiting += [top] if (top / "__init__.py").is_file() else filter(Path.is_file, [top.with_suffix(".py")])
+    return found
+
+
+def _imports(file: Path) -> Iterator[str]:
+    with suppress(SyntaxError, ValueError):  # Python says so itself, if that module is ever imported
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module.partition(".")[0]
+
+
 def _files_in(source: Path) -> Iterator[Path]:
     if not source.is_dir():
         yield source
@@ -91,5 +121,5 @@ def _files_in(source: Path) -> Iterator[Path]:
 def _moved(spec: DataSpec, copies: dict[str, Path]) -> dict[str, Any]:
     keys = spec.model_dump(mode="json", exclude_defaults=True, exclude={"loader_path"})
     if "loader" in copies:
-        keys["loader_path"] = str(copies["loader"].parent)
-    return keys | {key: str(path) for key, path in copies.items() if key != "loader"}
+        keys["loader_path"] = copies["loader"].parent.as_posix()
+    return keys | {key: path.as_posix() for key, path in copies.items() if key != "loader"}
