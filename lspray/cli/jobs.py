@@ -129,10 +129,16 @@ def fetch(
 
 def job() -> None:
     """What `submit` runs on the head."""
+    from lspray.sweep import parcel
+
+    # Before the slow imports, so that a refusal is prompt.
+    manifest = parcel.read_manifest()
+    store, ledger, tracking_uri = manifest["store"], manifest["ledger"], manifest["tracking_uri"]
+    parcel.check_lasting(store, ledger, tracking_uri, settled=True)
+
     from lspray.cli.progress import TerminalWatcher
     from lspray.cli.sweeps import watch
     from lspray.cluster.jobs import keep_folder_on_head
-    from lspray.sweep import parcel
     from lspray.sweep.courier import KEY_LINE
     from lspray.sweep.plan import make_plan
     from lspray.sweep.run import Venue
@@ -143,9 +149,6 @@ def job() -> None:
             if not (tracking_uri or "").startswith("http"):
                 self.say(f"MLflow: no server; on the head, run lspray ui --store {store}")
 
-    manifest = parcel.read_manifest()
-    store, ledger, tracking_uri = manifest["store"], manifest["ledger"], manifest["tracking_uri"]
-    parcel.check_lasting(store, ledger, tracking_uri, settled=True)
     keep_folder_on_head()
     address = os.environ.get("RAY_ADDRESS", "auto")
     folder = Path(store or options.DEFAULT_STORE)

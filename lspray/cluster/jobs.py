@@ -62,7 +62,7 @@ class Jobs:
             return job_id
 
     def find(self, job_id: str | None) -> Job:
-        """A job by its id or its sweep's name; by default, any sweep's. One that runs comes first, then the last to end."""
+        """A job by its id or its sweep's name; by default, any. One that runs comes first, then the last to end."""
         with self._explaining():
             jobs = sorted(
                 self._client.list_jobs(), key=lambda job: (-(job.end_time or math.inf), -(job.start_time or 0))

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lspray import __version__
 from lspray.cluster.jobs import UPLOAD_LIMIT
@@ -18,8 +18,10 @@ from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.files import digest, write_json
 from lspray.sweep.ledger import parse_url
-from lspray.sweep.spec import Sweep
 from lspray.tracking.target import Target
+
+if TYPE_CHECKING:
+    from lspray.sweep.spec import Sweep
 
 MANIFEST = "lspray-job.json"
 _SETTINGS = {"store": "LSPRAY_STORE", "ledger": "LSPRAY_LEDGER", "tracking_uri": "LSPRAY_TRACKING_URI"}
@@ -57,7 +59,7 @@ def check_lasting(store: str | None, ledger: str | None, tracking_uri: str | Non
         raise InputError(f"{lost} would be kept in the job's folder, and vanish with it; {_LASTING}")
 
 
-def pack_sweep(sweep: Sweep, folder: Path, shared: bool) -> dict[str, Any]:
+def pack_sweep(sweep: "Sweep", folder: Path, shared: bool) -> dict[str, Any]:
     """Copy the sweep's local files into `folder`, and return a sweep that reads those copies.
 
     If the data is `shared`, the cluster reads it where it is, and only the loader travels.

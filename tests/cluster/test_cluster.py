@@ -215,6 +215,8 @@ def test_postgres_and_mlflow_can_restart_in_mid_sweep(cluster):
     cluster.up()
     job.expect()
     cluster.check("restart")
+    if "MLflow is behind" in job.output:  # it was slower to start than a finished sweep waits
+        cluster.submit("restart").expect()
     cluster.check_mirror("restart")
 
 

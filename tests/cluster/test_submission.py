@@ -1,0 +1,106 @@
+"""What `submit` does before it needs a cluster."""
+
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from lspray.cluster.addresses import check_reachable
+from lspray.cluster.jobs import UPLOAD_LIMIT, Jobs
+from lspray.errors import InputError, RunError
+from lspray.sweep import document, parcel
+from lspray.sweep.plan import make_plan
+from lspray.sweep.record import make_record
+from lspray.sweep.spec import read_sweep
+from tests.cluster import sweeps
+
+POSTGRES, SERVER = "postgresql://me@db/lspray", "http://mlflow:5000"
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "home").mkdir()
+    sweeps.write(tmp_path / "home")
+    return tmp_path / "home"
+
+
+def packed(home, name, *assignments, shared=False):
+    sweep = read_sweep(document.read(home / f"{name}.yaml", assignments))
+    content = parcel.pack_sweep(sweep, home.parent / "job", shared)
+    return content, sorted(file.name for file in (home.parent / "job").rglob("*.*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "assignments", "files"),
+    [
+        ("table", ["conditions={a: {}, b: {data: {path: data/loaded.csv, noise: 1}}}"], ["loaded.csv", "table.csv"]),
+        ("table", ["data.path=file://HOME/data/table.csv"], ["table.csv"]),
+        ("loaded", [], ["loaded.csv", "mine.py", "shapes.py"]),
+    ],
+)
+def test_a_parcel_holds_the_same_sweep_and_no_more(home, monkeypatch, name, assignments, files):
+    assignments = [text.replace("HOME", str(home)) for text in assignments]
+    content, sent = packed(home, name, *assignments)
+    assert sent == files
+    key = make_record(make_plan(home / f"{name}.yaml", assignments))["key"]
+    home.rename(home.with_name("gone"))
+    monkeypatch.chdir(home.parent / "job")
+    assert make_record(make_plan(content))["key"] == key
+
+
+def test_shared_data_and_urls_stay_where_they_are(home):
+    content, sent = packed(home, "table", "data.path=s3://bucket/table.csv")
+    assert (content["conditions"]["default"]["data"]["path"], sent) == ("s3://bucket/table.csv", [])
+    content, sent = packed(home, "loaded", shared=True)
+    assert content["conditions"]["default"]["data"]["path"] == str(home / "data/loaded.csv")
+    assert sent == ["mine.py", "shapes.py"]
+
+
+def test_too_much_data_is_sent_to_shared_storage(home):
+    with (home / "data/table.csv").open("r+b") as file:
+        file.truncate(UPLOAD_LIMIT)
+    with pytest.raises(InputError, match=r"100 MiB.*shared storage"):
+        packed(home, "table")
+
+
+@pytest.mark.parametrize(
+    ("store", "ledger", "tracking_uri", "refusal"),
+    [
+        ("/srv/store", None, None, None),
+        (None, POSTGRES, SERVER, None),
+        (None, "sqlite:////srv/ledger.db", SERVER, None),
+        (None, None, None, "the ledger would be kept in the job's folder"),
+        ("runs", None, SERVER, "the ledger would be kept in the job's folder"),
+        (None, POSTGRES, POSTGRES, "MLflow's record or its artifacts"),
+        ("/srv/store", "sqlite:///ledger.db", None, "--ledger names a relative SQLite file"),
+        ("/srv/store", None, "sqlite:///mlflow.db", "--tracking-uri names a relative SQLite file"),
+        ("/srv/store", "mysql://db/lspray", None, "--ledger takes"),
+        ("/srv/store", "sqlite://", None, "--ledger needs a file"),
+        ("/srv/store", "postgresql://me:two@parts@db/lspray", None, "as %40"),
+        ("/srv/store", None, "mlruns", "--tracking-uri takes"),
+    ],
+)
+def test_only_lasting_places_are_accepted(store, ledger, tracking_uri, refusal):
+    if refusal:
+        with pytest.raises(InputError, match=refusal):
+            parcel.check_lasting(store, ledger, tracking_uri, settled=True)
+    else:
+        parcel.check_lasting(store, ledger, tracking_uri, settled=True)
+
+
+def test_a_wrong_address_is_refused_without_asking_ray():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(RunError, match=r"nothing answers at http://me:\*\*\*@127.*dashboard"):
+            Jobs(f"http://me:hunter22@127.0.0.1:{unheard.getsockname()[1]}")
+    for address in "ray://127.0.0.1:10001", "http://127.0.0.1:port", "http://":
+        with pytest.raises(InputError, match=r"is not an (http )?address"):
+            Jobs(address)
+
+
+def test_a_web_server_is_not_taken_for_a_head():
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(RunError, match="is not a Ray head; advice"):
+            check_reachable(f"127.0.0.1:{server.server_port}", 6379, "advice")
