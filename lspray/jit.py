@@ -3,8 +3,8 @@
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack, suppress
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, overload
@@ -12,11 +12,13 @@ from typing import Any, TypeVar, overload
 import numba
 from filelock import FileLock
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # For sums that may be reordered. Forbidden states score -inf, so the flags that assume finite values stay off.
 REORDER = {"reassoc", "contract", "arcp", "nsz"}
+_PATIENCE = 120  # seconds
 
 
 def _imported_by(module: str) -> Iterator[str]:
@@ -49,9 +51,16 @@ class _SourceKeyedCache(FunctionCache):
         return (*super()._index_key(sig, codegen), *(_source_stamp(home) for home in sorted(homes)))
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        # Two workers saving different signatures at once would pick one file name. A full cache is no error.
-        with suppress(OSError), FileLock(Path(self.cache_path) / "kernels.lock"):
+        with suppress(OSError):  # a full cache is no error
             super().save_overload(sig, data)
+
+
+def _in_turn(compile_or_load: Callable[[Any], Any], lock: FileLock, sig: Any) -> Any:
+    """Of the workers that need a kernel, one compiles it and the others load it. Nor can their saves collide."""
+    with global_compiler_lock, ExitStack() as held:
+        with suppress(OSError):  # which includes giving up on a process that is suspended
+            held.enter_context(lock.acquire(timeout=_PATIENCE))
+        return compile_or_load(sig)
 
 
 @overload
@@ -65,6 +74,8 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         compiled = numba.njit(nogil=True, error_model="numpy", **options)(python)
         if compiled is not python:  # it is under NUMBA_DISABLE_JIT
             compiled._cache = _SourceKeyedCache(python)
+            lock = FileLock(Path(compiled._cache.cache_path, f"{python.__module__}.{python.__name__}.lock"))
+            compiled.compile = partial(_in_turn, compiled.compile, lock)
         return compiled
 
     return compile_lazily if function is None else compile_lazily(function)
