@@ -7,12 +7,12 @@ protocol: {kind: nested, folds: 5, inner_folds: 3}
 metric: error
 search: {sampler: tpe, trials: 20, window: 4}
 methods:                             # a method with no more settings than trials tries each once
-  lssvm: {C: [3, 30, 300, 3000]}
-  m3e: {C: [30, 300, 3000], alpha: [0.1, 2, inf]}
-  mssvm: {C: [3, 30, 300, 3000]}
-  epsilon: {C: [30, 300, 3000], epsilon: [0.01, 0.1, 1]}
+  lssvm: {C: [3, 20, 100]}
+  m3e: {C: [20, 100, 500], alpha: [0.1, 2]}
+  mssvm: {C: [20, 100, 500]}
+  epsilon: {C: [20, 100, 500], epsilon: [0.1, 1]}
   uf:
-    C: {low: 10, high: 1e4, log: true}
+    C: {low: 10, high: 1e3, log: true}
     epsilon_h: {low: 0.01, high: 3, log: true}
     alpha: [0.1, 0.5, 2, 10, inf]
     beta: [0, 0.5, 1]

@@ -92,8 +92,6 @@ def _check_classes(data: Dataset, examples: Index, needed: int, purpose: str) ->
 
 def _assign(data: Dataset, examples: Index, folds: int, seed: int) -> Index:
     """A fold number for each of `examples`."""
-    from sklearn.model_selection import StratifiedGroupKFold
-
     strata = _strata(data)[examples]
     groups = None if data.groups is None else data.groups[examples]
     units, noun = (len(examples), "examples") if groups is None else (len(np.unique(groups)), "groups")
@@ -106,6 +104,8 @@ def _assign(data: Dataset, examples: Index, folds: int, seed: int) -> Index:
         order = np.lexsort((random.random(len(examples)), strata))
         fold_of[order] = random.permutation(folds)[np.arange(len(examples)) % folds]
         return fold_of
+    from sklearn.model_selection import StratifiedGroupKFold
+
     if np.bincount(strata).max() < folds:
         strata = np.zeros_like(strata)
     with warnings.catch_warnings():
