@@ -144,7 +144,8 @@ def test_sparse_rows_are_never_made_dense(kind, arguments):
 @pytest.mark.parametrize("epsilon", [0, 1])
 def test_sparse_rows_and_sample_weights_give_the_fit_of_dense_repeats(kind, epsilon):
     (X, y), counts = DATA[kind](), [2, 1, 0, 3, 1, 1, 1, 2]
-    repeats, model = np.repeat(np.arange(8), counts), kind(3, epsilon_y=epsilon, hidden_states=1, tol=1e-6)
+    repeats = np.repeat(np.arange(8), counts)
+    model = kind(3, epsilon_y=epsilon, hidden_states=1, learner="cutting_plane", tol=1e-7)
     repeated = clone(model).fit([X[i] for i in repeats], [y[i] for i in repeats])
     model.fit([sparse.coo_array(x) for x in X], y, counts)
     assert model.objective_ == pytest.approx(repeated.objective_, rel=1e-5)
