@@ -18,7 +18,8 @@ def is_matrix(X: Any) -> bool:
     """Whether X is multi-label data: a row of numbers per example."""
     if hasattr(X, "dtypes") or sparse.issparse(X):
         return True
-    first = X[0] if isinstance(X, list | tuple | np.ndarray) and getattr(X, "ndim", 1) and len(X) else None
+    has_rows = isinstance(X, list | tuple | np.ndarray) and getattr(X, "ndim", 1) != 0 and len(X) > 0
+    first = X[0] if has_rows else None
     return isinstance(first, list | tuple | np.ndarray) and np.isscalar(next(iter(first), None))
 
 

@@ -59,8 +59,8 @@ def _fuse(g: Factors, net: Network, zero: Index, one: Index, out: Index) -> bool
     False, with `out` unchanged, if all of those are forbidden. `out` may be either input.
     """
     k = np.uint64(n_states(g, 0))
-    for i in range(np.uint64(len(zero))):
-        net.excess[i] = g.unary[i * k + np.uint64(zero[i])] - g.unary[i * k + np.uint64(one[i])]
+    for v in range(np.uint64(len(zero))):
+        net.excess[v] = g.unary[v * k + np.uint64(zero[v])] - g.unary[v * k + np.uint64(one[v])]
     for e in range(len(net.arc_of)):
         i, j, f = np.uint64(g.scopes[2 * e]), np.uint64(g.scopes[2 * e + 1]), np.uint64(g.table_of[e]) * k * k
         row0, row1 = f + np.uint64(zero[i]) * k, f + np.uint64(one[i]) * k
@@ -76,8 +76,8 @@ def _fuse(g: Factors, net: Network, zero: Index, one: Index, out: Index) -> bool
             return False
     if not maximise_flow(net):
         return False
-    for i in range(len(out)):
-        out[i] = one[i] if net.tree[i] == SINK else zero[i]
+    for v in range(len(out)):
+        out[v] = one[v] if net.tree[v] == SINK else zero[v]
     return True
 
 

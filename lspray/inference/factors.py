@@ -47,7 +47,7 @@ class Links(NamedTuple):
 
 
 @inlined
-def n_states(g: Factors, i: int) -> int:
+def n_states(g: Factors, i: int | np.uint64) -> int:
     return g.state_offsets[np.uint64(i) + ONE] - g.state_offsets[np.uint64(i)]
 
 

@@ -122,7 +122,8 @@ class FactorGraph:
     def chain(cls, unary: ArrayLike, pairwise: ArrayLike) -> "FactorGraph":
         """`unary` is (N, K); `pairwise` is (K, K) or (N−1, K, K), from each variable to the next."""
         scores = _scores(unary, "unary")
-        return cls._of_pairs(scores, np.arange(len(np.atleast_1d(scores)) - 1)[:, None] + [0, 1], pairwise, None)
+        starts = np.arange(len(np.atleast_1d(scores)) - 1)
+        return cls._of_pairs(scores, np.column_stack([starts, starts + 1]), pairwise, None)
 
     @classmethod
     def grid(

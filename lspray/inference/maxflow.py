@@ -4,7 +4,7 @@ A node's arcs lie side by side and indices are unsigned 32-bit, which keeps a ne
 spares numba's test for negative indices. Capacities may be infinite.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,7 +99,7 @@ def _outward(net: Network, arc: int, side: int) -> int:
 
 
 @inlined
-def _push(net: Network, arc: int, flow: float) -> None:
+def _push(net: Network, arc: int | np.uint32, flow: float) -> None:
     net.residual[arc] -= flow
     net.residual[net.sister[arc]] += flow
 
@@ -143,7 +143,7 @@ def _plant(net: Network) -> int:
 
 
 @inlined
-def _grow(net: Network, i: int, tail: int) -> tuple[int, int]:
+def _grow(net: Network, i: int, tail: int) -> tuple[int | np.int64, int]:
     """Claim i's free neighbours. Returns an arc from the source's tree to the sink's, or NONE; and the queue's tail."""
     side = net.tree[i]
     for arc in _arcs(net, i):
@@ -173,7 +173,7 @@ def _room(net: Network, i: int, side: int) -> float:
 
 
 @inlined
-def _fill(net: Network, i: int, side: int, flow: float, tail: int) -> int:
+def _fill(net: Network, i: int, side: int, flow: float, tail: Any) -> int:
     """Send `flow` between node i and its terminal, orphaning the nodes that this cuts off."""
     while net.parent[i] != ROOT:
         arc = net.parent[i]

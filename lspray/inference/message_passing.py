@@ -87,7 +87,7 @@ def _larger(this: float, that: float) -> float:
 
 
 @inlined
-def _maxima(table: Scores, row_step: int, column_step: int, incoming: Scores, out: Scores) -> None:
+def _maxima(table: Scores, row_step: np.uint64, column_step: np.uint64, incoming: Scores, out: Scores) -> None:
     """out[k] = max_j table[k, j] + incoming[j]. Four rows at a time, so that no maximum waits for the one before."""
     last = len(out) - 1
     for k in range(0, len(out), 4):
@@ -139,7 +139,7 @@ def _is_pair(g: Factors, f: int) -> bool:
 
 
 @inner
-def _sweep(g: Factors, links: Links, a: Ascent, inbox: Scores, forward: bool) -> float:
+def _sweep(g: Factors, links: Links, a: Ascent, inbox: Scores, forward: bool | np.bool_) -> float:
     """Visit every variable once, overwriting `inbox` and `a.totals`. Returns the bound."""
     n, bound = len(a.shares), 0.0
     behind, ahead = (EARLIER, LATER) if forward else (LATER, EARLIER)

@@ -24,7 +24,7 @@ def irreducible(g: Factors) -> NDArray[np.int64]:
     """The third-order factors that are not submodular, or have a forbidden entry."""
     chosen, _, tables = _of_order(g, 3)
     finite = np.isfinite(tables).all(axis=1)
-    tables = np.where(finite[:, None], tables, 0.0)
+    tables = np.where(np.expand_dims(finite, 1), tables, 0.0)
     lowest = _couplings(tables.reshape(-1, 2, 2, 2)).min(axis=(1, 2))
     return chosen[~finite | (lowest < -ROUNDING * np.abs(tables).sum(axis=1))]
 

@@ -38,5 +38,5 @@ def by_address(function: Any, result: Any, *arguments: Any) -> Any:
             raise TypeError(f"{function.__name__} is {compiled.signature}, but would be called as {signature}")
         return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
-    call.address = address
+    call.address = address  # type: ignore[attr-defined]
     return call
