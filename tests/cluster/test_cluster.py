@@ -149,7 +149,7 @@ def test_two_sweeps_at_once_do_not_mix(cluster):
     head = cluster.running("head")[0]
     (head.home / "table.yaml").write_text((cluster.client / "table.yaml").read_text())
     with cluster.gate() as middle:
-        job = cluster.submit("first", sweep="loaded")
+        job = cluster.submit("first", "--set", "resources.memory=100MiB", sweep="loaded")
         options = "--set", "name=second", "--set", f"data.path={server}/table.csv", "--address", "head:6379"
         attached = head.start("lspray", "run", "table.yaml", *options)
         middle(job, attached)
