@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import tempfile
 from contextlib import closing, contextmanager, suppress
@@ -87,13 +88,16 @@ class Cluster(Stack):
         handed_in = self.query(f"SELECT key FROM handed_in JOIN lspray_fits USING (key) WHERE sweep = '{name}'")
         assert len(handed_in) == len(set(handed_in)) == wanted["fits"]["run"]
 
-    def check_mirror(self, name):
-        """MLflow has one finished run for the sweep, for each method and for each trial."""
-        runs = self.query(
+    def mirrored(self, name):
+        """The status of each of the sweep's runs in MLflow."""
+        return self.query(
             "SELECT runs.status FROM runs JOIN experiments USING (experiment_id) "
             f"WHERE experiments.name = '{name}' AND runs.lifecycle_stage = 'active'"
         )
-        assert runs == ["FINISHED"] * (1 + 2 + 3 * (8 + 2))
+
+    def check_mirror(self, name):
+        """MLflow has one finished run for the sweep, for each method and for each trial."""
+        assert self.mirrored(name) == ["FINISHED"] * (1 + 2 + 3 * (8 + 2))
 
 
 @pytest.fixture(scope="module")
@@ -210,7 +214,7 @@ def test_a_killed_worker_is_made_up_for_and_a_new_one_gets_work(cluster):
 def test_postgres_and_mlflow_can_restart_in_mid_sweep(cluster):
     with cluster.gate() as middle:
         middle(job := cluster.submit("restart"))
-        wait_for(lambda: "MLflow: http" in job.output, "the sweep's run in MLflow")
+        wait_for(lambda: cluster.mirrored("restart"), "the sweep's run in MLflow")
         cluster.kill(*cluster.running("mlflow"), *cluster.running("postgres"))
     cluster.up()
     job.expect()
@@ -276,12 +280,13 @@ def test_the_ledger_admits_one_driver_and_hides_a_wrong_password(cluster):
 
 def test_no_secret_was_written_anywhere(cluster):
     """Last, to see what all the others have left. A job's own folder is the one place for a URL's password."""
-    files = [file for file in cluster.folder.rglob("*") if file.is_file()]
-    files = [
-        file for file in files if file.name != "lspray-job.json" and cluster.folder / "postgres" not in file.parents
-    ]
-    assert any(file.name == "gcs_server.out" for file in files)
-    places = {file: file.read_bytes() for file in files}
+    places = {}
+    for folder, _, names in os.walk(cluster.folder):
+        for file in (Path(folder, name) for name in names if name != "lspray-job.json"):
+            with suppress(FileNotFoundError):  # Ray may be clearing a job's folder away
+                if file.is_file() and cluster.folder / "postgres" not in file.parents:
+                    places[file] = file.read_bytes()
+    assert any(file.name == "gcs_server.out" for file in places)
     places["jobs"] = json.dumps(cluster.get(f"{DASHBOARD}/api/jobs/")).encode()
     places["mlflow"] = str(cluster.query("SELECT value FROM tags UNION SELECT value FROM params")).encode()
     secrets = cluster.token.encode(), cluster.password.encode()
