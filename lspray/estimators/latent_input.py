@@ -32,7 +32,7 @@ def _is_ragged(X: Any) -> bool:
 def _from_list(X: Any) -> Candidates:
     bags = []
     for i, bag in enumerate(X):
-        if isinstance(bag, list | tuple | np.ndarray) and getattr(bag, "ndim", 1) and not len(bag):
+        if isinstance(bag, list | tuple | np.ndarray) and getattr(bag, "ndim", None) != 0 and not len(bag):
             raise InputError(f"example {i} has no candidates")
         plain = type(bag) is np.ndarray and bag.ndim == 2 and bag.dtype.kind in "fiub" and bag.size
         bags.append(bag if plain else _floats(bag, f"example {i}"))
@@ -69,7 +69,7 @@ def _from_packed(x: Candidates) -> Candidates:
 def _check_finite(x: Candidates) -> None:
     if np.isfinite(x.rows.min()) and np.isfinite(x.rows.max()):
         return
-    wrong = ~np.isfinite(x.rows).all(axis=1)
+    wrong: Any = ~np.isfinite(x.rows).all(axis=1)
     for m in np.flatnonzero(wrong[x.starts[:, None] + x.gap * np.arange(x.parts)].any(axis=1))[:1]:
         i, feature = np.searchsorted(x.offsets, m, "right") - 1, np.argmin(np.isfinite(x.dense(slice(m, m + 1))))
         place = f"example {i}, candidate {m - x.offsets[i]}, feature {feature}"

@@ -1,10 +1,10 @@
 """Boosted CCCP: continuation, then quasi-Newton steps on J and CCCP steps in turn. Notation is in `models.setting`."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lspray.learners.lbfgs import WINDOW, Curvature, Objective, Point, descend
 from lspray.learners.sketched import descend_sketched
-from lspray.models.base import Problem, Vector
+from lspray.models.base import Problem, SketchedProblem, Vector
 from lspray.models.setting import Setting
 
 STAGE_TOL = 1e-2
@@ -44,7 +44,7 @@ class Descent:
         self.curvature = Curvature.of(problem.size)
         self.risk = problem.risk(setting)
         self.objective = Objective(C, self.risk)
-        self._sketched: Any = problem if hasattr(problem, "sketch") and not problem.convex else None
+        self._sketched = problem if isinstance(problem, SketchedProblem) and not problem.convex else None
         for stage in stages(setting, problem.convex):
             if self._sketched:
                 start = descend_sketched(

@@ -25,7 +25,7 @@ _sums = kernel(fastmath=REORDER, _nrt=False, no_cfunc_wrapper=True)
 _either = register_jitable(**LINKED)
 
 
-@overload_method(types.BaseNamedTuple, "risk_at", strict=False, jit_options=LINKED)
+@overload_method(types.BaseNamedTuple, "risk_at", strict=False, jit_options=LINKED)  # type: ignore[call-arg]
 def _select(self: Any, w: Any, gradient: Any) -> Any:
     return getattr(self.instance_class, "risk_at", None)
 

@@ -1,7 +1,7 @@
 """What a learner needs of a model. Notation is in `setting`."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,7 @@ class CompiledRisk(Protocol):
         """The root mean square change of its scores, from where it was drawn to where it was last evaluated."""
 
 
+@runtime_checkable
 class SketchedProblem(Problem, Protocol):
     """Keeps a sketch: a small stand-in for its data, good near one point."""
 

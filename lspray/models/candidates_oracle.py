@@ -74,7 +74,7 @@ def _plane(costs: Vector, label: int, imputed: int, theta: Vector, mu: Vector) -
 
 
 @_fast
-def _add_class(choices: Choices, i: int, mu: Vector, k: int, scale: float, out: Vector, at: int) -> bool:
+def _add_class(choices: Choices, i: int, mu: Vector, k: int, scale: float, out: Vector, at: Any) -> bool:
     """out[at:] += scale·(class k's part of Aᵀ mu). Returns whether it has one."""
     x, found = choices.x, False
     for h in range(choices.offsets[i + 1] - choices.offsets[i]):

@@ -117,7 +117,7 @@ def score_by_feature(x: Rows, first: int, last: int, packed: Any, table: Any) ->
 
 
 @inner
-def add_rows(x: Rows, places: Index, factors: Any, count: int, totals: Vector, at: int) -> None:
+def add_rows(x: Rows, places: Index, factors: Any, count: Any, totals: Vector, at: int) -> None:
     """totals[at:] += Σ_j factors[j]·(the candidate that starts at places[j]), four vectors of features at a time."""
     values = x.values
     for part in range(x.parts):

@@ -82,7 +82,7 @@ def _over_rows(f: SketchedRisk) -> float:
                 change = total(product)
                 S[k] = score = heights[shard, start + j] + change
                 store(s, j * WIDTH, score)
-            parts[start - first], last, moved, count = 1, last + size, moved + change * change, count + 1
+            parts[start - first], last, moved, count = 1, last + size, moved + float(change * change), count + 1
             if size > 1:
                 value, u, v = secant(s, np.int64(0), size * WIDTH, a, b, p, q)
                 store_first(S, k, 1, value)

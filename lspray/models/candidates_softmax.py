@@ -52,7 +52,7 @@ def _exponentials(s: Any, start: int, stop: int, t: float, shift: Lanes, out: An
 
 
 @inner
-def secant(s: Any, start: int, stop: int, a: float, b: float, p: Any, q: Any) -> tuple[Lanes, Lanes, Lanes]:
+def secant(s: Any, start: Any, stop: int, a: float, b: float, p: Any, q: Any) -> tuple[Lanes, Lanes, Lanes]:
     """S, u and v, having written p and q such that ∂S/∂s = u·p + v·q."""
     top, bottom = _extremes(s, start, stop)
     shift, d = top if b >= 0 else bottom, max(a - b, 1 / SHARP)

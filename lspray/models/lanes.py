@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
@@ -119,16 +120,38 @@ def _first(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", _INTS(list(range(WIDTH))), _repeat(builder, builder.trunc(count, _INT)))
 
 
+def _whole_or_masked(builder: Any, count: Any, whole: Callable[[], Any], masked: Callable[[], Any]) -> None:
+    """Without AVX, as on ARM, a masked move goes lane by lane, so only a vector that is partly used takes one."""
+    if "+avx" in cpu_target.target_context.codegen().magic_tuple()[2]:
+        masked()
+        return
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(WIDTH))) as (full, short):
+        with full:
+            whole()
+        with short, builder.if_then(builder.icmp_signed(">", count, count.type(0))):
+            masked()
+
+
 def _load_first(builder: Any, data: Any, index: Any, count: Any, vector: Any = _FLOATS) -> Any:
-    name = f"masked.load.v16f{32 if vector is _FLOATS else 64}.p0"
-    return _call(
-        builder, name, vector, _at(builder, data, index, vector), _INT(4), _first(builder, count), vector(None)
+    name, at = f"masked.load.v16f{32 if vector is _FLOATS else 64}.p0", _at(builder, data, index, vector)
+    out = cgutils.alloca_once_value(builder, vector(None))
+    _whole_or_masked(
+        builder,
+        count,
+        lambda: builder.store(builder.load(at, align=4), out),
+        lambda: builder.store(_call(builder, name, vector, at, _INT(4), _first(builder, count), vector(None)), out),
     )
+    return builder.load(out)
 
 
 def _store_first(builder: Any, data: Any, index: Any, count: Any, x: Any) -> None:
-    name = f"masked.store.v16f{32 if x.type == _FLOATS else 64}.p0"
-    _call(builder, name, ir.VoidType(), x, _at(builder, data, index, x.type), _INT(4), _first(builder, count))
+    name, at = f"masked.store.v16f{32 if x.type == _FLOATS else 64}.p0", _at(builder, data, index, x.type)
+    _whole_or_masked(
+        builder,
+        count,
+        lambda: builder.store(x, at, align=4),
+        lambda: _call(builder, name, ir.VoidType(), x, at, _INT(4), _first(builder, count)),
+    )
 
 
 def _add_first(builder: Any, data: Any, index: Any, count: Any, x: Any) -> None:

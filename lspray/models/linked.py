@@ -37,7 +37,7 @@ class _Compiler(Compiler):
         self.state.library = _Library(self.state.targetctx.codegen(), "linked")
 
 
-LINKED = {
+LINKED: dict[str, Any] = {
     "pipeline_class": _Compiler,
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
