@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from string import Template
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from lspray.resources import resource
 from lspray.tracking.writer import SWEEP, search
+
+SAVED_VIEW = "mlflow.sharedViewState."
 
 
 def run_link(server: str, experiment: str, **query: str) -> str:
@@ -22,17 +25,20 @@ def sweeps(client: Any) -> list[Any]:
 
 
 def links(client: Any, server: str, sweep_run: Any) -> Iterator[tuple[str, str]]:
-    """A title and a link for each view of one sweep."""
+    """Save the views of one sweep in MLflow, and give a title and a link for each."""
     views = json.loads(resource("dashboards", "views.json").read_bytes())
     experiment, sweep = sweep_run.info.experiment_id, sweep_run.data.tags[SWEEP]
 
-    def link(view: str, method_run: str = "") -> str:
-        query = {key: value.format(sweep=sweep, method_run=method_run) for key, value in views[view].items()}
-        return run_link(server, experiment, **query)
+    def save(title: str, view: str, run: Any = sweep_run) -> tuple[str, str]:
+        # A link can filter and sort, but only a view that is saved on the experiment can choose columns.
+        state = Template(json.dumps(views[view])).substitute(sweep=sweep, method_run=run.info.run_id)
+        key, saved = f"{view}-{run.info.run_id[:12]}", {"name": title, "createdAt": run.info.start_time, "state": state}
+        client.set_experiment_tag(experiment, SAVED_VIEW + key, json.dumps(saved))
+        return title, run_link(server, experiment, viewStateShareKey=key)
 
     yield "runs", run_link(server, experiment)
-    yield "leaderboard", link("leaderboard")
-    yield "failures", link("failures")
+    yield save("leaderboard", "leaderboard")
+    yield save("failures", "failures")
     methods = search(client, [experiment], f"tags.level = 'method' AND tags.`{SWEEP}` = '{sweep}'")
     for run in sorted(methods, key=lambda run: run.info.start_time):
-        yield f"trials of {run.info.run_name}", link("trials", run.info.run_id)
+        yield save(f"trials of {run.info.run_name}", "trials", run)

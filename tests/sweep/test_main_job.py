@@ -27,6 +27,7 @@ from lspray.cluster.pool import RayPool
 from lspray.sweep.reproduce import differences
 from lspray.tracking.server import serving
 from lspray.tracking.target import SETTINGS, Target
+from lspray.tracking.views import SAVED_VIEW
 from tests.sweep import small
 from tests.sweep.small import Finished, lspray, mlflow_runs, processes_with
 
@@ -194,7 +195,10 @@ def test_ui_prints_links_whose_views_find_the_runs(job):
                 path, _, query = urlsplit(link).fragment.partition("?")
                 view = {key: value for key, (value,) in parse_qs(query).items()}
                 assert view["workflowType"] == "machine_learning"
-                body = {"experiment_ids": [path.split("/")[2]], "filter": view.get("searchFilter", "")}
+                experiment = Target(job.store).connect().get_experiment(path.split("/")[2])
+                if key := view.get("viewStateShareKey"):
+                    view = json.loads(json.loads(experiment.tags[SAVED_VIEW + key])["state"])
+                body = {"experiment_ids": [experiment.experiment_id], "filter": view.get("searchFilter", "")}
                 server = HTTPConnection(urlsplit(link).netloc)
                 server.request(
                     "POST", "/api/2.0/mlflow/runs/search", json.dumps(body), {"Content-Type": "application/json"}
