@@ -105,7 +105,8 @@ class ChainProblem(NodeProblem):
     def _counts(self, labels: Index) -> Vector:
         """The weighted number of each transition."""
         rows = edges_of(self.offsets)
-        return np.bincount(labels[rows] * self.n_labels + labels[rows + 1], self.row_shares[rows], self.n_edge_weights)
+        pairs = labels[rows] * self.n_labels + labels[rows + 1]
+        return np.bincount(pairs, self.row_shares[rows], self.n_edge_weights).astype(np.float64)
 
     @cached_property
     def _true_counts(self) -> Vector:

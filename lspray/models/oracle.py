@@ -63,7 +63,8 @@ def _compile_method(name: str) -> None:
     def select(self: Any, *args: Any) -> Any:
         return getattr(self.instance_class, name, None)
 
-    overload_method(types.BaseNamedTuple, name, strict=False, jit_options={"error_model": "numpy"})(select)
+    options: dict[str, Any] = {"strict": False, "jit_options": {"error_model": "numpy"}}
+    overload_method(types.BaseNamedTuple, name, **options)(select)
 
 
 for _name in ("scores", "plane", "push", "norm"):

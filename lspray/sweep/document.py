@@ -62,7 +62,7 @@ class Document:
         if not equals or not dotted:
             raise InputError(f"{place}: write KEY=VALUE, as in --set search.trials=50")
         value = _parse(text, place, {})
-        parent, keys, rest = self.content, [], dotted
+        parent, keys, rest = self.content, list[str](), dotted
         while rest not in parent and "." in rest:
             # A key such as "noise 0.5" has a dot of its own.
             key = max((key for key in parent if rest.startswith(f"{key}.")), key=len, default=rest.partition(".")[0])

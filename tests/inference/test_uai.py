@@ -77,7 +77,7 @@ def test_entries_beyond_the_range_of_a_float_are_not_zero_or_infinite(write):
 def test_every_truncation_is_refused(write):
     words, zipped = MODEL.split(), gzip.compress(MODEL.encode())
     for content in [" ".join(words[:n]) for n in range(len(words))] + [zipped[:n] for n in range(2, len(zipped), 7)]:
-        with pytest.raises(InputError, match="truncated|is empty"):
+        with pytest.raises(InputError, match=r"truncated|is empty"):
             read_uai(write(content))
 
 
