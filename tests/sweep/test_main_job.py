@@ -73,6 +73,14 @@ def at_level(runs, level, method=None):
     return [run for run in runs if run.data.tags["level"] == level and method in (None, run.data.tags.get("method"))]
 
 
+def ask(link, verb, path, **body):
+    server = HTTPConnection(urlsplit(link).netloc)
+    server.request(verb, f"/api/2.0/mlflow/{path}", json.dumps(body), {"Content-Type": "application/json"})
+    answer = server.getresponse()
+    assert answer.status == 200
+    return json.load(answer)
+
+
 def test_the_terminal_shows_progress_losses_and_verdict(job):
     total = job.finished.counts["run"] + job.finished.counts["reused"]
     assert f"fits {total}/{total}" in job.output and "\x1b" not in job.output
@@ -195,17 +203,15 @@ def test_ui_prints_links_whose_views_find_the_runs(job):
                 path, _, query = urlsplit(link).fragment.partition("?")
                 view = {key: value for key, (value,) in parse_qs(query).items()}
                 assert view["workflowType"] == "machine_learning"
-                experiment = Target(job.store).connect().get_experiment(path.split("/")[2])
+                experiment = path.split("/")[2]
                 if key := view.get("viewStateShareKey"):
-                    view = json.loads(json.loads(experiment.tags[SAVED_VIEW + key])["state"])
-                body = {"experiment_ids": [experiment.experiment_id], "filter": view.get("searchFilter", "")}
-                server = HTTPConnection(urlsplit(link).netloc)
-                server.request(
-                    "POST", "/api/2.0/mlflow/runs/search", json.dumps(body), {"Content-Type": "application/json"}
+                    tags = ask(link, "GET", f"experiments/get?experiment_id={experiment}")["experiment"]["tags"]
+                    (saved,) = (json.loads(tag["value"]) for tag in tags if tag["key"] == SAVED_VIEW + key)
+                    view = json.loads(saved["state"])
+                runs = ask(
+                    link, "POST", "runs/search", experiment_ids=[experiment], filter=view.get("searchFilter", "")
                 )
-                answer = server.getresponse()
-                assert answer.status == 200
-                found[title] = len(json.load(answer).get("runs", []))
+                found[title] = len(runs.get("runs", []))
         finally:
             ui.send_signal(signal.SIGINT)
     assert ui.returncode == 0
