@@ -18,6 +18,7 @@ from typing import IO, Any
 
 import psutil
 
+from lspray.collector import RARELY
 from lspray.redact import redact
 
 Message = tuple[Any, ...]
@@ -65,7 +66,8 @@ class Child(Pipe):
 
     def __init__(self, module: str, environment: Mapping[str, str]) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
-        start = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import main; main()"
+        start = f"import gc, sys; gc.set_threshold({RARELY}); sys.path[:] = sys.argv[1:]; "
+        start += f"from {module} import main; main()"
         self._process = subprocess.Popen(
             [sys.executable, "-c", start, *filter(None, sys.path)],
             stdin=subprocess.PIPE,

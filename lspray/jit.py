@@ -14,6 +14,8 @@ from filelock import FileLock
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 
+from lspray.collector import collecting_rarely
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # For sums that may be reordered. Forbidden states score -inf, so the flags that assume finite values stay off.
@@ -57,7 +59,7 @@ class _SourceKeyedCache(FunctionCache):
 
 def _in_turn(compile_or_load: Callable[[Any], Any], lock: FileLock, sig: Any) -> Any:
     """Of the workers that need a kernel, one compiles it and the others load it. Nor can their saves collide."""
-    with global_compiler_lock, ExitStack() as held:
+    with global_compiler_lock, collecting_rarely(), ExitStack() as held:
         with suppress(OSError):  # which includes giving up on a process that is suspended
             held.enter_context(lock.acquire(timeout=_PATIENCE))
         return compile_or_load(sig)

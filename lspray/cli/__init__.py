@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -9,6 +11,7 @@ import typer
 
 from lspray import __version__
 from lspray.cli import compare, infer, jobs, outputs, sweeps
+from lspray.collector import RARELY
 from lspray.errors import InputError, RunError
 from lspray.redact import redact
 
@@ -55,6 +58,8 @@ def _show_warning(message: Warning | str, *_: Any) -> None:
 
 def main() -> None:
     """Exit status: 0 done, 2 bad input, 1 anything else."""
+    gc.set_threshold(RARELY)
+    atexit.register(gc.freeze)  # spares the last collection, of all that was imported
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, _stop)
     for stream in sys.stdout, sys.stderr:

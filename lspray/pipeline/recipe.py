@@ -8,6 +8,7 @@ from importlib import import_module
 from numbers import Real
 from typing import Any
 
+from lspray.collector import collecting_rarely
 from lspray.data.dataset import Dataset, Label
 from lspray.errors import InputError, suggest
 from lspray.files import digest
@@ -31,7 +32,8 @@ TEMPERATURES = ("epsilon_y", "epsilon_h", "alpha", "beta")
 
 def estimator_class(kind: str) -> Any:
     module, name = _ESTIMATORS[kind]
-    return getattr(import_module(f"lspray.estimators.{module}"), name)
+    with collecting_rarely():
+        return getattr(import_module(f"lspray.estimators.{module}"), name)
 
 
 @cache
