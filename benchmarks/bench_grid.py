@@ -43,7 +43,7 @@ def grid_search(plan):
 
 
 def run():
-    sweep = digits_sweep(600, METHODS, protocol={"folds": 5, "inner_folds": 3}, search={"sampler": "grid"})
+    sweep = digits_sweep(600, METHODS, protocol={"folds": 5, "inner_folds": 2}, search={"sampler": "grid"})
     plan = make_plan(sweep)
     with tempfile.TemporaryDirectory() as folder:
         warming = digits_sweep(70, {"uf": {}, "lssvm": {}})

@@ -3,7 +3,7 @@ name: quickstart
 seed: 0
 data: {builtin: digits, samples: 600, noise: 0.15}
 model: {standardize: false}          # the pixels already share one scale
-protocol: {kind: nested, folds: 5, inner_folds: 3}
+protocol: {kind: nested, folds: 5, inner_folds: 2}
 metric: error
 search: {sampler: tpe, trials: 20, window: 4}
 methods:                             # a method with no more settings than trials tries each once
