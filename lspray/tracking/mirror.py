@@ -73,10 +73,19 @@ def main() -> None:
     match pipe.receive():
         case ("start", target, name, sweep, folder):
             remember(target.given)
+            if not target.given:
+                _skip_disk_waits()
             # The mirror of a driver that was killed may still be ending its last write.
             with FileLock(folder / ".mirror.lock"):
                 _Follower(pipe, lambda: Writer(target, name, sweep), target.browser_url).follow()
     os._exit(0)  # sooner than MLflow's exit handlers
+
+
+def _skip_disk_waits() -> None:
+    """A power cut can then undo the store's last few writes, which the next run makes again from the ledger."""
+    from sqlalchemy import Engine, event
+
+    event.listen(Engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=NORMAL"))
 
 
 class _Follower:

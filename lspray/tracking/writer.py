@@ -18,7 +18,7 @@ class _Run(NamedTuple):
     id: str
     status: str
     started: int
-    content: str | None  # of the entry that was last written whole
+    content: str | None  # of the entry that its tags are from; with that entry's status too, the run is whole
 
 
 def search(client: Any, experiments: list[str], where: str) -> Iterator[Any]:
@@ -28,6 +28,14 @@ def search(client: Any, experiments: list[str], where: str) -> Iterator[Any]:
         yield from page
         if not (token := page.token):
             return
+
+
+def _is_trial(entry: Entry) -> bool:
+    return bool(entry.tags["level"] == "trial")
+
+
+def _tags(entry: Entry) -> dict[str, str]:
+    return {key: str(value)[:_LONGEST_TAG] for key, value in entry.tags.items()} | {CONTENT: entry.content}
 
 
 class Writer:
@@ -47,7 +55,7 @@ class Writer:
             return
         if run and entry.status == "RUNNING" and run.status == "FINISHED":
             return  # a finished sweep is being replayed
-        if run and entry.tags["level"] == "trial" and run.content not in (None, entry.content):
+        if run and _is_trial(entry) and run.content != entry.content:
             # A retried fit has changed this trial, and parameters cannot be logged again.
             self.client.delete_run(run.id)
             run = None
@@ -80,6 +88,8 @@ class Writer:
 
     def _create(self, entry: Entry) -> _Run:
         tags = {KEY: entry.key, SWEEP: self._sweep, "level": entry.tags["level"], "mlflow.source.name": "lspray"}
+        if _is_trial(entry):  # its tags never change, and cost less here than in a later call
+            tags |= _tags(entry)
         if entry.parent:
             tags[PARENT] = self.runs[entry.parent].id
         info = self.client.create_run(self.experiment, tags=tags, run_name=entry.name[:250]).info
@@ -109,8 +119,8 @@ class Writer:
             if value is not None
         ]
         params = [Param(key, str(value)) for key, value in entry.params.items()]
-        tags = [RunTag(key, str(value)[:_LONGEST_TAG]) for key, value in entry.tags.items()]
+        tags = [] if _is_trial(entry) else [RunTag(*tag) for tag in _tags(entry).items()]
         while len(metrics) > _BATCH:
             self.client.log_batch(run.id, metrics[:_BATCH])
             del metrics[:_BATCH]
-        self.client.log_batch(run.id, metrics, params, [*tags, RunTag(CONTENT, entry.content)])
+        self.client.log_batch(run.id, metrics, params, tags)
