@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.harness import Row
-from benchmarks.sweeps import digits_sweep, seconds_once_started, warm_pool
+from benchmarks.sweeps import digits_sweep, seconds_once_started, uf_grid, warm_pool
 from lspray import LatentClassifier
 from lspray.cluster import environment
 from lspray.sweep.plan import make_plan
@@ -42,27 +42,19 @@ def loop_seconds(sweep):
     return time.perf_counter() - start
 
 
-def grid(samples, settings, low=30, high=100, **model):
-    methods = {"uf": {"C": {"low": low, "high": high, "log": True, "points": settings}, "model": model}}
-    return digits_sweep(samples, methods, search={"sampler": "grid"})
-
-
 def samples_for(seconds):
     """The number of digits at which a fit takes about so long."""
-    sizes = [70, 100, 150, 220, 330, 500, 750, 1100, 1797]
-    loop_seconds(grid(70, 2))
-    return int(np.interp(seconds, [loop_seconds(grid(size, 2)) / 10 for size in sizes], sizes))
+    sizes = [70, 100, 150, 220, 330, 500]
+    loop_seconds(uf_grid(70, 2))
+    return int(np.interp(seconds, [loop_seconds(uf_grid(size, 2)) / 10 for size in sizes], sizes))
 
 
 def run():
     trivial = digits_sweep(40, {"uf": {"C": {"low": 1e-6, "high": 1e-3, "log": True}}}, 2, search={"trials": 200})
-    short, long = grid(samples_for(0.035), 150), grid(1797, 6, low=3e3, high=1e4, tol=1e-6)
+    short = uf_grid(samples_for(0.035), 150)
     with warm_pool(2) as pool:
         ours = median(seconds_once_started(trivial, pool)[0] for _ in range(REPEATS))
         pairs = [(loop_seconds(short), seconds_once_started(short, pool)[0]) for _ in range(REPEATS)]
-        two, fits = seconds_once_started(long, pool)
-    with warm_pool(1) as pool:
-        one, _ = seconds_once_started(long, pool)
     theirs, (loop, pooled) = tune_seconds(200), np.median(pairs, axis=0)
     yield Row(
         "200 TPE trials of two trivial fits, start-up apart",
@@ -77,11 +69,4 @@ def run():
         "1.3× (aim 1.8×)",
         f"{loop / pooled:.2f}×",
         f"{pooled:.1f} s against {loop:.1f} s",
-    )
-    yield Row(
-        f"{fits} fits of {one / fits:.2f} s, 2 workers",
-        "1 worker",
-        "1.7× (aim 1.9×)",
-        f"{one / two:.2f}×",
-        f"{two:.1f} s against {one:.1f} s",
     )

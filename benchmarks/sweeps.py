@@ -27,6 +27,11 @@ def digits_sweep(samples, methods, folds=5, **more):
     return sweep | {"protocol": {"kind": "holdout", "folds": folds}, "methods": methods} | more
 
 
+def uf_grid(samples, settings, low=30, high=100, **model):
+    methods = {"uf": {"C": {"low": low, "high": high, "log": True, "points": settings}, "model": model}}
+    return digits_sweep(samples, methods, search={"sampler": "grid"})
+
+
 def command_seconds(*arguments, **options):
     start = time.perf_counter()
     subprocess.run([*LSPRAY, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL, **options)
