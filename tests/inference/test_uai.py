@@ -62,6 +62,7 @@ def run_json(*arguments):
         "# a note\n" + MODEL.replace("BAYES", "MARKOV # another"),
         "\t".join(MODEL.split()),
     ],
+    ids=["plain", "gzip", "BOM and CRLF", "comments", "one line"],
 )
 def test_the_score_is_the_log_of_the_product(write, content):
     graph = read_uai(write(content))
