@@ -6,12 +6,13 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
+from lspray.tracking.direct import Tables
 from lspray.tracking.entries import Entry
 from lspray.tracking.target import Target
 
 KEY, SWEEP, CONTENT, PARENT = "lspray.key", "lspray.sweep", "lspray.content", "mlflow.parentRunId"
 _BATCH = 400
-_LONGEST_TAG = 7900
+_LONGEST_TAG, _LONGEST_PARAM, _LONGEST_NAME = 7900, 6000, 250
 
 
 class _Run(NamedTuple):
@@ -38,12 +39,22 @@ def _tags(entry: Entry) -> dict[str, str]:
     return {key: str(value)[:_LONGEST_TAG] for key, value in entry.tags.items()} | {CONTENT: entry.content}
 
 
+def _params(entry: Entry) -> dict[str, str]:
+    return {key: str(value)[:_LONGEST_PARAM] for key, value in entry.params.items()}
+
+
+def _points(entry: Entry) -> list[tuple[str, int, float]]:
+    steps = ((key, step, value) for key, values in entry.metrics.items() for step, value in enumerate(values))
+    return [point for point in steps if point[2] is not None]
+
+
 class Writer:
     """The only writer of its experiment: the driver holds the sweep's lock."""
 
     def __init__(self, target: Target, name: str, sweep: str) -> None:
         self.client, self._sweep = target.connect(create=True), sweep
         self.experiment = self._experiment(name, target.artifacts)
+        self._tables = None if target.given else Tables.open(target.database)
         self.runs: dict[str, _Run] = {}
         for run in search(self.client, [self.experiment], f"tags.`{SWEEP}` = '{sweep}'"):
             info, tags = run.info, run.data.tags
@@ -59,6 +70,11 @@ class Writer:
             # A retried fit has changed this trial, and parameters cannot be logged again.
             self.client.delete_run(run.id)
             run = None
+        if self._tables and not run and _is_trial(entry):
+            parts = entry.name[:_LONGEST_NAME], entry.status, self._first_tags(entry), _params(entry), _points(entry)
+            run_id, started = self._tables.add_run(self.experiment, *parts)
+            self.runs[entry.key] = _Run(run_id, entry.status, started, entry.content)
+            return
         run = run or self._create(entry)
         self._attach(run, entry)
         self._log(run, entry)
@@ -86,13 +102,17 @@ class Writer:
                 break
         return str(found.experiment_id)
 
-    def _create(self, entry: Entry) -> _Run:
+    def _first_tags(self, entry: Entry) -> dict[str, str]:
         tags = {KEY: entry.key, SWEEP: self._sweep, "level": entry.tags["level"], "mlflow.source.name": "lspray"}
         if _is_trial(entry):  # its tags never change, and cost less here than in a later call
             tags |= _tags(entry)
         if entry.parent:
             tags[PARENT] = self.runs[entry.parent].id
-        info = self.client.create_run(self.experiment, tags=tags, run_name=entry.name[:250]).info
+        return tags
+
+    def _create(self, entry: Entry) -> _Run:
+        tags, name = self._first_tags(entry), entry.name[:_LONGEST_NAME]
+        info = self.client.create_run(self.experiment, tags=tags, run_name=name).info
         run = self.runs[entry.key] = _Run(info.run_id, "RUNNING", info.start_time, None)
         return run
 
@@ -112,13 +132,8 @@ class Writer:
         # A value logged twice with one timestamp is stored once. Values that replace a failed run's need a later one.
         replaces = run.status in ("FINISHED", "FAILED") and run.content != entry.content
         when = int(time.time() * 1000) if replaces else run.started
-        metrics = [
-            Metric(key, value, when, step)
-            for key, values in entry.metrics.items()
-            for step, value in enumerate(values)
-            if value is not None
-        ]
-        params = [Param(key, str(value)) for key, value in entry.params.items()]
+        metrics = [Metric(key, value, when, step) for key, step, value in _points(entry)]
+        params = [Param(*param) for param in _params(entry).items()]
         tags = [] if _is_trial(entry) else [RunTag(*tag) for tag in _tags(entry).items()]
         while len(metrics) > _BATCH:
             self.client.log_batch(run.id, metrics[:_BATCH])
