@@ -7,6 +7,7 @@ import numpy as np
 
 from lspray.jit import kernel
 from lspray.models.base import Vector
+from lspray.models.candidates_oracle import CandidateOracle
 from lspray.models.inputs import Index
 from lspray.models.oracle import Oracle, loop_for
 
@@ -22,9 +23,7 @@ class HingeFit(NamedTuple):
     n_passes: int
 
 
-@kernel
-def _risk(oracle: Oracle, w: Vector, gradient: Vector) -> float:
-    theta, mu = np.empty(oracle.widths.max()), np.empty(oracle.widths.max())
+def _risk(oracle: Oracle, w: Vector, gradient: Vector, theta: Vector, mu: Vector) -> float:
     total = 0.0
     for i in range(len(oracle.shares)):
         width = oracle.widths[i]
@@ -36,9 +35,15 @@ def _risk(oracle: Oracle, w: Vector, gradient: Vector) -> float:
     return total
 
 
+_any_risk = kernel(_risk)
+# For an oracle that allocates nothing. Counting references to its arrays takes longer than scoring a short row.
+_plain_risk = kernel(_nrt=False)(_risk)
+
+
 def hinge_risk(oracle: Oracle, w: Vector, gradient: Vector | None = None) -> float:
     """The weighted mean loss at `w`. Adds a subgradient to `gradient`, if there is one."""
-    return float(loop_for(oracle, _risk)(oracle, w, np.empty(0) if gradient is None else gradient))
+    loop = _plain_risk if isinstance(oracle, CandidateOracle) else loop_for(oracle, _any_risk)
+    return float(loop(oracle, w, np.empty(0) if gradient is None else gradient, *np.empty((2, oracle.widths.max()))))
 
 
 @kernel

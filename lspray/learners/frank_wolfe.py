@@ -15,6 +15,7 @@ import numpy as np
 from lspray.jit import kernel
 from lspray.learners.certificate import Certificate, clip
 from lspray.learners.planes import Planes, add, drop, flat_planes, height, merge_lightest, repacked, spread
+from lspray.learners.simplex import Simplices, suits_simplices
 from lspray.models.base import Vector
 from lspray.models.inputs import Index
 from lspray.models.oracle import Oracle, loop_for
@@ -83,10 +84,19 @@ def _visit(oracle: Oracle, planes: Planes, at: _Iterate, order: Index, C: float)
     return len(order)
 
 
-def _visit_all(oracle: Oracle, planes: Planes, at: _Iterate, order: Index, C: float) -> Planes:
-    while len(order := order[loop_for(oracle, _visit)(oracle, planes, at, order, C) :]):
-        planes = repacked(planes, 2 * int(oracle.widths.max()) + 32 * len(oracle.widths))
-    return planes
+class _Pooled:
+    """Each example's dual variable, as a mixture of the planes that the oracle has given it."""
+
+    def __init__(self, oracle: Oracle, held: Index, slack: Vector) -> None:
+        self._oracle, self._planes, self._held, self._slack = oracle, flat_planes(oracle.widths), held, slack
+
+    def visit(self, order: Index, C: float, w: Vector, gaps: Vector) -> None:
+        oracle, at = self._oracle, _Iterate(w, self._held, self._slack, gaps)
+        while len(order := order[loop_for(oracle, _visit)(oracle, self._planes, at, order, C) :]):
+            self._planes = repacked(self._planes, 2 * int(oracle.widths.max()) + 32 * len(oracle.widths))
+
+    def offsets(self) -> Vector:
+        return (self._planes.weight * self._planes.offset).sum(axis=1)
 
 
 def _by_gap(gaps: Vector, rng: np.random.Generator) -> Index:
@@ -94,29 +104,30 @@ def _by_gap(gaps: Vector, rng: np.random.Generator) -> Index:
     return rng.permutation(np.flatnonzero(rng.random(len(gaps)) * gaps.mean() < gaps))
 
 
-def _round(oracle: Oracle, planes: Planes, at: _Iterate, C: float, rng: np.random.Generator) -> tuple[Planes, float]:
+def _round(duals: _Pooled | Simplices, shares: Vector, at: _Iterate, C: float, rng: np.random.Generator) -> float:
     """A visit to every example, then about as many again shared out by gap. Returns the passes that they amount to."""
-    order, n = rng.permutation(np.flatnonzero(oracle.shares)), len(oracle.shares)
+    order, n = rng.permutation(np.flatnonzero(shares)), len(shares)
     visits = 0
     for _ in range(5):
-        planes, visits = _visit_all(oracle, planes, at, order, C), visits + len(order)
+        duals.visit(order, C, at.w, at.gaps)
+        visits += len(order)
         if visits >= 2 * n:
             break
         order = _by_gap(at.gaps, rng)
-    return planes, visits / n
+    return visits / n
 
 
 def frank_wolfe(record: Certificate, max_iter: int, rng: np.random.Generator, held: Index) -> None:
     """Close the gap of `record`, in at most `max_iter` rounds."""
-    oracle, C, planes = record.oracle, record.C, flat_planes(record.oracle.widths)
+    oracle, C = record.oracle, record.C
     at = _Iterate(np.zeros(oracle.size), held, np.zeros(len(held)), np.zeros(len(oracle.shares)))
+    duals = Simplices(oracle) if suits_simplices(oracle) and not len(held) else _Pooled(oracle, held, at.slack)
     pull, centre, mean = WARM_PULL if record.w.any() else 1.0, record.w.copy(), record.w.copy()
     dual, check = np.zeros(oracle.size), 1  # `dual` is the weights that the planes give on their own
     for done in range(1, max_iter + 1):
         at.w[:], at.slack[:] = (dual + pull * centre) / (1 + pull), 0.0
         clip(at.w, held, at.slack)
-        planes, passes = _round(oracle, planes, at, C / (1 + pull), rng)
-        record.passes += passes
+        record.passes += _round(duals, oracle.shares, at, C / (1 + pull), rng)
         dual = (1 + pull) * at.w - pull * centre
         dual[held] += (1 + pull) * at.slack
         allowed = dual.copy()
@@ -128,7 +139,7 @@ def frank_wolfe(record: Certificate, max_iter: int, rng: np.random.Generator, he
         pull = max(pull * min(max((BALANCE * of_examples / max(of_pull, 1e-300)) ** 0.25, 1 / 1.2), 1.5), 0.1)
         if (near := of_examples + of_pull <= record.goal) or done in (check, max_iter):
             check = done + 1 + done // 10
-            record.try_dual(float(oracle.shares @ (planes.weight * planes.offset).sum(axis=1)), allowed)
+            record.try_dual(float(oracle.shares @ duals.offsets()), allowed)
             for w in (mean, centre) if near else (mean,):
                 record.try_weights(w)
             if record.closed:

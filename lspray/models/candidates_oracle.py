@@ -8,6 +8,7 @@ from lspray.jit import REORDER, kernel
 from lspray.models.base import Vector
 from lspray.models.candidates_products import Rows
 from lspray.models.inputs import Index
+from lspray.models.lanes import WIDTH, prefetch
 
 
 class Choices(NamedTuple):
@@ -36,7 +37,7 @@ class CandidateOracle(NamedTuple):
         return _plane(self.costs, self.labels[i], self.imputed[i], theta, mu)
 
     def push(self, i: int, mu: Vector, scale: float, out: Vector) -> None:
-        _push(self.choices, i, mu, scale, out)
+        push_classes(self.choices, i, mu, scale, out)
 
     def norm(self, i: int, mu: Vector) -> float:
         return _norm(self.choices, i, mu)
@@ -46,17 +47,34 @@ _fast = kernel(fastmath=REORDER, _nrt=False)
 
 
 @_fast
+def fetch(x: Rows, m: int) -> None:
+    """Start loading candidate m into the cache."""
+    for part in range(x.parts):
+        for d in range(0, x.run + WIDTH, WIDTH):
+            prefetch(x.values, x.starts[m] + part * x.hop + d)
+
+
+@_fast
+def score_classes(choices: Choices, m: int, w: Vector, theta: Vector, at: int) -> None:
+    """theta[at:] = candidate m's score for each class. Two classes share each load of its features."""
+    x, size, last = choices.x, len(choices.spare), len(choices.active) - 1
+    for k in range(0, last + 1, 2):
+        other = min(k + 1, last)
+        first, second = choices.constant * w[k * size + size - 1], choices.constant * w[other * size + size - 1]
+        for part in range(x.parts):
+            values = np.uint64(x.starts[m] + part * x.hop)
+            u, v = np.uint64(k * size + part * x.run), np.uint64(other * size + part * x.run)
+            for d in range(np.uint64(x.run)):
+                first += x.values[values + d] * w[u + d]
+                second += x.values[values + d] * w[v + d]
+        theta[at + k] = first if choices.active[k] else 0.0
+        theta[at + other] = second if choices.active[other] else 0.0
+
+
+@_fast
 def _scores(choices: Choices, i: int, w: Vector, theta: Vector) -> None:
-    x, size, at = choices.x, len(choices.spare), 0
-    for m in range(choices.offsets[i], choices.offsets[i + 1]):
-        for k in range(len(choices.active)):
-            total = choices.constant * w[k * size + size - 1]
-            for part in range(x.parts):
-                values, weights = np.uint64(x.starts[m] + part * x.hop), np.uint64(k * size + part * x.run)
-                for d in range(np.uint64(x.run)):
-                    total += x.values[values + d] * w[weights + d]
-            theta[at] = total if choices.active[k] else 0.0
-            at += 1
+    for h in range(choices.offsets[i + 1] - choices.offsets[i]):
+        score_classes(choices, choices.offsets[i] + h, w, theta, h * len(choices.active))
 
 
 @_fast
@@ -91,7 +109,7 @@ def _add_class(choices: Choices, i: int, mu: Vector, k: int, scale: float, out: 
 
 
 @_fast
-def _push(choices: Choices, i: int, mu: Vector, scale: float, out: Vector) -> None:
+def push_classes(choices: Choices, i: int, mu: Vector, scale: float, out: Vector) -> None:
     for k in range(len(choices.active)):
         _add_class(choices, i, mu, k, scale, out, k * len(choices.spare))
 
@@ -105,3 +123,17 @@ def _norm(choices: Choices, i: int, mu: Vector) -> float:
                 total += spare[d] * spare[d]
                 spare[d] = 0.0
     return total
+
+
+@kernel(fastmath=REORDER)
+def squared_norms(choices: Choices) -> Vector:
+    """Of each candidate, with the intercept's feature."""
+    x, norms = choices.x, np.empty(len(choices.x.starts))
+    for m in range(len(norms)):
+        total = choices.constant
+        for part in range(x.parts):
+            values = np.uint64(x.starts[m] + part * x.hop)
+            for d in range(np.uint64(x.run)):
+                total += np.float64(x.values[values + d]) ** 2
+        norms[m] = total
+    return norms

@@ -110,6 +110,23 @@ def test_one_candidate_and_no_temperature_is_crammer_singer(learner, tol):
     assert model.objective_ == pytest.approx(twin.objective(model, X[:, None], y), rel=2e-3)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_whole_steps_on_one_candidate_reach_the_optimum_of_cutting_planes(seed):
+    rng = np.random.default_rng(seed)
+    n_classes = 2 + 3 * seed
+    X, y = rng.normal(size=(60, 5)).astype(np.float32), np.arange(60) % n_classes
+    X[:3], weights = [[0], [1e-20], [30]], rng.integers(3, size=60)
+    costs = rng.random((n_classes, n_classes)) * (1 - np.eye(n_classes))
+    shared = {"epsilon_y": 0, "cost_matrix": costs, "fit_intercept": seed % 2 == 0, "tol": 1e-6}
+    ours, other = (
+        LatentClassifier(5, learner=learner, **shared).fit(X, y, weights)
+        for learner in ("frank_wolfe", "cutting_plane")
+    )
+    assert ours.converged_ and other.converged_
+    assert ours.objective_ == pytest.approx(twin.objective(ours, X[:, None], y, weights), rel=1e-6)
+    assert ours.objective_ == pytest.approx(other.objective_, abs=5e-6)
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks():
     # The one exception. `test_weights_are_repeats` holds the same law to the digits that the solver has.
