@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lspray.names import DECODERS
+
 if TYPE_CHECKING:
     from lspray.inference import Result
 
-_METHODS = "auto, exhaustive, dp, ilp, lp, message_passing, graphcut, expansion or swap."
+_METHODS = f"{', '.join(DECODERS[:-1])} or {DECODERS[-1]}."
 
 
 def infer(

@@ -52,28 +52,6 @@ class ChainCRF(NodeLabeller):
         J at the end and along the way, whether the solver finished, and its passes over the data.
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        epsilon_y: float = 1.0,
-        epsilon_h: float = 1.0,
-        alpha: float = 2.0,
-        beta: float = 0.5,
-        hidden_states: int = 1,
-        loss: str = "hamming",
-        fit_intercept: bool = True,
-        solver: str = "cccp",
-        learner: str = "frank_wolfe",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        self.C, self.epsilon_y, self.epsilon_h, self.alpha, self.beta = C, epsilon_y, epsilon_h, alpha, beta
-        self.hidden_states, self.loss, self.fit_intercept = hidden_states, loss, fit_intercept
-        self.solver, self.learner, self.tol, self.max_iter = solver, learner, tol, max_iter
-        self.random_state = random_state
-
     def _pack(self, X: Any, n_features: int | None = None) -> Sequences:
         return pack(X, n_features)
 

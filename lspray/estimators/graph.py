@@ -7,19 +7,15 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError
-from lspray.estimators.common import (
-    check_choice,
-    check_count,
-    encode_labels,
+from lspray.estimators.arguments import (
+    GraphArguments,
     generator_of,
-    record,
     setting_of,
-    shares_of,
-    train,
 )
+from lspray.estimators.common import encode_labels, record, train
 from lspray.estimators.graph_input import is_matrix, label_matrix, pack_graphs, pack_matrix
 from lspray.estimators.structured import NodeLabeller, by_label, state_scores
-from lspray.inference import METHODS
+from lspray.estimators.weights import shares_of
 from lspray.learners.cccp import Descent
 from lspray.learners.hinge import hinge_cccp
 from lspray.models.base import Vector
@@ -31,11 +27,10 @@ from lspray.models.node_rows import Floats
 from lspray.models.nodes import label_scores
 from lspray.models.setting import Setting
 
-CUTS = ("graphcut", "expansion", "swap")
 COLD_ITER = 1000  # prediction has no messages to start from
 
 
-class GraphCRF(NodeLabeller):
+class GraphCRF(GraphArguments, NodeLabeller):
     """A label for each node of a graph, scored by the node's features and by the labels at the ends of each edge.
 
     X is a list of (node features (T_i, D), edges (E_i, 2)[, edge features (E_i, F)]), and y a list of (T_i,) labels.
@@ -68,42 +63,6 @@ class GraphCRF(NodeLabeller):
         L for multi-label data, and otherwise 0.
     objective_, history_, converged_, n_passes_
     """
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        epsilon_y: float = 1.0,
-        epsilon_h: float = 1.0,
-        alpha: float = 2.0,
-        beta: float = 0.5,
-        hidden_states: int = 1,
-        loss: str = "hamming",
-        fit_intercept: bool = True,
-        inference: str = "auto",
-        inference_iter: int = 10,
-        submodular: bool = False,
-        solver: str = "cccp",
-        learner: str = "frank_wolfe",
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        self.C, self.epsilon_y, self.epsilon_h, self.alpha, self.beta = C, epsilon_y, epsilon_h, alpha, beta
-        self.hidden_states, self.loss, self.fit_intercept = hidden_states, loss, fit_intercept
-        self.inference, self.inference_iter, self.submodular = inference, inference_iter, submodular
-        self.solver, self.learner, self.tol, self.max_iter = solver, learner, tol, max_iter
-        self.random_state = random_state
-
-    def check_arguments(self) -> None:
-        """Raise `InputError` for a constructor argument that is wrong whatever the data."""
-        super().check_arguments()
-        check_choice("inference", self.inference, METHODS)
-        check_count("inference_iter", self.inference_iter)
-        if not isinstance(self.submodular, bool | np.bool_):
-            raise InputError(f"submodular must be true or false; got {self.submodular!r}")
-        if self.inference in CUTS and not self.submodular:
-            raise InputError(f"inference={self.inference!r} needs submodular=True, or learnt edges may not suit a cut")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GraphCRF":
         """Learn from examples `X` and their labellings `y`. `sample_weight` has one number per example."""

@@ -9,8 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError
 from lspray.estimators import common
+from lspray.estimators.arguments import (
+    HiddenChainArguments,
+    setting_of,
+)
 from lspray.estimators.sequences import pack
 from lspray.estimators.structured import by_label, start_of, state_scores
+from lspray.estimators.weights import class_weights, costs_of, shares_of
 from lspray.models.base import Vector
 from lspray.models.hidden_chain import HiddenChainProblem, best_paths
 from lspray.models.hidden_chain_passes import over_paths
@@ -19,7 +24,7 @@ from lspray.models.node_rows import Floats, frozen
 from lspray.models.node_secant import Mix
 
 
-class HiddenChainClassifier(ClassifierMixin, BaseEstimator):
+class HiddenChainClassifier(HiddenChainArguments, ClassifierMixin, BaseEstimator):
     """A class per sequence. Each class scores every path of its hidden states, and S combines all the paths.
 
     X is a list of (T_i, D) matrices, dense or sparse. A path's score is a sum over the steps, so it grows with T.
@@ -57,48 +62,17 @@ class HiddenChainClassifier(ClassifierMixin, BaseEstimator):
         J at the end and along the way, whether the solver finished, and its passes over the data.
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        epsilon_y: float = 0.01,
-        epsilon_h: float = 1.0,
-        alpha: float = 2.0,
-        beta: float = 0.5,
-        hidden_states: int = 3,
-        loss: str = "zero_one",
-        cost_matrix: Any = None,
-        class_weight: Any = None,
-        fit_intercept: bool = True,
-        solver: str = "cccp",
-        learner: str = "frank_wolfe",
-        tol: float = 1e-4,
-        max_iter: int = 2000,
-        random_state: Any = 0,
-    ) -> None:
-        self.C, self.epsilon_y, self.epsilon_h, self.alpha, self.beta = C, epsilon_y, epsilon_h, alpha, beta
-        self.hidden_states, self.fit_intercept = hidden_states, fit_intercept
-        self.loss, self.cost_matrix, self.class_weight = loss, cost_matrix, class_weight
-        self.solver, self.learner, self.tol, self.max_iter = solver, learner, tol, max_iter
-        self.random_state = random_state
-
-    def check_arguments(self) -> None:
-        """Raise `InputError` for a constructor argument that is wrong whatever the data."""
-        common.check_arguments(self, ("zero_one", "none"))
-        common.check_count("hidden_states", self.hidden_states)
-        common.generator_of(self.random_state)
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from sequences `X` and a label for each."""
         self.check_arguments()
         data = pack(X)
         classes, labels = common.encode_labels(_one_each(y, len(data)))
-        shares = common.shares_of(sample_weight, len(data))
-        shares *= common.class_weights(self.class_weight, classes, labels, shares)[labels]
-        costs = common.costs_of(self.loss, self.cost_matrix, len(classes))
+        shares = shares_of(sample_weight, len(data))
+        shares *= class_weights(self.class_weight, classes, labels, shares)[labels]
+        costs = costs_of(self.loss, self.cost_matrix, len(classes))
         problem = HiddenChainProblem(data, labels, shares, costs, self.hidden_states, self.fit_intercept)
         start = start_of(problem, data, np.repeat(labels, np.diff(data.offsets)), len(classes), self.random_state)
-        w = common.train(self, problem, common.setting_of(self), start)
+        w = common.train(self, problem, setting_of(self), start)
         self.coef_, self.intercept_ = by_label(problem.rows, w, len(classes))
         self.transitions_ = w[problem.rows.size :].reshape(problem.hidden, problem.hidden, -1).transpose(2, 0, 1).copy()
         self.classes_, self.n_features_in_ = classes, data.rows.shape[1]
@@ -112,7 +86,7 @@ class HiddenChainClassifier(ClassifierMixin, BaseEstimator):
 
     def class_scores(self, X: Any) -> Vector:
         """S, (n, K)."""
-        return over_paths(*self._scores(X), Mix.secant(common.setting_of(self))).values
+        return over_paths(*self._scores(X), Mix.secant(setting_of(self))).values
 
     def decision_function(self, X: Any) -> Vector:
         """S, or for two classes S of the second less S of the first, (n,)."""

@@ -1,7 +1,6 @@
 """Classification with a hidden choice among candidates."""
 
 from concurrent.futures import ThreadPoolExecutor
-from numbers import Integral
 from typing import Any, Self
 
 import joblib
@@ -12,13 +11,18 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from lspray.errors import InputError
 from lspray.estimators import common
+from lspray.estimators.arguments import (
+    LatentArguments,
+    setting_of,
+)
 from lspray.estimators.latent_input import as_candidates
+from lspray.estimators.weights import class_weights, costs_of, shares_of
 from lspray.models.base import Vector
 from lspray.models.candidates import CandidateProblem, score
 from lspray.models.inputs import Candidates, Index
 
 
-class LatentClassifier(ClassifierMixin, BaseEstimator):
+class LatentClassifier(LatentArguments, ClassifierMixin, BaseEstimator):
     """A linear classifier of examples that each have candidate feature vectors, with the right one hidden.
 
     A class's score S sums up its scores s(y,h) = w_y·x_h over the candidates by an entropy of order (α, β) at
@@ -69,58 +73,14 @@ class LatentClassifier(ClassifierMixin, BaseEstimator):
 
     objective_: float
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        epsilon_y: float = 0.01,
-        epsilon_h: float = 1.0,
-        alpha: float = 2.0,
-        beta: float = 0.5,
-        loss: str = "zero_one",
-        cost_matrix: Any = None,
-        class_weight: Any = None,
-        background_class: Any = None,
-        fit_intercept: bool = True,
-        solver: str = "cccp",
-        learner: str = "frank_wolfe",
-        tol: float = 1e-4,
-        max_iter: int = 2000,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.C = C
-        self.epsilon_y = epsilon_y
-        self.epsilon_h = epsilon_h
-        self.alpha = alpha
-        self.beta = beta
-        self.loss = loss
-        self.cost_matrix = cost_matrix
-        self.class_weight = class_weight
-        self.background_class = background_class
-        self.fit_intercept = fit_intercept
-        self.solver = solver
-        self.learner = learner
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
-    def check_arguments(self) -> None:
-        """Raise `InputError` for a constructor argument that is wrong whatever the data."""
-        common.check_arguments(self, ("zero_one", "none"))
-        common.check_weights(self.class_weight, self.loss, self.cost_matrix)
-        common.generator_of(self.random_state)
-        self._n_threads()
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.check_arguments()
-        setting, n_threads = common.setting_of(self), self._n_threads()
+        setting, n_threads = setting_of(self), self._n_threads()
         x = self._candidates(X, reset=True)
         self.classes_, labels = common.encode_labels(_one_label_each(y, len(x)))
-        shares = common.shares_of(sample_weight, len(x))
-        shares *= common.class_weights(self.class_weight, self.classes_, labels, shares)[labels]
-        costs = common.costs_of(self.loss, self.cost_matrix, len(self.classes_))
+        shares = shares_of(sample_weight, len(x))
+        shares *= class_weights(self.class_weight, self.classes_, labels, shares)[labels]
+        costs = costs_of(self.loss, self.cost_matrix, len(self.classes_))
         learnt = np.outer(~self._is_background(), [True] * x.n_features + [self.fit_intercept])
         with ThreadPoolExecutor(n_threads) as pool:
             problem = CandidateProblem(x, labels, shares, costs, learnt, (pool, n_threads))
@@ -157,7 +117,7 @@ class LatentClassifier(ClassifierMixin, BaseEstimator):
     def _score(self, X: Any, choose: bool = False) -> tuple[Vector, Index]:
         check_is_fitted(self, "coef_")
         x = self._candidates(X, reset=False)
-        return score(x, np.column_stack([self.coef_, self.intercept_]), common.setting_of(self), choose)
+        return score(x, np.column_stack([self.coef_, self.intercept_]), setting_of(self), choose)
 
     def _candidates(self, X: Any, reset: bool) -> Candidates:
         x = as_candidates(X)
@@ -177,8 +137,6 @@ class LatentClassifier(ClassifierMixin, BaseEstimator):
     def _n_threads(self) -> int:
         if self.n_jobs is None:
             return 1
-        if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
-            raise InputError(f"n_jobs must be a whole number other than 0; got {self.n_jobs!r}")
         return int(self.n_jobs if self.n_jobs > 0 else max(joblib.cpu_count() + 1 + self.n_jobs, 1))
 
     def __sklearn_tags__(self) -> Any:

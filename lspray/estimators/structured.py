@@ -9,8 +9,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError
-from lspray.estimators.common import check_arguments, check_count, encode_labels, generator_of, setting_of, shares_of
+from lspray.estimators.arguments import (
+    ChainArguments,
+    generator_of,
+    setting_of,
+)
+from lspray.estimators.common import encode_labels
 from lspray.estimators.sequences import flat_labels
+from lspray.estimators.weights import shares_of
 from lspray.models.base import Vector
 from lspray.models.inputs import Index, Sequences
 from lspray.models.node_rows import Floats, Rows, all_scores, rows_of, unpack
@@ -44,13 +50,8 @@ def state_scores(data: Sequences, coef: Vector, intercept: Vector) -> Floats:
     return all_scores(rows, w).reshape(rows.n_rows, -1, K)
 
 
-class NodeLabeller(BaseEstimator, ABC):
-    """Predicts a label per node. A subclass gives the constructor, and all that concerns the edges."""
-
-    hidden_states: int
-    loss: str
-    fit_intercept: bool
-    random_state: Any
+class NodeLabeller(ChainArguments, BaseEstimator, ABC):
+    """Predicts a label per node. A subclass gives all that concerns the edges."""
 
     @abstractmethod
     def _pack(self, X: Any, n_features: int | None = None) -> Any:
@@ -67,12 +68,6 @@ class NodeLabeller(BaseEstimator, ABC):
     @abstractmethod
     def _decode(self, data: Any, unary: Floats) -> tuple[Index, Vector]:
         """The (R,) best labels under (R, K) node scores, and the (n,) scores of those labellings."""
-
-    def check_arguments(self) -> None:
-        """Raise `InputError` for a constructor argument that is wrong whatever the data."""
-        check_arguments(self, ("hamming", "none"))
-        check_count("hidden_states", self.hidden_states)
-        generator_of(self.random_state)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Learn from examples `X` and their labellings `y`. `sample_weight` has one number per example."""

@@ -19,8 +19,9 @@ from lspray.inference.maxflow import empty_network
 from lspray.inference.message_passing import ascend, smooth
 from lspray.inference.reduction import to_pairs
 from lspray.inference.result import Result
+from lspray.names import DECODERS
 
-METHODS = ("auto", "exhaustive", "dp", "ilp", "lp", "message_passing", "graphcut", "expansion", "swap")
+METHODS = DECODERS
 TEMPERED = ("auto", "exhaustive", "dp", "message_passing")
 AUTO_BITS = 16  # `auto` enumerates up to 2^16 labellings
 AUTO_COLUMNS = 500_000  # and searches programs up to this size

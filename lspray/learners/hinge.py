@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lspray import names
 from lspray.errors import InputError, suggest
 from lspray.learners.certificate import Certificate, HingeFit, hinge_risk
 from lspray.learners.cutting_plane import cutting_plane
@@ -12,7 +13,7 @@ from lspray.models.inputs import Index
 from lspray.models.oracle import HingeProblem, Oracle
 from lspray.models.setting import Setting
 
-LEARNERS = {"frank_wolfe": frank_wolfe, "cutting_plane": cutting_plane, "subgradient": subgradient}
+LEARNERS = dict(zip(names.LEARNERS, (frank_wolfe, cutting_plane, subgradient), strict=True))
 
 
 def minimize_hinge(

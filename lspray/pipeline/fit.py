@@ -13,7 +13,6 @@ from lspray.data.dataset import Index
 from lspray.data.splits import Split
 from lspray.files import digest
 from lspray.pipeline import features, training
-from lspray.pipeline.deadline import time_limit
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.model_file import pack
 from lspray.pipeline.outcome import Outcome
@@ -58,7 +57,9 @@ class Fitter:
 
     def __call__(self, fit: Fit, examples: Examples, seconds: float | None = None, threads: int = 1) -> Outcome:
         """A fit that raises, or takes more than `seconds`, gives an outcome with an error."""
-        # Imports are not the fit's time, and must not be broken off.
+        # Imports are not the fit's time, and must not be broken off. Only workers need these.
+        from lspray.pipeline.deadline import time_limit
+
         estimator_class(fit.recipe.view.kind)
         if fit.recipe.preprocessing.components:
             import_module("sklearn.kernel_approximation")

@@ -1,8 +1,7 @@
 """From the keys under `model` to everything that decides a fit, but for its data: resolved, checked and hashable."""
 
-import inspect
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from importlib import import_module
 from numbers import Real
@@ -11,6 +10,7 @@ from typing import Any
 from lspray.collector import collecting_rarely
 from lspray.data.dataset import Dataset, Label
 from lspray.errors import InputError, suggest
+from lspray.estimators.arguments import ChainArguments, GraphArguments, HiddenChainArguments, LatentArguments
 from lspray.files import digest
 from lspray.models.setting import Setting, rounded
 from lspray.pipeline.examples import View, check_view
@@ -20,10 +20,10 @@ from lspray.pipeline.features import Preprocessing
 SOLVER_VERSION = 1
 
 _ESTIMATORS = {
-    "latent": ("latent", "LatentClassifier"),
-    "chain": ("chain", "ChainCRF"),
-    "graph": ("graph", "GraphCRF"),
-    "hidden_chain": ("hidden_chain", "HiddenChainClassifier"),
+    "latent": ("LatentClassifier", LatentArguments),
+    "chain": ("ChainCRF", ChainArguments),
+    "graph": ("GraphCRF", GraphArguments),
+    "hidden_chain": ("HiddenChainClassifier", HiddenChainArguments),
 }
 KINDS = tuple(_ESTIMATORS)
 PIPELINE_KEYS = ("kind", "window", "summary", "standardize", "feature_map", "components", "gamma", "multiclass")
@@ -31,16 +31,14 @@ TEMPERATURES = ("epsilon_y", "epsilon_h", "alpha", "beta")
 
 
 def estimator_class(kind: str) -> Any:
-    module, name = _ESTIMATORS[kind]
     with collecting_rarely():
-        return getattr(import_module(f"lspray.estimators.{module}"), name)
+        return getattr(import_module(f"lspray.estimators.{kind}"), _ESTIMATORS[kind][0])
 
 
 @cache
 def estimator_defaults(kind: str) -> dict[str, Any]:
     """The arguments that a sweep may set. Threads are a matter of `resources`."""
-    parameters = inspect.signature(estimator_class(kind)).parameters
-    return {name: parameter.default for name, parameter in parameters.items() if name != "n_jobs"}
+    return {field.name: field.default for field in fields(_ESTIMATORS[kind][1]) if field.name != "n_jobs"}
 
 
 class BadKey(InputError):
@@ -73,7 +71,7 @@ class Recipe:
     def check(self) -> None:
         """Raise what the estimator would, before any data is sent anywhere."""
         coded = dict.fromkeys({"class_weight"} & set(self.arguments))  # checked by `resolve`, in the sweep's own form
-        estimator_class(self.view.kind)(**self.arguments | coded).check_arguments()
+        _ESTIMATORS[self.view.kind][1](**self.arguments | coded).check_arguments()
 
 
 def resolve(model: dict[str, Any], data: Dataset, seed: int) -> Recipe:

@@ -5,7 +5,6 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from lspray.data.dataset import Index
 from lspray.pipeline.examples import Examples
@@ -55,6 +54,8 @@ def pair_scores(members: list[Member], examples: Examples) -> np.ndarray:
 
 
 def _fit(recipe: Recipe, X: Any, y: Index, overrides: dict[str, Any], weights: Any, threads: int) -> Any:
+    from sklearn.exceptions import ConvergenceWarning
+
     estimator = estimator_class(recipe.view.kind)(**recipe.arguments | overrides)
     if hasattr(estimator, "n_jobs"):
         estimator.n_jobs = threads

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from lspray import ChainCRF, GraphCRF, InputError
-from lspray.estimators.common import setting_of
+from lspray.estimators.arguments import setting_of
 from lspray.estimators.structured import by_label
 from lspray.inference import FactorGraph, grid_edges
 from lspray.inference.factors import link

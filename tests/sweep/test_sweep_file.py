@@ -112,3 +112,12 @@ def test_init_writes_a_quickstart_that_check_counts_without_ray(tmp_path):
 def test_imports_are_lazy(statement, absent):
     loaded = subprocess.check_output([sys.executable, "-c", f"{statement}; import sys; print(*sys.modules)"], text=True)
     assert not set(absent.split()) & set(loaded.split())
+
+
+def test_the_driver_imports_nothing_that_only_workers_need():
+    code = (
+        "import sys, lspray.sweep.run; from lspray.sweep.plan import make_plan;"
+        "make_plan({'data': {'builtin': 'digits', 'samples': 60}, 'methods': {'uf': {'C': [1, 2]}}});"
+        "print(*{'numba', 'sklearn', 'pandas', 'scipy.stats', 'ray', 'mlflow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
