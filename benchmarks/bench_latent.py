@@ -4,6 +4,7 @@ from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
+from sklearn.base import clone
 
 from benchmarks.baselines import NumpyLatent, TorchLatent
 from benchmarks.harness import Row, side_by_side
@@ -12,6 +13,7 @@ from lspray import LatentClassifier
 from lspray.models.setting import Setting
 
 REPEATS = 3
+TIGHTER = 1e-5, 1e-6, 1e-7
 PEERS = [
     (NumpyLatent, "NumPy float64 + SciPy L-BFGS", "8× (aim 20×), objective at most 1% above"),
     (TorchLatent, "PyTorch float32 autograd + L-BFGS", "5× (aim 10×), objective at most 1% above"),
@@ -24,6 +26,14 @@ def run():
     yield passes(problems)
 
 
+def as_good(result, goal, X, y):
+    """lspray's seconds and model, at the first tolerance from its default down that reaches `goal`."""
+    for tol in TIGHTER:
+        if result[1].objective_ > goal:
+            (result,) = side_by_side(partial(clone(result[1]).set_params(tol=tol).fit, X, y), repeats=REPEATS)
+    return result
+
+
 def fits(problems):
     X, y, _ = problems["digits"]
     for estimator in LatentClassifier, NumpyLatent, TorchLatent:
@@ -34,21 +44,27 @@ def fits(problems):
             fit = [partial(kind(C, **arguments).fit, X, y) for kind in (LatentClassifier, NumpyLatent, TorchLatent)]
             results[name, method] = side_by_side(*fit, repeats=REPEATS, warm=False)
     for j, (_, against, target) in enumerate(PEERS, 1):
-        speeds = {key: result[j][0] / result[0][0] for key, result in results.items()}
-        ratios = {key: result[0][1].objective_ / result[j][1].objective_ for key, result in results.items()}
+        first = {key: result[0][1].objective_ / result[j][1].objective_ for key, result in results.items()}
+        ours = {key: as_good(r[0], 1.01 * r[j][1].objective_, *problems[key[0]][:2]) for key, r in results.items()}
+        speeds = {key: result[j][0] / ours[key][0] for key, result in results.items()}
+        ratios = {key: ours[key][1].objective_ / result[j][1].objective_ for key, result in results.items()}
         parts = [
             f"{name} {geometric_mean(speeds[name, method] for method in METHODS):.1f}× "
-            f"({geometric_mean(results[name, method][0][0] for method in METHODS):.2f} s)"
+            f"({geometric_mean(ours[name, method][0] for method in METHODS):.2f} s)"
             for name in problems
         ]
-        above = [f"{' '.join(key)} {ratio - 1:+.1%}" for key, ratio in ratios.items() if ratio > 1.01]
+        tightened = [
+            f"{' '.join(key)} ({ratio - 1:+.1%} by default, timed at tol {ours[key][1].tol:g})"
+            for key, ratio in first.items()
+            if ratio > 1.01
+        ]
         yield Row(
             f"one fit of {', '.join(METHODS)}; geometric mean",
             against,
             target,
             f"{geometric_mean(speeds.values()):.1f}×, objective {geometric_mean(ratios.values()) - 1:+.1%}",
-            f"{', '.join(parts)}; objectives {min(ratios.values()) - 1:+.1%} to {max(ratios.values()) - 1:+.1%}, "
-            f"over 1% above: {', '.join(above) or 'none'}",
+            f"{', '.join(parts)}; objectives {min(ratios.values()) - 1:+.1%} to {max(ratios.values()) - 1:+.1%}; "
+            f"run for longer: {', '.join(tightened) or 'none'}",
         )
 
 
