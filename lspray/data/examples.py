@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,6 +99,10 @@ def encode(values: NDArray[Any]) -> tuple[Index, tuple[Label, ...]]:
     matches = {value: _INTEGER.fullmatch(text) for value, text in meaning.items()}
     if all(matches.values()):
         meaning = {value: int(match[1]) for value, match in matches.items() if match}
+    elif not all(map(str.isascii, meaning.values())):
+        # "é" is one character or two, as the system that wrote it chose. Both are one name, with one of its spellings.
+        spelling = {normalize("NFC", text): text for text in sorted(meaning.values())}
+        meaning = {value: spelling[normalize("NFC", text)] for value, text in meaning.items()}
     distinct = tuple(sorted(set(meaning.values())))
     position = {value: code for code, value in enumerate(distinct)}
     return np.fromiter((position[meaning[value]] for value in flat), np.int64).reshape(values.shape), distinct

@@ -204,3 +204,11 @@ def test_parquet(read, tmp_path):
     frame.assign(x2="text").to_parquet(spec.path)
     with pytest.raises(InputError, match=r"column 4.*not numbers"):
         load(spec)
+
+
+def test_two_normal_forms_are_one_name(read):
+    one, two = "\u00e9", "e\u0301"
+    text = f"bag,label,who,x\n{one},{one},{one},1\n{two},{two},{two},2\nb,{two},{two},3\nc,o\u0308,z,4\n"
+    data = read(text, group="who")
+    assert (data.offsets.tolist(), data.groups.tolist()) == ([0, 2, 3, 4], [1, 1, 0])
+    assert [data.classes[code] for code in data.labels] == [one, one, "o\u0308"]
