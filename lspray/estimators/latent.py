@@ -124,8 +124,10 @@ class LatentClassifier(LatentArguments, ClassifierMixin, BaseEstimator):
         if not reset and x.n_features != self.coef_.shape[1]:
             expected = f"{type(self).__name__} is expecting {self.coef_.shape[1]} features as input"
             raise InputError(f"X has {x.n_features} features, but {expected}")
-        # scikit-learn keeps n_features_in_, and the names of a table's columns.
-        validate_data(self, X if hasattr(X, "columns") else x.dense(slice(1)), reset=reset, skip_check_array=True)
+        if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):  # scikit-learn keeps and compares the names
+            validate_data(self, X if hasattr(X, "columns") else x.dense(slice(1)), reset=reset, skip_check_array=True)
+        elif reset:
+            self.n_features_in_ = x.n_features
         return x
 
     def _is_background(self) -> NDArray[np.bool_]:
@@ -149,7 +151,7 @@ def _one_label_each(y: Any, n: int) -> NDArray[Any]:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
     try:
-        labels = column_or_1d(y, warn=True)
+        labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     except ValueError as error:
         raise InputError(str(error)) from None
     if len(labels) != n:

@@ -12,6 +12,8 @@ from lspray.models.inputs import Candidates, offsets_of
 
 
 def _floats(values: Any, name: str, **options: Any) -> Any:
+    if type(values) is np.ndarray and values.dtype == np.float32 and values.ndim == 2 and values.size:
+        return np.ascontiguousarray(values)  # scikit-learn's check is a tenth of a small fit
     try:
         with np.errstate(over="ignore"):  # what float32 cannot hold becomes infinite, and is named later
             return check_array(values, dtype=np.float32, order="C", ensure_all_finite=False, **options)
@@ -67,7 +69,7 @@ def _from_packed(x: Candidates) -> Candidates:
 
 
 def _check_finite(x: Candidates) -> None:
-    if np.isfinite(x.rows.min()) and np.isfinite(x.rows.max()):
+    if np.isfinite(np.vdot(x.rows, x.rows)):  # the quickest pass; an overflow only leads to the search below
         return
     wrong: Any = ~np.isfinite(x.rows).all(axis=1)
     for m in np.flatnonzero(wrong[x.starts[:, None] + x.gap * np.arange(x.parts)].any(axis=1))[:1]:

@@ -5,6 +5,7 @@ An `index` counts elements from the start of a C-ordered array of any shape, and
 Each primitive is a NumPy function, which is what runs with the JIT off, beside the instructions that it compiles to.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -329,7 +330,7 @@ def log1p(x: Lanes) -> Lanes:
 
 def aligned_zeros(*shape: int) -> Any:
     """A float32 array that starts on a cache line, so that no whole-lane load of it straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + WIDTH, np.float32)
     first = -spare.ctypes.data % (4 * WIDTH) // 4
     return spare[first : first + size].reshape(shape)
