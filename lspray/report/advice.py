@@ -29,9 +29,13 @@ def warnings(results: Record) -> list[str]:
 
 
 def edges(result: Record) -> Iterator[str]:
-    """The ends of ranges at which the final model, or at least half of the outer splits, found their winner."""
+    """The ends of ranges at which the final model, or at least half of the outer splits, found their winner.
+
+    Of a range's two ends, only the one with more winners is named. The final model breaks a tie.
+    """
     splits, final = result["params"], result["final_params"] or {}
     for name, space in result["space"].items():
+        found = []
         for direction, end in _open_ends(name, space):
             hits = sum(_at(params.get(name), end, space) for params in splits)
             where = [f"{hits} of {len(splits)} splits"] if hits and len(splits) > 1 else []
@@ -39,7 +43,9 @@ def edges(result: Record) -> Iterator[str]:
                 where.append("the final model")
             if in_final or 2 * hits >= len(splits):
                 evidence = f" ({' and '.join(where)})" if len(splits) > 1 else ""
-                yield f"try {name} {direction} {value_text(end)}{evidence}"
+                found.append((hits + in_final, in_final, f"try {name} {direction} {value_text(end)}{evidence}"))
+        if found:
+            yield max(found)[-1]
 
 
 def _open_ends(name: str, space: Record) -> Iterator[tuple[str, float]]:

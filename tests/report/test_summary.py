@@ -54,6 +54,8 @@ def test_the_description_fits_in_an_mlflow_tag(tmp_path):
         (GRID, [100], 100, ["try C above 100"]),
         (GRID, [1, 1, 10], 10, ["try C below 1 (2 of 3 splits)"]),
         (GRID, [1, 10, 10], 100, ["try C above 100 (the final model)"]),
+        (GRID, [1, 1, 1, 100], 100, ["try C below 1 (3 of 4 splits)"]),
+        (GRID, [1, 1, 100], 100, ["try C above 100 (1 of 3 splits and the final model)"]),
         (RANGE, [800], 800, ["try C above 1000"]),
         (RANGE, [2], 2, []),
         ({**RANGE, "log": False}, [2], 2, ["try C below 1"]),
