@@ -9,11 +9,33 @@ import numpy as np
 
 from lspray.jit import kernel
 from lspray.models.base import Vector
-from lspray.models.candidates_products import TILE, Rows, add_rows, pack, packed_shape, score_by_class, score_by_feature
+from lspray.models.candidates_products import (
+    TILE,
+    Rows,
+    add_rows,
+    mix_rows,
+    pack,
+    packed_shape,
+    score_by_class,
+    score_by_feature,
+)
 from lspray.models.candidates_sketch import Order, Sketch, draw_example
 from lspray.models.candidates_softmax import NIL, SHARP, above_tangent, class_loss, secant
 from lspray.models.inputs import Index
-from lspray.models.lanes import WIDTH, aligned_zeros, fma, inner, load, positions, store, where
+from lspray.models.lanes import (
+    WIDTH,
+    add_first,
+    aligned_zeros,
+    fma,
+    inner,
+    load,
+    load_first,
+    positions,
+    splat,
+    store,
+    total,
+    where,
+)
 
 
 class Examples(NamedTuple):
@@ -34,6 +56,7 @@ class Scratch(NamedTuple):
     factors: Any  # by example: u, v, the slopes of the loss in S
     places: Index
     listed: Any
+    mixed: Any  # four rows of a block's gradient, typed as a sketch's so that `mix_rows` is compiled once
 
     @classmethod
     def of(cls, x: Rows, examples: Examples, n_classes: int) -> "Scratch":
@@ -45,6 +68,7 @@ class Scratch(NamedTuple):
             aligned_zeros(3, int(np.diff(examples.blocks).max()), groups * WIDTH),
             np.zeros(capacity, np.int64),
             aligned_zeros(capacity),
+            aligned_zeros(1, 4, x.parts * x.run),
         )
 
 
@@ -131,6 +155,39 @@ def _add_gradient(x: Rows, examples: Examples, first: int, last: int, work: Scra
 
 
 @inner
+def _add_full_gradient(x: Rows, examples: Examples, first: int, last: int, work: Scratch, gradient: Any) -> None:
+    """For one candidate each, and few slopes that are nil: four classes share each load of a row."""
+    u, slopes, mixed = work.factors[0], work.tables[5], work.mixed
+    (groups, capacity, _), n_classes, width = slopes.shape, len(gradient), mixed.shape[2]
+    for group in range(groups):
+        intercepts = splat(0.0)
+        for j in range(last - first):
+            slope = load(u, (j * groups + group) * WIDTH) * examples.shares[first + j]
+            store(slopes, (group * capacity + j) * WIDTH, slope)
+            intercepts = intercepts + slope
+        store(slopes, (group * capacity + last - first) * WIDTH, intercepts)
+    for k in range(0, n_classes, 4):
+        lane = (5 * groups + k // WIDTH) * capacity * WIDTH + k % WIDTH
+        lanes_of, rows_of = (lane, lane + 1, lane + 2, lane + 3), (np.int64(0), width, 2 * width, 3 * width)
+        mix_rows(x, examples.offsets[first], last - first, work.tables, lanes_of, mixed, rows_of)
+        for j in range(4 if k + 4 <= n_classes else n_classes - k):
+            for d in range(0, width, WIDTH):
+                add_first(gradient, (k + j) * (width + 1) + d, width - d, load_first(mixed, j * width + d, width - d))
+            gradient[k + j, width] += slopes[k // WIDTH, last - first, k % WIDTH + j]
+
+
+@inner
+def _is_full(offsets: Index, first: int, last: int, u: Any, n_classes: int) -> bool:
+    """Whether the examples have one candidate each, and enough slopes that are not nil to make listing them a waste."""
+    if offsets[last] - offsets[first] != last - first:
+        return False
+    counts = splat(0.0)
+    for at in range(0, (last - first) * u.shape[1], WIDTH):
+        counts = counts + where(abs(load(u, at)) > 0, 1.0, 0.0)
+    return total(counts) > (last - first) * max(n_classes / 3, 1.0)
+
+
+@inner
 def _draw(x: Rows, examples: Examples, first: int, last: int, work: Scratch, S: Any, order: Order, to: Sketch) -> None:
     """Add the block's examples to a sketch."""
     p, q, slopes, u, v = work.tables[1], work.tables[2], work.tables[5], work.factors[0], work.factors[1]
@@ -198,5 +255,8 @@ def run_pass(
             risk += _raise_to_bound(examples, first, last, a, b, work, S)
         if len(examples.labels):
             risk += _weigh(examples, first, last, epsilon_y, bound, work, S)
-            _add_gradient(x, examples, first, last, work, gradient)
+            if len(gradient) and not bound and _is_full(offsets, first, last, work.factors[0], len(gradient)):
+                _add_full_gradient(x, examples, first, last, work, gradient)
+            else:
+                _add_gradient(x, examples, first, last, work, gradient)
     return risk

@@ -10,7 +10,20 @@ import numpy as np
 
 from lspray.models.base import Vector
 from lspray.models.inputs import Candidates, Index
-from lspray.models.lanes import WIDTH, add_first, broadcast, fma, inner, load, load_first, prefetch, splat, store, total
+from lspray.models.lanes import (
+    WIDTH,
+    add_first,
+    broadcast,
+    fma,
+    inner,
+    load,
+    load_first,
+    prefetch,
+    splat,
+    store,
+    store_first,
+    total,
+)
 
 TILE = 8
 """Candidates are scored this many at a time, so a table needs as many spare rows."""
@@ -134,3 +147,24 @@ def add_rows(x: Rows, places: Index, factors: Any, count: Any, totals: Vector, a
             for g in g0, g1, g2, g3:
                 add_first(totals, i, left, g)
                 i, left = i + WIDTH, left - WIDTH
+
+
+@inner
+def mix_rows(x: Rows, first: int, size: int, slopes: Any, lanes_of: Any, rows: Any, rows_of: Any) -> None:
+    """Write four rows, each the sum of an example's candidates times one lane of `slopes`."""
+    values, (l0, l1, l2, l3) = x.values, lanes_of
+    for part in range(x.parts):
+        for d in range(0, x.run, 2 * WIDTH):
+            left = x.run - d
+            g0 = g1 = g2 = g3 = h0 = h1 = h2 = h3 = splat(0.0)
+            for m in range(size):
+                i, at = x.starts[np.uint64(first + m)] + part * x.hop + d, m * WIDTH
+                u, v = load_first(values, i, left), load_first(values, i + WIDTH, left - WIDTH)
+                f0, f1 = broadcast(slopes, at + l0), broadcast(slopes, at + l1)
+                f2, f3 = broadcast(slopes, at + l2), broadcast(slopes, at + l3)
+                g0, g1, g2, g3 = fma(u, f0, g0), fma(u, f1, g1), fma(u, f2, g2), fma(u, f3, g3)
+                h0, h1, h2, h3 = fma(v, f0, h0), fma(v, f1, h1), fma(v, f2, h2), fma(v, f3, h3)
+            low, high = (g0, g1, g2, g3), (h0, h1, h2, h3)
+            for j in range(4):
+                store_first(rows, rows_of[j] + part * x.run + d, left, low[j])
+                store_first(rows, rows_of[j] + part * x.run + d + WIDTH, left - WIDTH, high[j])

@@ -9,18 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lspray.models.candidates_products import Rows
+from lspray.models.candidates_products import Rows, mix_rows
 from lspray.models.inputs import Index
-from lspray.models.lanes import (
-    WIDTH,
-    aligned_zeros,
-    broadcast,
-    fma,
-    inner,
-    load_first,
-    splat,
-    store_first,
-)
+from lspray.models.lanes import WIDTH, aligned_zeros, inner, load_first, store_first
 
 MOST_ROWS = 28
 """Of one pair. A seventh of them are for candidates that do not lead yet."""
@@ -75,27 +66,6 @@ def _leaders(tables: Any, k: int, start: int, size: int, order: Order, places: I
 
 
 @inner
-def _mix(x: Rows, first: int, size: int, slopes: Any, lanes_of: Any, rows: Any, rows_of: Any) -> None:
-    """Write four rows, each the sum of an example's candidates times one lane of `slopes`."""
-    values, (l0, l1, l2, l3) = x.values, lanes_of
-    for part in range(x.parts):
-        for d in range(0, x.run, 2 * WIDTH):
-            left = x.run - d
-            g0 = g1 = g2 = g3 = h0 = h1 = h2 = h3 = splat(0.0)
-            for m in range(size):
-                i, at = x.starts[np.uint64(first + m)] + part * x.hop + d, m * WIDTH
-                u, v = load_first(values, i, left), load_first(values, i + WIDTH, left - WIDTH)
-                f0, f1 = broadcast(slopes, at + l0), broadcast(slopes, at + l1)
-                f2, f3 = broadcast(slopes, at + l2), broadcast(slopes, at + l3)
-                g0, g1, g2, g3 = fma(u, f0, g0), fma(u, f1, g1), fma(u, f2, g2), fma(u, f3, g3)
-                h0, h1, h2, h3 = fma(v, f0, h0), fma(v, f1, h1), fma(v, f2, h2), fma(v, f3, h3)
-            low, high = (g0, g1, g2, g3), (h0, h1, h2, h3)
-            for j in range(4):
-                store_first(rows, rows_of[j] + part * x.run + d, left, low[j])
-                store_first(rows, rows_of[j] + part * x.run + d + WIDTH, left - WIDTH, high[j])
-
-
-@inner
 def draw_example(
     x: Rows,
     i: int,
@@ -147,11 +117,11 @@ def draw_example(
                 lanes_of, rows_of = (lane, lane, lane, lane), (out, out, out, out)
             heights[shard, at], count, waiting = S[i, k], 1, (waiting + 1) % 4
             if not waiting:
-                _mix(x, first, size, tables, lanes_of, rows, rows_of)
+                mix_rows(x, first, size, tables, lanes_of, rows, rows_of)
         for j in range(at, at + count):
             pairs[shard, j, EXAMPLE], pairs[shard, j, CLASS], pairs[shard, j, COUNT] = i, k, count
             rows[shard, j, x.parts * x.run] = 1
         at += count
     if waiting:
-        _mix(x, first, size, tables, lanes_of, rows, rows_of)
+        mix_rows(x, first, size, tables, lanes_of, rows, rows_of)
     used[shard] = at

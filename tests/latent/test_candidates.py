@@ -115,6 +115,14 @@ def test_scores_risk_and_gradient_match_the_twin(shape, entropy):
         case.check(risk, lambda w, e=epsilon_y: twin.risk(*case.data, w, e, *entropy), tolerance)
 
 
+@pytest.mark.parametrize("epsilon_y", [0, 0.1, 1])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_one_candidate_each_matches_the_twin_with_few_rivals_and_with_all(shape, epsilon_y):
+    case = Case(*shape, n=300, most=2)
+    risk = case.problem.risk(Setting.of(epsilon_y, 1, 2, 0.5))
+    case.check(risk, lambda w: twin.risk(*case.data, w, epsilon_y, 1, 2, 0.5))
+
+
 @pytest.mark.parametrize("pair", [(1.5, 0.5), (1, 0), (0.5, -0.4), (0, -3), (30, 20), (np.inf, 0)])
 @pytest.mark.parametrize("shape", SHAPES[::2])
 def test_bound_matches_the_twin_and_touches_the_risk_from_above(shape, pair):
@@ -141,9 +149,10 @@ def test_a_loss_term_is_at_least_the_cost_of_the_prediction(entropy):
 
 @pytest.mark.parametrize("window", [(6, 1, None), (6, 4, 3), (7, 2, 3), (4, 9, 2)])
 @pytest.mark.parametrize("n_classes", [2, 12])
-def test_windows_equal_their_copies(n_classes, window):
+@pytest.mark.parametrize("longest", [5, 40])
+def test_windows_equal_their_copies(longest, n_classes, window):
     case = Case(n_classes, 37 * (window[2] or window[0]))
-    x = Candidates.windows([case.rng.normal(size=(t, 37)) for t in case.rng.integers(2, 40, len(case.y))], *window)
+    x = Candidates.windows([case.rng.normal(size=(t, 37)) for t in case.rng.integers(2, longest, len(case.y))], *window)
     bags = np.split(x.dense(), x.offsets[1:-1])
     risk = case.problem_of(x).risk(Setting.of(0.1, 1, 2, 0.5))
     case.check(risk, lambda w: twin.risk(bags, *case.data[1:], w, 0.1, 1, 2, 0.5))
