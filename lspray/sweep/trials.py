@@ -1,13 +1,14 @@
 """A trial, and the rule that prunes one."""
 
 import math
+from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from lspray.models.setting import Setting
 
-_LEADERS = 3
+_FEWEST_LEADERS = 3
 
 
 class Fold(NamedTuple):
@@ -46,17 +47,24 @@ def mean_loss(folds: Sequence[Fold]) -> float:
 
 
 class Leaders:
-    """The best few complete trials told so far. Ties go to the earlier."""
+    """The best complete trials told so far. Ties go to the earlier.
+
+    There are as many as a tenth of the trials told: that is the share TPE learns from, so pruning must not starve it.
+    """
 
     def __init__(self) -> None:
         self.trials: list[Trial] = []
+        self._told = 0
+        self._complete: list[Trial] = []
 
     def tell(self, trial: Trial) -> None:
+        self._told += 1
         if trial.state == "complete":
-            self.trials = sorted([*self.trials, trial], key=lambda leader: (leader.loss, leader.number))[:_LEADERS]
+            insort(self._complete, trial, key=lambda leader: (leader.loss, leader.number))
+        self.trials = self._complete[: max(_FEWEST_LEADERS, math.ceil(self._told / 10))]
 
     def bars(self, folds: int) -> list[float]:
         """Entry k: the highest mean over folds 0..k that any leader had. A trial that is above it is pruned."""
-        if len(self.trials) < _LEADERS:
+        if len(self.trials) < _FEWEST_LEADERS:
             return [math.inf] * folds
         return [max(mean_loss(leader.folds[: k + 1]) for leader in self.trials) for k in range(folds)]
