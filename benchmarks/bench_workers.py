@@ -1,17 +1,20 @@
 """Long fits on two workers against one, start-up apart."""
 
+import numpy as np
+
 from benchmarks.harness import Row
 from benchmarks.sweeps import seconds_once_started, uf_grid, warm_pool
 
 
+def timed(workers):
+    with warm_pool(workers) as pool:
+        return seconds_once_started(uf_grid(1797, 6, low=1e4, high=3e4, tol=1e-7), pool)
+
+
 def run():
-    long = uf_grid(1797, 6, low=3e3, high=1e4, tol=1e-6)
-    with warm_pool(2) as pool:
-        two, fits = seconds_once_started(long, pool)
-    with warm_pool(1) as pool:
-        one, _ = seconds_once_started(long, pool)
+    (two, fits), (one, _) = np.median([[timed(2), timed(1)] for _ in range(3)], axis=0)
     yield Row(
-        f"{fits} fits of {one / fits:.2f} s, 2 workers",
+        f"{fits:.0f} fits of {one / fits:.2f} s, 2 workers",
         "1 worker",
         "1.7× (aim 1.9×)",
         f"{one / two:.2f}×",
