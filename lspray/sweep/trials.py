@@ -53,15 +53,17 @@ class Leaders:
     """
 
     def __init__(self) -> None:
-        self.trials: list[Trial] = []
         self._told = 0
         self._complete: list[Trial] = []
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self._complete[: max(_FEWEST_LEADERS, math.ceil(self._told / 10))]
 
     def tell(self, trial: Trial) -> None:
         self._told += 1
         if trial.state == "complete":
             insort(self._complete, trial, key=lambda leader: (leader.loss, leader.number))
-        self.trials = self._complete[: max(_FEWEST_LEADERS, math.ceil(self._told / 10))]
 
     def bars(self, folds: int) -> list[float]:
         """Entry k: the highest mean over folds 0..k that any leader had. A trial that is above it is pruned."""
