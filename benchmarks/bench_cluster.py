@@ -15,11 +15,11 @@ import psutil
 from benchmarks.harness import Row, data_file
 from lspray.cluster.pool import RayPool
 from lspray.pipeline.outcome import Outcome
-from lspray.resources import resource
-from lspray.sweep.ledger import Ledger, parse_url
+from lspray.support.resources import resource
+from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import make_plan
 from lspray.sweep.run import search_all
-from lspray.sweep.scheduler import Counts, Scheduler
+from lspray.sweep.store.ledger import Ledger, parse_url
 from lspray.tracking.entries import Entries
 
 WORKERS = 256

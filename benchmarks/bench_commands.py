@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks.harness import Row
 from benchmarks.sweeps import command_seconds
-from lspray.resources import resource
+from lspray.support.resources import resource
 
 
 def run():

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.harness import data_file
 from lspray.data.digits import digit_windows
 from lspray.estimators.latent_input import as_candidates
-from lspray.models.candidates import CandidateProblem
+from lspray.models.candidates.problem import CandidateProblem
 from lspray.models.inputs import Candidates, offsets_of
 
 METHODS = {

@@ -9,11 +9,11 @@ from contextlib import closing
 from pathlib import Path
 
 from lspray.cluster.pool import RayPool
-from lspray.sweep.ledger import Ledger
+from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import make_plan
-from lspray.sweep.record import make_record, write_record
-from lspray.sweep.run import Venue, search_all
-from lspray.sweep.scheduler import Counts, Scheduler
+from lspray.sweep.run import RunOptions, search_all
+from lspray.sweep.store.ledger import Ledger
+from lspray.sweep.store.record import make_record, write_record
 from lspray.tracking.entries import Entries
 from lspray.tracking.mirror import Mirror
 from lspray.tracking.target import Target
@@ -58,7 +58,7 @@ def seconds_once_started(sweep, pool):
         store, entries = Path(folder), Entries(record, Path(folder))
         write_record(store, record)
         with (
-            closing(Ledger(Venue(store).ledger_url, plan.name)) as ledger,
+            closing(Ledger(RunOptions(store).ledger_url, plan.name)) as ledger,
             closing(Mirror(Target(store), plan.name, entries.key, store, print)) as mirror,
         ):
             mirror.write(entries.sweep())

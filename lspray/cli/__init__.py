@@ -11,9 +11,9 @@ import typer
 
 from lspray import __version__
 from lspray.cli import compare, infer, jobs, outputs, sweeps
-from lspray.collector import RARELY
 from lspray.errors import InputError, RunError
-from lspray.redact import redact
+from lspray.support.garbage import RARELY
+from lspray.support.redact import redact
 
 app = typer.Typer(
     help="Find the best latent or structured model for your data, and whether the difference is real.",

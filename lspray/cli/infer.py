@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lspray.names import DECODERS
+from lspray.support.algorithms import DECODERS
 
 if TYPE_CHECKING:
     from lspray.inference import Result

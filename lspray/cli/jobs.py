@@ -11,8 +11,8 @@ from typer import Argument, Exit, Option
 
 from lspray.cli import options
 from lspray.errors import InputError, RunError
-from lspray.files import file_name
-from lspray.redact import redact, remember
+from lspray.support.files import file_name
+from lspray.support.redact import redact, remember
 
 if TYPE_CHECKING:
     from lspray.cluster.jobs import Jobs
@@ -42,21 +42,22 @@ def submit(
     Store, ledger and tracking URI default to LSPRAY_STORE, LSPRAY_LEDGER and LSPRAY_TRACKING_URI on the head.
     """
     from lspray.cluster.jobs import Jobs
-    from lspray.sweep import document, parcel
+    from lspray.sweep.config import document
+    from lspray.sweep.config.spec import read_sweep
     from lspray.sweep.plan import make_plan
-    from lspray.sweep.record import anchored_content
-    from lspray.sweep.spec import read_sweep
+    from lspray.sweep.remote import upload
+    from lspray.sweep.store.record import anchored_content
 
     remember(ledger, tracking_uri)
     assignments = overrides or ()
     checked = read_sweep(document.read(sweep, assignments)) if shared_data else make_plan(sweep, assignments).sweep
-    parcel.check_lasting(store, ledger, tracking_uri, settled=False)
+    upload.check_lasting(store, ledger, tracking_uri, settled=False)
     with tempfile.TemporaryDirectory() as scratch:
-        venue = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri}
-        packed = parcel.pack_sweep(checked, Path(scratch), shared_data)
+        where = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri}
+        packed = upload.pack_sweep(checked, Path(scratch), shared_data)
         content = {"sweep": packed, "original": anchored_content(checked)}
-        parcel.write_manifest(Path(scratch), **venue, **content, workers=workers, retry_failed=retry_failed)
-        public = {key: value for key, value in venue.items() if value and key != "ledger" and value == redact(value)}
+        upload.write_manifest(Path(scratch), **where, **content, workers=workers, retry_failed=retry_failed)
+        public = {key: value for key, value in where.items() if value and key != "ledger" and value == redact(value)}
         jobs = Jobs(address)
         job_id = jobs.submit("job", Path(scratch), public | {"sweep": checked.heading.name})
     print(f"Job: {job_id}", flush=True)
@@ -110,7 +111,7 @@ def fetch(
 ) -> None:
     """Download a finished job's results, report and models."""
     from lspray.cluster.jobs import Jobs
-    from lspray.sweep import courier
+    from lspray.sweep.remote import fetch as remote
     from lspray.tracking.download import download
     from lspray.tracking.target import Target
 
@@ -121,7 +122,7 @@ def fetch(
         jobs = Jobs(address)
         found = jobs.find(job)
         folder = out or options.DEFAULT_STORE / file_name(found.metadata["sweep"])
-        courier.fetch(jobs, found, folder)
+        remote.fetch(jobs, found, folder)
     else:
         raise InputError("give --address; or --tracking-uri and a sweep's name")
     print(f"Fetched into {folder}. Report: {folder / 'report.html'}")
@@ -129,19 +130,19 @@ def fetch(
 
 def job() -> None:
     """What `submit` runs on the head."""
-    from lspray.sweep import parcel
+    from lspray.sweep.remote import upload
 
     # Before the slow imports, so that a refusal is prompt.
-    manifest = parcel.read_manifest()
+    manifest = upload.read_manifest()
     store, ledger, tracking_uri = manifest["store"], manifest["ledger"], manifest["tracking_uri"]
-    parcel.check_lasting(store, ledger, tracking_uri, settled=True)
+    upload.check_lasting(store, ledger, tracking_uri, settled=True)
 
     from lspray.cli.progress import TerminalWatcher
     from lspray.cli.sweeps import watch
     from lspray.cluster.jobs import keep_folder_on_head
-    from lspray.sweep.courier import KEY_LINE
     from lspray.sweep.plan import make_plan
-    from lspray.sweep.run import Venue
+    from lspray.sweep.remote.fetch import KEY_LINE
+    from lspray.sweep.run import RunOptions
 
     class JobWatcher(TerminalWatcher):
         def begin(self, key: str) -> None:
@@ -152,20 +153,20 @@ def job() -> None:
     keep_folder_on_head()
     address = os.environ.get("RAY_ADDRESS", "auto")
     folder = Path(store or options.DEFAULT_STORE)
-    venue = Venue(folder, manifest["workers"], address, tracking_uri, ledger, manifest["retry_failed"])
-    watch(make_plan(manifest["sweep"]), venue, JobWatcher(), manifest["original"])
+    where = RunOptions(folder, manifest["workers"], address, tracking_uri, ledger, manifest["retry_failed"])
+    watch(make_plan(manifest["sweep"]), where, JobWatcher(), manifest["original"])
 
 
 def pack() -> None:
     """What `fetch` runs on the head."""
-    from lspray.sweep import courier
+    from lspray.sweep.remote import fetch as remote
 
-    courier.pack()
+    remote.pack()
 
 
 def _follow(jobs: "Jobs", job_id: str, to_end: bool) -> None:
     """Unless `to_end`, only until the job is past its checks and has given its link. Exits as the job did."""
-    from lspray.sweep.courier import KEY_LINE
+    from lspray.sweep.remote.fetch import KEY_LINE
 
     leave_at, this_job = None, f"{job_id} --address {redact(jobs.address)}"
     try:

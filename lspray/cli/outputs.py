@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from lspray.cli import options
 from lspray.errors import InputError, RunError, suggest
-from lspray.files import file_name
-from lspray.redact import redact
+from lspray.support.files import file_name
+from lspray.support.redact import redact
 
 
 def ui(
@@ -75,8 +75,8 @@ def predict(
     from lspray.data.spec import DataSpec
     from lspray.pipeline.model_file import load_model
     from lspray.report.cells import write_csv
-    from lspray.sweep import document
-    from lspray.sweep.sections import parse
+    from lspray.sweep.config import document
+    from lspray.sweep.config.sections import parse
 
     if out and out.exists() and Path(data).exists() and out.samefile(data):
         raise InputError(f"--out would overwrite {data}; name another file")

@@ -9,8 +9,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from lspray.report import print_summary
 from lspray.report.summary import print_line
-from lspray.sweep.scheduler import Counts
-from lspray.sweep.watcher import Watcher
+from lspray.sweep.execution.scheduler import Counts
+from lspray.sweep.progress import Watcher
 
 _LINE_SECONDS = 3
 

@@ -8,12 +8,12 @@ from typer import Argument, Exit, Option
 
 from lspray.cli import options
 from lspray.errors import InputError, suggest
-from lspray.resources import resource
+from lspray.support.resources import resource
 
 if TYPE_CHECKING:
     from lspray.cli.progress import TerminalWatcher
     from lspray.sweep.plan import Plan
-    from lspray.sweep.run import Venue
+    from lspray.sweep.run import RunOptions
 
 _MOST_DIFFERENCES = 30
 
@@ -70,9 +70,9 @@ def run(
     """Search, train, test, and say which method wins. Run it again to resume."""
     from lspray.cli.progress import TerminalWatcher
     from lspray.sweep.plan import make_plan
-    from lspray.sweep.run import Venue
+    from lspray.sweep.run import RunOptions
 
-    venue = Venue(store, workers, address, tracking_uri, ledger, retry_failed)
+    venue = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
     plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
     watch(plan, venue, watcher)
     print(f"\nReport: {venue.folder(plan.name) / 'report.html'}")
@@ -92,10 +92,10 @@ def reproduce(
     """Fit a recorded sweep again, without the ledger, and report any difference."""
     from lspray.cli.progress import TerminalWatcher
     from lspray.sweep import reproduce as again
-    from lspray.sweep.run import Venue
+    from lspray.sweep.run import RunOptions
 
     with TerminalWatcher() as watcher:
-        found = again.reproduce(run_id, Venue(store, workers, address, tracking_uri), overrides or (), watcher)
+        found = again.reproduce(run_id, RunOptions(store, workers, address, tracking_uri), overrides or (), watcher)
     if not found:
         print("Reproduced: every fit, result and test is identical to the record.")
         return
@@ -104,7 +104,7 @@ def reproduce(
     raise Exit(1)
 
 
-def watch(plan: "Plan", venue: "Venue", watcher: "TerminalWatcher", content: dict[str, Any] | None = None) -> None:
+def watch(plan: "Plan", venue: "RunOptions", watcher: "TerminalWatcher", content: dict[str, Any] | None = None) -> None:
     from lspray.sweep.run import execute
 
     with watcher:
@@ -114,7 +114,7 @@ def watch(plan: "Plan", venue: "Venue", watcher: "TerminalWatcher", content: dic
 
 
 def _outline(plan: "Plan") -> list[str]:
-    from lspray.sweep.record import describe_data
+    from lspray.sweep.store.record import describe_data
 
     protocol, several = plan.protocol, len(plan.tasks) > 1
     folds = f"{protocol.folds} folds" + f" × {protocol.inner_folds} inner" * bool(protocol.inner_folds)

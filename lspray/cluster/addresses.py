@@ -6,7 +6,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from lspray.errors import InputError, RunError
-from lspray.redact import redact
+from lspray.support.redact import redact
 
 TOKEN_ADVICE = (
     "set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN to the token that the cluster was started with "

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from lspray import __version__
-from lspray.child import CLOSED, Pipe, descendants, kill, to_parent
 from lspray.cluster.addresses import TOKEN_ADVICE
 from lspray.cluster.task import fit_batch
+from lspray.support.process import CLOSED, Pipe, descendants, kill, to_parent
 
 _RETRIES = 5  # of a task whose worker or node died
 _CENSUS_SECONDS = 1.0

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from lspray.cluster.addresses import TOKEN_ADVICE, check_reachable
 from lspray.cluster.environment import NO_REPORTS
 from lspray.errors import InputError, RunError
-from lspray.redact import redact, remember
+from lspray.support.redact import redact, remember
 
 UPLOAD_LIMIT = 100 << 20  # Ray's
 _ADVICE = "give the URL of the Ray dashboard, such as http://HEAD:8265"

@@ -9,7 +9,6 @@ from typing import Any
 
 from joblib import cpu_count
 
-from lspray.child import Child
 from lspray.cluster import environment
 from lspray.cluster.addresses import check_reachable
 from lspray.data.dataset import Dataset
@@ -17,7 +16,8 @@ from lspray.errors import InputError, RunError
 from lspray.pipeline.examples import represent
 from lspray.pipeline.fit import Fit
 from lspray.pipeline.outcome import Outcome
-from lspray.redact import redact
+from lspray.support.process import Child
+from lspray.support.redact import redact
 
 _DEMAND = 256  # batches queued beyond what the cluster can run, for its autoscaler to see
 _HEAD_ADVICE = "give the head's HOST:PORT, usually port 6379, or 'auto' on a node of the cluster"
@@ -65,7 +65,7 @@ class RayPool:
                 case ("crashed", number, error):
                     # Nothing tells which fit of several was the cause.
                     fits = self._running.pop(number)
-                    finished.append([(fit, None if fits[1:] else Outcome(error=error, passing=True)) for fit in fits])
+                    finished.append([(fit, None if fits[1:] else Outcome(error=error, transient=True)) for fit in fits])
                 case ("slots", slots):
                     self._count(slots)
                 case ("fatal", cause):

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lspray.data import digits, formats, limits
+from lspray.data import digits, limits
 from lspray.data.dataset import Dataset, DataWarning, Index, Label
-from lspray.data.examples import Examples, Request, align, encode, join
-from lspray.data.grids import add_grid_features
-from lspray.data.loader import call_loader
-from lspray.data.noise import add_noise
-from lspray.data.numerals import number
-from lspray.data.skeletons import add_skeleton_features
+from lspray.data.features.grids import add_grid_features
+from lspray.data.features.noise import add_noise
+from lspray.data.features.skeletons import add_skeleton_features
+from lspray.data.raw import RawData, Request, align, encode, join
+from lspray.data.readers import formats
+from lspray.data.readers.loader import call_loader
+from lspray.data.readers.numerals import number
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, suggest
 
@@ -26,7 +27,7 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
     if spec.builtin:
         X, y = digits.digit_windows(spec.samples, digits.NOISE if spec.noise is None else spec.noise, seed)
         offsets = np.arange(len(X) + 1) * X.shape[1]
-        return _dataset(Examples("bags", X.reshape(-1, X.shape[2]), offsets, "the built-in digits", y), spec)
+        return _dataset(RawData("bags", X.reshape(-1, X.shape[2]), offsets, "the built-in digits", y), spec)
     examples = _read(spec.path, request, seed)
     if spec.test_path:
         examples = join(examples, _read(spec.test_path, request, seed))
@@ -58,13 +59,13 @@ def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | No
     return _dataset(examples, spec)
 
 
-def _read(location: str | None, request: Request, seed: int) -> Examples:
+def _read(location: str | None, request: Request, seed: int) -> RawData:
     if request.spec.loader or location is None:
         return call_loader(location, request, seed)
     return formats.read(location, request)
 
 
-def _align_vocabulary(examples: Examples, names: tuple[str, ...] | None, width: int) -> None:
+def _align_vocabulary(examples: RawData, names: tuple[str, ...] | None, width: int) -> None:
     own = examples.feature_names or ()
     if own and own[0].isdecimal():
         # svmlight numbers the features that other formats name or merely count.
@@ -83,7 +84,7 @@ def _align_vocabulary(examples: Examples, names: tuple[str, ...] | None, width: 
     examples.content = "numbers"
 
 
-def _split_by_folds(examples: Examples, spec: DataSpec) -> Examples:
+def _split_by_folds(examples: RawData, spec: DataSpec) -> RawData:
     """The folds are spent on choosing the test set; the search makes its own splits of the rest."""
     if examples.folds is None:
         raise InputError(f"{examples.source}: train_folds and test_folds need 'fold', to say where the folds are")
@@ -103,7 +104,7 @@ def _split_by_folds(examples: Examples, spec: DataSpec) -> Examples:
     return examples if np.all(train | test) else examples.only(train | test)
 
 
-def _add_features(examples: Examples, request: Request, seed: int) -> None:
+def _add_features(examples: RawData, request: Request, seed: int) -> None:
     # A stream of its own, so that the noise is independent of splits drawn from the same seed.
     rng = np.random.default_rng([seed, *b"noise"])
     if sparse.issparse(examples.rows):
@@ -122,7 +123,7 @@ def _add_features(examples: Examples, request: Request, seed: int) -> None:
         add_noise(examples.rows, request.spec.noise, rng)
 
 
-def _dataset(examples: Examples, spec: DataSpec) -> Dataset:
+def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
     labels, classes = (None, ()) if examples.labels is None else _classes(examples, examples.labels, spec)
     return Dataset(
         examples.structure,
@@ -147,7 +148,7 @@ def _texts(values: NDArray[Any] | None) -> tuple[str, ...] | None:
     return None if values is None else tuple(map(str, values.tolist()))
 
 
-def _classes(examples: Examples, labels: NDArray[Any], spec: DataSpec) -> tuple[Index, tuple[Label, ...]]:
+def _classes(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> tuple[Index, tuple[Label, ...]]:
     source = examples.source
     if labels.dtype == object:
         for i in np.flatnonzero((labels != labels) | np.equal(labels, np.array(None)))[:1]:

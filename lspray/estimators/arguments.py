@@ -14,7 +14,7 @@ import numpy as np
 from lspray.errors import InputError, check_choice
 from lspray.estimators.weights import check_weights
 from lspray.models.setting import Setting
-from lspray.names import CUTS, DECODERS, LEARNERS, SOLVERS
+from lspray.support.algorithms import CUTS, DECODERS, LEARNERS, SOLVERS
 
 
 def check_count(name: str, value: Any) -> None:

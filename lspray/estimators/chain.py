@@ -8,10 +8,10 @@ from lspray.estimators.common import train
 from lspray.estimators.sequences import pack
 from lspray.estimators.structured import NodeLabeller
 from lspray.models.base import Vector
-from lspray.models.chain import ChainProblem, edges_of
-from lspray.models.chain_passes import decode, forward_backward
+from lspray.models.chain.passes import decode, forward_backward
+from lspray.models.chain.problem import ChainProblem, edges_of
 from lspray.models.inputs import Index, Sequences
-from lspray.models.node_rows import Floats, frozen
+from lspray.models.nodes.rows import Floats, frozen
 from lspray.models.setting import Setting
 
 

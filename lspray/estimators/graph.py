@@ -19,12 +19,12 @@ from lspray.estimators.weights import shares_of
 from lspray.learners.cccp import Descent
 from lspray.learners.hinge import hinge_cccp
 from lspray.models.base import Vector
-from lspray.models.graph import GraphProblem, RootedEdges
-from lspray.models.graph_batch import batch_of, full_batch
-from lspray.models.graph_decoding import Decoders, decode, decoders_for, expect
+from lspray.models.graph.batch import batch_of, full_batch
+from lspray.models.graph.decoding import Decoders, decode, decoders_for, expect
+from lspray.models.graph.problem import GraphProblem, RootedEdges
 from lspray.models.inputs import Graphs, Index, Sequences
-from lspray.models.node_rows import Floats
-from lspray.models.nodes import label_scores
+from lspray.models.nodes.problem import label_scores
+from lspray.models.nodes.rows import Floats
 from lspray.models.setting import Setting
 
 COLD_ITER = 1000  # prediction has no messages to start from

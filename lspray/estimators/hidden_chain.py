@@ -17,11 +17,11 @@ from lspray.estimators.sequences import pack
 from lspray.estimators.structured import by_label, start_of, state_scores
 from lspray.estimators.weights import class_weights, costs_of, shares_of
 from lspray.models.base import Vector
-from lspray.models.hidden_chain import HiddenChainProblem, best_paths
-from lspray.models.hidden_chain_passes import over_paths
+from lspray.models.hidden_chain.passes import over_paths
+from lspray.models.hidden_chain.problem import HiddenChainProblem, best_paths
 from lspray.models.inputs import Index
-from lspray.models.node_rows import Floats, frozen
-from lspray.models.node_secant import Mix
+from lspray.models.nodes.rows import Floats, frozen
+from lspray.models.nodes.secant import Mix
 
 
 class HiddenChainClassifier(HiddenChainArguments, ClassifierMixin, BaseEstimator):

@@ -18,7 +18,7 @@ from lspray.estimators.arguments import (
 from lspray.estimators.latent_input import as_candidates
 from lspray.estimators.weights import class_weights, costs_of, shares_of
 from lspray.models.base import Vector
-from lspray.models.candidates import CandidateProblem, score
+from lspray.models.candidates.problem import CandidateProblem, score
 from lspray.models.inputs import Candidates, Index
 
 

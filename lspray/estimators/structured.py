@@ -19,9 +19,9 @@ from lspray.estimators.sequences import flat_labels
 from lspray.estimators.weights import shares_of
 from lspray.models.base import Vector
 from lspray.models.inputs import Index, Sequences
-from lspray.models.node_rows import Floats, Rows, all_scores, rows_of, unpack
-from lspray.models.node_start import clustered_start
-from lspray.models.nodes import NodeProblem, label_scores
+from lspray.models.nodes.problem import NodeProblem, label_scores
+from lspray.models.nodes.rows import Floats, Rows, all_scores, rows_of, unpack
+from lspray.models.nodes.start import clustered_start
 from lspray.models.setting import Setting
 
 

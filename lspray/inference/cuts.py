@@ -5,9 +5,9 @@ That needs each edge's 2×2 table of the labels on offer to be submodular: f(0,0
 
 import numpy as np
 
+from lspray.compile.jit import kernel
 from lspray.inference.factors import ROUNDING, Factors, Index, evaluate, inlined, inner, leaf, n_states
 from lspray.inference.maxflow import SINK, Network, connect, maximise_flow
-from lspray.jit import kernel
 
 
 @inlined

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from lspray.compile.jit import kernel
 from lspray.inference.factors import Factors, Index, Links, Scores, allocating, best_of, inner, n_states
 from lspray.inference.messages import complete, gather, pin, reduce, send, softmax, workspace
-from lspray.jit import kernel
 
 
 @kernel

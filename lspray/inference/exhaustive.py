@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lspray.compile.jit import kernel
 from lspray.inference.factors import Factors, Index, Links, Scores, allocating, entry_of, factor_score, inner, n_states
 from lspray.inference.messages import exp
-from lspray.jit import kernel
 
 MAX_LABELLINGS = 2**24
 

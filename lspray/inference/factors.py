@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.jit import kernel
+from lspray.compile.jit import kernel
 
 Index = NDArray[np.int64]
 Scores = NDArray[np.float64]

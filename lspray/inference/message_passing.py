@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lspray.compile.jit import REORDER, kernel
 from lspray.inference.factors import (
     Factors,
     Index,
@@ -33,7 +34,6 @@ from lspray.inference.factors import (
     polish,
 )
 from lspray.inference.messages import exp, gather, pin, reduce, send, softmax, workspace
-from lspray.jit import REORDER, kernel
 
 EARLIER, LATER = 1, 2
 PATIENCE = 5  # sweeps there and back between two tests of progress

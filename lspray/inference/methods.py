@@ -19,7 +19,7 @@ from lspray.inference.maxflow import empty_network
 from lspray.inference.message_passing import ascend, smooth
 from lspray.inference.reduction import to_pairs
 from lspray.inference.result import Result
-from lspray.names import DECODERS
+from lspray.support.algorithms import DECODERS
 
 METHODS = DECODERS
 TEMPERED = ("auto", "exhaustive", "dp", "message_passing")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lspray.jit import kernel
+from lspray.compile.jit import kernel
 from lspray.models.base import Vector
-from lspray.models.candidates_oracle import CandidateOracle
+from lspray.models.candidates.oracle import CandidateOracle
 from lspray.models.inputs import Index
 from lspray.models.oracle import Oracle, loop_for
 

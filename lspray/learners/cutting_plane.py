@@ -6,7 +6,7 @@ under the planes so far. Each cut is made near the best weights yet, on the way 
 
 import numpy as np
 
-from lspray.jit import kernel
+from lspray.compile.jit import kernel
 from lspray.learners.certificate import Certificate
 from lspray.models.base import Vector
 from lspray.models.inputs import Index

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lspray.jit import kernel
+from lspray.compile.jit import kernel
 from lspray.learners.certificate import Certificate, clip
 from lspray.learners.planes import Planes, add, drop, flat_planes, height, merge_lightest, repacked, spread
 from lspray.learners.simplex import Simplices, suits_simplices

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from lspray import names
 from lspray.errors import InputError, suggest
 from lspray.learners.certificate import Certificate, HingeFit, hinge_risk
 from lspray.learners.cutting_plane import cutting_plane
@@ -12,8 +11,9 @@ from lspray.models.base import Vector
 from lspray.models.inputs import Index
 from lspray.models.oracle import HingeProblem, Oracle
 from lspray.models.setting import Setting
+from lspray.support import algorithms
 
-LEARNERS = dict(zip(names.LEARNERS, (frank_wolfe, cutting_plane, subgradient), strict=True))
+LEARNERS = dict(zip(algorithms.LEARNERS, (frank_wolfe, cutting_plane, subgradient), strict=True))
 
 
 def minimize_hinge(

@@ -10,9 +10,9 @@ import numpy as np
 from numba import types
 from numba.extending import overload_method, register_jitable
 
-from lspray.jit import REORDER, kernel
+from lspray.compile.jit import REORDER, kernel
+from lspray.compile.linked import LINKED
 from lspray.models.base import CompiledRisk, Function, Vector
-from lspray.models.linked import LINKED
 
 WINDOW = 10
 """A descent has stalled when this many steps together gain less than tol·J."""

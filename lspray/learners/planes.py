@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.jit import kernel
+from lspray.compile.jit import kernel
 from lspray.models.base import Vector
 from lspray.models.inputs import Index
 

@@ -8,9 +8,9 @@ from typing import TypeGuard
 
 import numpy as np
 
-from lspray.jit import REORDER, kernel
+from lspray.compile.jit import REORDER, kernel
 from lspray.models.base import Vector
-from lspray.models.candidates_oracle import CandidateOracle, fetch, push_classes, score_classes, squared_norms
+from lspray.models.candidates.oracle import CandidateOracle, fetch, push_classes, score_classes, squared_norms
 from lspray.models.inputs import Index
 
 _AHEAD = 2  # visits between asking for a row and reading it

@@ -6,7 +6,7 @@ learner too has a duality gap. Later passes weigh more, which forgets a poor sta
 
 import numpy as np
 
-from lspray.jit import kernel
+from lspray.compile.jit import kernel
 from lspray.learners.certificate import Certificate, clip
 from lspray.models.base import Vector
 from lspray.models.inputs import Index

@@ -11,13 +11,13 @@ import numpy as np
 
 from lspray.data.dataset import Index
 from lspray.data.splits import Split
-from lspray.files import digest
 from lspray.pipeline import features, training
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.model_file import pack
 from lspray.pipeline.outcome import Outcome
 from lspray.pipeline.recipe import Recipe, estimator_class
-from lspray.redact import redact
+from lspray.support.files import digest
+from lspray.support.redact import redact
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +68,8 @@ class Fitter:
             with time_limit(seconds):
                 outcome = self._run(fit, examples, threads)
         except Exception as error:
-            passing = isinstance(error, MemoryError | OSError) and not isinstance(error, TimeoutError)
-            outcome = Outcome(error=redact(f"{type(error).__name__}: {error}"), passing=passing)
+            transient = isinstance(error, MemoryError | OSError) and not isinstance(error, TimeoutError)
+            outcome = Outcome(error=redact(f"{type(error).__name__}: {error}"), transient=transient)
         return outcome._replace(seconds=time.perf_counter() - start)
 
     def _run(self, fit: Fit, examples: Examples, threads: int) -> Outcome:

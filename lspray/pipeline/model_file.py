@@ -12,12 +12,12 @@ from lspray import __version__
 from lspray.data.dataset import Dataset
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
-from lspray.files import write_json, write_whole
 from lspray.pipeline.examples import View
 from lspray.pipeline.features import Arrays
 from lspray.pipeline.model import Model
 from lspray.pipeline.recipe import Recipe, estimator_class
 from lspray.pipeline.training import Member
+from lspray.support.files import write_json, write_whole
 
 FORMAT = 1
 # The data keys that say how a file is laid out, which a file to be predicted shares.

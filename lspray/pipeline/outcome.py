@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Outcome(NamedTuple):
     """`payload` is the held-out predictions, or the model if nothing was held out.
 
-    A `passing` error is the machine's and not the fit's, such as a lack of memory: the next run tries again.
+    A `transient` error is the machine's and not the fit's, such as a lack of memory: the next run tries again.
     """
 
     objective: float | None = None
@@ -16,4 +16,4 @@ class Outcome(NamedTuple):
     error: str | None = None
     seconds: float = 0.0
     node: str = ""
-    passing: bool = False
+    transient: bool = False

@@ -7,14 +7,14 @@ from importlib import import_module
 from numbers import Real
 from typing import Any
 
-from lspray.collector import collecting_rarely
 from lspray.data.dataset import Dataset, Label
 from lspray.errors import InputError, suggest
 from lspray.estimators.arguments import ChainArguments, GraphArguments, HiddenChainArguments, LatentArguments
-from lspray.files import digest
 from lspray.models.setting import Setting, rounded
 from lspray.pipeline.examples import View, check_view
 from lspray.pipeline.features import Preprocessing
+from lspray.support.files import digest
+from lspray.support.garbage import collecting_rarely
 
 # Raise it with any change that moves a fit's result: the ledger then reuses nothing older.
 SOLVER_VERSION = 1

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from lspray.report import axes
 from lspray.report.chart import Chart, shortened
-from lspray.report.trials import Level, Trial, level
-from lspray.report.wording import Metric, Record, counted, setting_text, value_text
+from lspray.report.trials import Level, TrialRow, level
+from lspray.report.wording import LossFormat, Record, counted, setting_text, value_text
 
 _WIDE = 520
 _SHADES = 6
@@ -27,7 +27,7 @@ def colours(methods: list[str]) -> dict[str, str]:
     return {method: f"c{i % _COLOURS}" for i, method in enumerate(methods)}
 
 
-def fold_losses(entries: list[Record], metric: Metric, colour: dict[str, str]) -> Chart:
+def fold_losses(entries: list[Record], metric: LossFormat, colour: dict[str, str]) -> Chart:
     """A row per method: each fold's test loss, the mean, and one standard error either side."""
     reach = [metric.scale * x for r in entries for x in (*r["test_losses"], r["mean"] - r["sem"], r["mean"] + r["sem"])]
     x = axes.linear(f"test loss ({metric.label})", reach)
@@ -43,7 +43,7 @@ def fold_losses(entries: list[Record], metric: Metric, colour: dict[str, str]) -
     return chart
 
 
-def parameter_charts(result: Record, trials: list[Trial], metric: Metric, colour: str) -> Iterator[Chart]:
+def parameter_charts(result: Record, trials: list[TrialRow], metric: LossFormat, colour: str) -> Iterator[Chart]:
     """For each searched parameter of a method, the tuning score of every complete or pruned trial."""
     shown = [t for t in trials if t.method == result["method"] and t.losses and t.state != "failed"]
     shown.sort(key=lambda trial: (trial.chosen, trial.complete))
@@ -64,7 +64,7 @@ def parameter_charts(result: Record, trials: list[Trial], metric: Metric, colour
         yield chart
 
 
-def plane(trials: list[Trial], metric: Metric, colour: dict[str, str]) -> Plane | None:
+def plane(trials: list[TrialRow], metric: LossFormat, colour: dict[str, str]) -> Plane | None:
     """The tuning score at each (a, b): the lowest that a search found there, averaged over the searches."""
     found: dict[tuple[float, float], dict[int, float]] = defaultdict(dict)
     winners: dict[str, set[tuple[float, float]]] = defaultdict(set)
@@ -94,7 +94,7 @@ def plane(trials: list[Trial], metric: Metric, colour: dict[str, str]) -> Plane 
     return Plane(chart, [(style, metric.text(bound)) for bound, style in shades.items()], list(winners))
 
 
-def progress(trials: list[Trial], metric: Metric, colour: dict[str, str]) -> Chart | None:
+def progress(trials: list[TrialRow], metric: LossFormat, colour: dict[str, str]) -> Chart | None:
     """Each method's best tuning score so far, averaged over its searches."""
     curves = {method: curve for method in colour if (curve := best_so_far([t for t in trials if t.method == method]))}
     if not curves:
@@ -113,7 +113,7 @@ def progress(trials: list[Trial], metric: Metric, colour: dict[str, str]) -> Cha
     return chart
 
 
-def best_so_far(trials: list[Trial]) -> list[tuple[int, float]]:
+def best_so_far(trials: list[TrialRow]) -> list[tuple[int, float]]:
     """(trials so far, mean over searches of the lowest complete loss), from when every search has one."""
     searches = defaultdict(list)
     for trial in trials:
@@ -127,7 +127,7 @@ def best_so_far(trials: list[Trial]) -> list[tuple[int, float]]:
     return curve
 
 
-def convergence(trials: list[Trial], colour: dict[str, str]) -> Chart | None:
+def convergence(trials: list[TrialRow], colour: dict[str, str]) -> Chart | None:
     """A row per method: the passes over the data that each fit took."""
     fits = [(trial.method, max(passes, 1), converged) for trial in trials for passes, converged in trial.passes]
     if not fits:
@@ -162,7 +162,7 @@ def _shades(losses: list[float]) -> dict[float, str]:
     return {bound: f"s{round(i * (_SHADES - 1) / max(len(bounds) - 1, 1))}" for i, bound in enumerate(bounds)}
 
 
-def _tip(trial: Trial, metric: Metric) -> str:
+def _tip(trial: TrialRow, metric: LossFormat) -> str:
     search = "final search" if trial.outer < 0 else f"split {trial.outer}"
     note = "" if trial.complete else f", pruned after {counted(len(trial.losses), 'fold')}"
     return f"{metric.text(trial.loss)} at {setting_text(trial.params)} ({search}, trial {trial.number}{note})"

@@ -7,15 +7,15 @@ from pathlib import Path
 from statistics import median
 
 from lspray.errors import InputError
-from lspray.files import write_whole
 from lspray.report import figures, tables, wording
 from lspray.report.advice import warnings
 from lspray.report.cells import write_csv
 from lspray.report.markup import latex, markdown
 from lspray.report.tables import Cell, Table
-from lspray.report.trials import Trial, read_trials
-from lspray.report.wording import Metric, Record, under
-from lspray.resources import resource
+from lspray.report.trials import TrialRow, read_trials
+from lspray.report.wording import LossFormat, Record, under
+from lspray.support.files import write_whole
+from lspray.support.resources import resource
 
 _FORMAT = 1
 
@@ -29,7 +29,7 @@ def write_report(folder: Path) -> Path:
     return folder / "report.html"
 
 
-def _read(folder: Path) -> tuple[Record, dict[str, list[Trial]]]:
+def _read(folder: Path) -> tuple[Record, dict[str, list[TrialRow]]]:
     path = folder / "results.json"
     try:
         results = json.loads(path.read_bytes())
@@ -58,7 +58,7 @@ def _write_tables(folder: Path, results: Record) -> None:
         write_whole(folder / f"{name}.tex", "\n".join(map(latex, laid_out[name])))
 
 
-def _render(results: Record, trials: dict[str, list[Trial]]) -> str:
+def _render(results: Record, trials: dict[str, list[TrialRow]]) -> str:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
@@ -83,8 +83,8 @@ def _render(results: Record, trials: dict[str, list[Trial]]) -> str:
     )
 
 
-def _section(results: Record, condition: str, trials: list[Trial], colour: dict[str, str]) -> Record:
-    metric, entries = Metric.named(results["metric"]), under(condition, results["results"])
+def _section(results: Record, condition: str, trials: list[TrialRow], colour: dict[str, str]) -> Record:
+    metric, entries = LossFormat.named(results["metric"]), under(condition, results["results"])
     return {
         "condition": condition,
         "methods": [result["method"] for result in entries],
@@ -101,7 +101,7 @@ def _section(results: Record, condition: str, trials: list[Trial], colour: dict[
     }
 
 
-def _counts(trials: list[Trial]) -> Table:
+def _counts(trials: list[TrialRow]) -> Table:
     rows = []
     for method in dict.fromkeys(trial.method for trial in trials):
         own = [trial for trial in trials if trial.method == method]
@@ -115,7 +115,7 @@ def _counts(trials: list[Trial]) -> Table:
     )
 
 
-def _errors(trials: list[Trial]) -> Table:
+def _errors(trials: list[TrialRow]) -> Table:
     counts = Counter((trial.method, error) for trial in trials for error in trial.errors)
     rows = [[Cell(method), Cell(error), Cell(f"{n:,}")] for (method, error), n in counts.most_common(10)]
     return Table("The commonest causes of failed fits; fits.csv has them all.", ["method", "error", "fits"], rows, 2)

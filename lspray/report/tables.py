@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from lspray.report.wording import (
-    Metric,
+    LossFormat,
     Record,
     conditions,
     has_conditions,
@@ -35,7 +35,7 @@ class Table(NamedTuple):
 
 def loss_table(results: Record) -> Table:
     """Methods by conditions, or the other way round if that is what fits a page."""
-    metric, columns = Metric.named(results["metric"]), conditions(results)
+    metric, columns = LossFormat.named(results["metric"]), conditions(results)
     found = {(result["condition"], result["method"]): result for result in results["results"]}
     failed = {(failure["condition"], failure["method"]) for failure in results["failures"]}
     beaten = {(verdict["condition"], method) for verdict in results["verdicts"] for method in verdict["beats"]}
@@ -91,7 +91,7 @@ def p_table(tests: list[Record], decisive: bool, suffix: str = "") -> Table:
 
 def settings_table(results: Record, condition: str) -> Table:
     """A row per search, and one for the final model where it had a search of its own."""
-    metric, entries = Metric.named(results["metric"]), under(condition, results["results"])
+    metric, entries = LossFormat.named(results["metric"]), under(condition, results["results"])
     names = _parameters(entries)
     rows = []
     for result in entries:
@@ -110,7 +110,7 @@ def settings_table(results: Record, condition: str) -> Table:
 
 def brief_table(results: Record, condition: str) -> Table:
     """A row per method: its test loss and one setting."""
-    metric, entries = Metric.named(results["metric"]), under(condition, results["results"])
+    metric, entries = LossFormat.named(results["metric"]), under(condition, results["results"])
     best = [verdict["best"] for verdict in under(condition, results["verdicts"])]
     rows = [
         [Cell(r["method"], r["method"] in best), Cell(_setting(r)), Cell(metric.with_sem(r), r["method"] in best)]

@@ -9,12 +9,13 @@ from typing import Any
 
 from lspray.report.cells import read_csv
 from lspray.report.wording import Record, value_text
+from lspray.support.moved import former_names
 
 Level = float | str
 
 
 @dataclass
-class Trial:
+class TrialRow:
     """One setting in one search. `outer` is −1 in the search for the final model."""
 
     method: str
@@ -49,9 +50,9 @@ def level(value: Any) -> Level:
     return text if math.isnan(number) else number
 
 
-def read_trials(path: Path, results: Record) -> dict[str, list[Trial]]:
+def read_trials(path: Path, results: Record) -> dict[str, list[TrialRow]]:
     """The trials of each condition, each search's in order, with the winners that `results` names marked."""
-    searches: dict[tuple[str, str, int], dict[str, Trial]] = defaultdict(dict)
+    searches: dict[tuple[str, str, int], dict[str, TrialRow]] = defaultdict(dict)
     for row in read_csv(path):
         search = searches[row["condition"], row["method"], int(row["outer"])]
         if row["trial"] not in search:
@@ -62,7 +63,7 @@ def read_trials(path: Path, results: Record) -> dict[str, list[Trial]]:
         for result in results["results"]
         for outer, params in enumerate([result["final_params"], *result["params"]], start=-1)
     }
-    trials: dict[str, list[Trial]] = defaultdict(list)
+    trials: dict[str, list[TrialRow]] = defaultdict(list)
     for key, search in searches.items():
         ordered = sorted(search.values(), key=lambda trial: trial.number)
         if (params := winners.get(key)) is not None:
@@ -71,14 +72,14 @@ def read_trials(path: Path, results: Record) -> dict[str, list[Trial]]:
     return trials
 
 
-def _trial(row: dict[str, str]) -> Trial:
+def _trial(row: dict[str, str]) -> TrialRow:
     columns = list(row)
     names = columns[columns.index("fold") + 1 : columns.index("validation_loss")]
     params = {name: level(row[name]) for name in names if row[name]}
-    return Trial(row["method"], int(row["outer"]), int(row["trial"]), row["state"], params)
+    return TrialRow(row["method"], int(row["outer"]), int(row["trial"]), row["state"], params)
 
 
-def _add_fit(trial: Trial, row: dict[str, str]) -> None:
+def _add_fit(trial: TrialRow, row: dict[str, str]) -> None:
     if not row["validation_loss"]:
         trial.errors.append(row["error"])
         return
@@ -88,8 +89,11 @@ def _add_fit(trial: Trial, row: dict[str, str]) -> None:
         trial.ab = float(row["a"]), float(row["b"])
 
 
-def _mark_winner(trials: list[Trial], params: Record) -> None:
+def _mark_winner(trials: list[TrialRow], params: Record) -> None:
     wanted = {name: level(value) for name, value in params.items() if not isinstance(value, list | dict)}
     matches = [t for t in trials if t.complete and all(t.params.get(name, v) == v for name, v in wanted.items())]
     if matches:
         min(matches, key=lambda trial: trial.loss).chosen = True
+
+
+__getattr__ = former_names(__name__)

@@ -5,6 +5,8 @@ import math
 import re
 from typing import Any, NamedTuple
 
+from lspray.support.moved import former_names
+
 Record = dict[str, Any]
 
 _METRICS = {
@@ -18,14 +20,14 @@ _METRICS = {
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-class Metric(NamedTuple):
+class LossFormat(NamedTuple):
     """A loss as the reader sees it: `scale` times the stored value."""
 
     label: str
     scale: float
 
     @classmethod
-    def named(cls, name: str) -> "Metric":
+    def named(cls, name: str) -> "LossFormat":
         label = _METRICS.get(name, name)
         return cls(label, 1) if name == "cost" else cls(f"{label}, %", 100)
 
@@ -98,3 +100,6 @@ def has_conditions(results: Record) -> bool:
 
 def under(condition: str, entries: list[Record]) -> list[Record]:
     return [entry for entry in entries if entry["condition"] == condition]
+
+
+__getattr__ = former_names(__name__)

@@ -16,12 +16,13 @@ from lspray.errors import InputError
 from lspray.pipeline.examples import default_kind
 from lspray.pipeline.metrics import Metric
 from lspray.pipeline.recipe import KINDS, BadKey, Recipe, cost_table, resolve
-from lspray.sweep import document, protocols
-from lspray.sweep.document import Keys
-from lspray.sweep.methods import Method, model_keys
+from lspray.sweep import protocols
+from lspray.sweep.config import document
+from lspray.sweep.config.document import Keys
+from lspray.sweep.config.methods import Method, model_keys
+from lspray.sweep.config.sections import Protocol
+from lspray.sweep.config.spec import Condition, Sweep, read_sweep
 from lspray.sweep.protocols import Outer
-from lspray.sweep.sections import Protocol
-from lspray.sweep.spec import Condition, Sweep, read_sweep
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ import numpy as np
 from lspray.data import splits
 from lspray.data.dataset import Dataset, Index
 from lspray.data.splits import Split
-from lspray.sweep.sections import Protocol
-from lspray.sweep.spec import Sweep
+from lspray.sweep.config.sections import Protocol
+from lspray.sweep.config.spec import Sweep
 
 FINAL = -1  # the number of the search on all the data, which chooses the final model's setting under `nested`
 

@@ -13,20 +13,20 @@ from lspray.cluster.pool import RayPool
 from lspray.errors import InputError
 from lspray.report.cells import read_csv
 from lspray.sweep import protocols
-from lspray.sweep.ledger import Ledger
+from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Plan, make_plan
-from lspray.sweep.record import FORMAT, make_record
-from lspray.sweep.results import summarise, write_results
-from lspray.sweep.run import Venue, search_all
-from lspray.sweep.scheduler import Counts, Scheduler
-from lspray.sweep.watcher import Watcher
+from lspray.sweep.progress import Watcher
+from lspray.sweep.run import RunOptions, search_all
+from lspray.sweep.store.ledger import Ledger
+from lspray.sweep.store.record import FORMAT, make_record
+from lspray.sweep.store.results import summarise, write_results
 from lspray.tracking.download import download
 from lspray.tracking.target import Target
 
 _FIT = ("condition", "method", "outer", "trial", "fold")
 
 
-def reproduce(run_id: str, venue: Venue, overrides: Iterable[str], watcher: Watcher) -> list[str]:
+def reproduce(run_id: str, venue: RunOptions, overrides: Iterable[str], watcher: Watcher) -> list[str]:
     """The differences; none if the sweep repeats exactly. Nothing is written to the store."""
     with tempfile.TemporaryDirectory() as scratch:
         then, now = Path(scratch, "recorded"), Path(scratch, "refitted")
@@ -41,7 +41,7 @@ def reproduce(run_id: str, venue: Venue, overrides: Iterable[str], watcher: Watc
                 watcher.say(f"note: recorded with {name} {version}; this is {record['versions'].get(name)}")
         counts = Counts(plan.fits)
         with (
-            closing(Ledger(Venue(now).ledger_url, plan.name)) as ledger,
+            closing(Ledger(RunOptions(now).ledger_url, plan.name)) as ledger,
             closing(RayPool(venue.address, venue.workers, dict(plan.sweep.resources), watcher.say)) as pool,
         ):
             searches = search_all(

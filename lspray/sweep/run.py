@@ -12,17 +12,18 @@ from filelock import FileLock, Timeout
 
 from lspray.cluster.pool import RayPool
 from lspray.errors import InputError, RunError
-from lspray.files import file_name
 from lspray.report import markdown_summary, write_report
-from lspray.sweep.ledger import Ledger, already_running, parse_url
+from lspray.support.files import file_name
+from lspray.support.moved import former_names
+from lspray.sweep.execution.futures import gather
+from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Arm, Plan, make_plan
-from lspray.sweep.promises import gather
-from lspray.sweep.record import make_record, write_record
-from lspray.sweep.results import Searches, summarise, write_results
-from lspray.sweep.scheduler import Counts, Scheduler
-from lspray.sweep.search import Search
-from lspray.sweep.trials import Trial
-from lspray.sweep.watcher import Watcher
+from lspray.sweep.progress import Watcher
+from lspray.sweep.search.loop import Search
+from lspray.sweep.search.trials import Trial
+from lspray.sweep.store.ledger import Ledger, already_running, parse_url
+from lspray.sweep.store.record import make_record, write_record
+from lspray.sweep.store.results import Searches, summarise, write_results
 from lspray.tracking.entries import Entries
 from lspray.tracking.mirror import Mirror
 from lspray.tracking.target import Target
@@ -31,7 +32,7 @@ _STORE_FILES = ("ledger.db", "mlflow.db", "mlflow-artifacts")
 
 
 @dataclass(frozen=True)
-class Venue:
+class RunOptions:
     """Where a sweep runs and is kept. None of it changes a result."""
 
     store: Path
@@ -73,11 +74,11 @@ def run_sweep(
     `overrides` are KEY=VALUE texts, as for `--set`. Bad input raises `InputError`; a sweep that cannot finish, or
     that has no usable trial, raises `RunError`.
     """
-    venue = Venue(Path(store), workers, address, tracking_uri, ledger, retry_failed)
+    venue = RunOptions(Path(store), workers, address, tracking_uri, ledger, retry_failed)
     return execute(make_plan(sweep, overrides), venue, Watcher())
 
 
-def execute(plan: Plan, venue: Venue, watcher: Watcher, content: dict[str, Any] | None = None) -> dict[str, Any]:
+def execute(plan: Plan, venue: RunOptions, watcher: Watcher, content: dict[str, Any] | None = None) -> dict[str, Any]:
     """`content` is the sweep file to record, if not the plan's own."""
     folder, record = venue.folder(plan.name), make_record(plan, content)
     target, url, entries = Target(venue.store, venue.tracking_uri), venue.ledger_url, Entries(record, folder.absolute())
@@ -169,3 +170,6 @@ def _explaining_disk_errors(store: Path) -> Iterator[None]:
             f"cannot write to {error.filename or store}: {error.strerror}. "
             f"{cure or 'The disk is full: free some space, and the same command carries on from what is recorded'}."
         ) from None
+
+
+__getattr__ = former_names(__name__)

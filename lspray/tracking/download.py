@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from lspray.errors import InputError, RunError
-from lspray.files import model_folder
-from lspray.redact import redact
+from lspray.support.files import model_folder
+from lspray.support.redact import redact
 from lspray.tracking.target import Target
 from lspray.tracking.views import sweeps
 from lspray.tracking.writer import KEY, SWEEP, search

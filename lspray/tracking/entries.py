@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lspray.files import digest, strict
+from lspray.support.files import digest, strict
 
 DESCRIPTION = "mlflow.note.content"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from lspray.child import CLOSED, Child, Pipe, to_parent
-from lspray.redact import redact, remember
+from lspray.support.process import CLOSED, Child, Pipe, to_parent
+from lspray.support.redact import redact, remember
 from lspray.tracking.entries import Entry
 from lspray.tracking.target import SETTINGS, Target
 from lspray.tracking.views import run_link

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException
 
-from lspray.child import Child, to_parent
 from lspray.errors import InputError, RunError
+from lspray.support.process import Child, to_parent
 from lspray.tracking.target import SETTINGS, Target
 
 _HOST, _USUAL_PORT = "127.0.0.1", 5000

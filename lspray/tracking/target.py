@@ -12,8 +12,8 @@ from typing import Any
 from filelock import FileLock
 
 from lspray.errors import InputError, RunError
-from lspray.files import replacing
-from lspray.redact import redact, remember
+from lspray.support.files import replacing
+from lspray.support.redact import redact, remember
 
 SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",

@@ -6,7 +6,7 @@ from string import Template
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from lspray.resources import resource
+from lspray.support.resources import resource
 from lspray.tracking.writer import SWEEP, search
 
 SAVED_VIEW = "mlflow.sharedViewState."

@@ -16,7 +16,7 @@ import sqlalchemy as sql
 
 from lspray.errors import RunError
 from lspray.pipeline.outcome import Outcome
-from lspray.sweep.ledger import Ledger, parse_url
+from lspray.sweep.store.ledger import Ledger, parse_url
 from tests.cluster import sweeps
 from tests.cluster.containers import Stack, own_network, wait_for
 

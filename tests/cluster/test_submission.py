@@ -9,10 +9,11 @@ import pytest
 from lspray.cluster.addresses import check_reachable
 from lspray.cluster.jobs import UPLOAD_LIMIT, Jobs
 from lspray.errors import InputError, RunError
-from lspray.sweep import document, parcel
+from lspray.sweep.config import document
+from lspray.sweep.config.spec import read_sweep
 from lspray.sweep.plan import make_plan
-from lspray.sweep.record import make_record
-from lspray.sweep.spec import read_sweep
+from lspray.sweep.remote import upload
+from lspray.sweep.store.record import make_record
 from tests.cluster import sweeps
 
 POSTGRES, SERVER = "postgresql://me@db/lspray", "http://mlflow:5000"
@@ -27,7 +28,7 @@ def home(tmp_path):
 
 def packed(home, name, *assignments, shared=False):
     sweep = read_sweep(document.read(home / f"{name}.yaml", assignments))
-    content = parcel.pack_sweep(sweep, home.parent / "job", shared)
+    content = upload.pack_sweep(sweep, home.parent / "job", shared)
     return content, sorted(file.name for file in (home.parent / "job").rglob("*.*"))
 
 
@@ -84,9 +85,9 @@ def test_too_much_data_is_sent_to_shared_storage(home):
 def test_only_lasting_places_are_accepted(store, ledger, tracking_uri, refusal):
     if refusal:
         with pytest.raises(InputError, match=refusal):
-            parcel.check_lasting(store, ledger, tracking_uri, settled=True)
+            upload.check_lasting(store, ledger, tracking_uri, settled=True)
     else:
-        parcel.check_lasting(store, ledger, tracking_uri, settled=True)
+        upload.check_lasting(store, ledger, tracking_uri, settled=True)
 
 
 def test_a_wrong_address_is_refused_without_asking_ray():

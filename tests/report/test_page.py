@@ -9,8 +9,8 @@ from lspray.errors import InputError
 from lspray.report import axes, figures, write_report
 from lspray.report.cells import read_csv, write_csv
 from lspray.report.markup import latex_text
-from lspray.report.trials import Trial, read_trials
-from lspray.report.wording import Metric, printable
+from lspray.report.trials import TrialRow, read_trials
+from lspray.report.wording import LossFormat, printable
 from tests.report.made_up import HEADER, HOSTILE, write_sweep
 
 FAILURE = {"condition": "default", "method": "broken", "error": "ValueError: <no>"}
@@ -94,7 +94,10 @@ def test_names_stay_text(tmp_path):
     ],
 )
 def test_metrics(metric, label, text):
-    assert (Metric.named(metric).label, Metric.named(metric).with_sem({"mean": 0.125, "sem": 0.01})) == (label, text)
+    assert (LossFormat.named(metric).label, LossFormat.named(metric).with_sem({"mean": 0.125, "sem": 0.01})) == (
+        label,
+        text,
+    )
 
 
 def test_the_marked_winners_are_those_of_the_results(tmp_path):
@@ -108,7 +111,7 @@ def test_the_marked_winners_are_those_of_the_results(tmp_path):
 def test_progress_counts_only_complete_trials():
     searches = {0: [("failed", 0.0), ("complete", 0.4), ("pruned", 0.0), ("complete", 0.2)], 1: [("complete", 0.6)]}
     trials = [
-        Trial("m", outer, n, state, {}, losses=[loss])
+        TrialRow("m", outer, n, state, {}, losses=[loss])
         for outer, search in searches.items()
         for n, (state, loss) in enumerate(search)
     ]

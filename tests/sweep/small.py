@@ -14,12 +14,12 @@ import numpy as np
 from lspray.pipeline.examples import represent
 from lspray.pipeline.fit import Fitter
 from lspray.report.cells import read_csv
-from lspray.sweep.ledger import Ledger
+from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import make_plan
-from lspray.sweep.record import make_record
-from lspray.sweep.results import summarise, write_results
-from lspray.sweep.run import Venue, search_all
-from lspray.sweep.scheduler import Counts, Scheduler
+from lspray.sweep.run import RunOptions, search_all
+from lspray.sweep.store.ledger import Ledger
+from lspray.sweep.store.record import make_record
+from lspray.sweep.store.results import summarise, write_results
 
 LSPRAY = [sys.executable, "-m", "lspray"]
 CLASSES = ["007", "NA", "=sum"]
@@ -105,7 +105,7 @@ class Finished:
 
 def search(sweep, store, pool=None, retry_failed=False):
     """All of a sweep but MLflow and the report."""
-    plan, venue = make_plan(sweep), Venue(Path(store))
+    plan, venue = make_plan(sweep), RunOptions(Path(store))
     counts = Counts(plan.fits)
     venue.folder(plan.name).mkdir(parents=True, exist_ok=True)
     with closing(Ledger(venue.ledger_url, plan.name)) as ledger:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from lspray import InputError, load_model
-from lspray.resources import resource
-from lspray.sweep.document import read
+from lspray.support.resources import resource
+from lspray.sweep.config.document import read
 from lspray.sweep.plan import make_plan
 from tests.sweep.small import CLASSES, search, sweep_of
 

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from lspray import InputError
-from lspray.resources import resource
-from lspray.sweep.document import read
+from lspray.support.resources import resource
+from lspray.sweep.config.document import read
+from lspray.sweep.config.spec import read_sweep
 from lspray.sweep.plan import make_plan
-from lspray.sweep.spec import read_sweep
 from tests.sweep.small import lspray
 
 HEAD = "name: t\ndata: {builtin: digits, samples: 60}\n"

@@ -1,6 +1,6 @@
 import math
 
-from lspray.sweep.trials import Fold, Leaders, Trial
+from lspray.sweep.search.trials import Fold, Leaders, Trial
 
 
 def trial(number, losses, state="complete"):

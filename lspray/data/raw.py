@@ -1,0 +1,224 @@
+"""What a reader is asked, and what it answers: examples as the file has them, before noise, features and codes."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from lspray.data.dataset import Index, Label, Structure
+from lspray.data.spec import DataSpec
+from lspray.errors import InputError
+
+ROLES = ("label", "bag", "group", "fold")
+# 1, 1. and 1.0 are one integer, as is NumPy's 1.000e+00. 007 and +1 are names.
+_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]0*(?:e\+00)?)?")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Read for training, or, when `n_features` is given, for a trained model with these features."""
+
+    spec: DataSpec
+    feature_names: tuple[str, ...] | None = None
+    n_features: int | None = None
+
+    @property
+    def labelled(self) -> bool:
+        return self.n_features is None
+
+
+@dataclass
+class RawData:
+    """A `Dataset` in the making; labels, groups and folds are still the user's own values.
+
+    `content` says what the rows hold: finished features ("numbers"), a CSR matrix whose columns are whichever features
+    this file happens to use ("vocabulary"), joint positions in metres ("skeletons"), or the cells of grids ("pixels").
+    """
+
+    structure: Structure
+    rows: Any
+    offsets: Index
+    source: str
+    labels: NDArray[Any] | None = None
+    content: Literal["numbers", "vocabulary", "skeletons", "pixels"] = "numbers"
+    feature_names: tuple[str, ...] | None = None
+    names: NDArray[Any] | None = None
+    places: NDArray[Any] | None = None
+    groups: NDArray[Any] | None = None
+    folds: NDArray[Any] | None = None
+    is_test: NDArray[np.bool_] | None = None
+    shapes: Index | None = None  # (n, 2) heights and widths of grids
+    edges: Index | None = None
+    edge_offsets: Index | None = None
+    edge_features: NDArray[np.float32] | None = None
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def only(self, kept: NDArray[np.bool_]) -> "RawData":
+        """The examples where `kept` is true."""
+        sizes = np.diff(self.offsets)
+        rows = np.repeat(kept, sizes)
+        masks = dict.fromkeys(_PER_EXAMPLE, kept) | {"rows": rows}
+        masks["labels"] = rows if self.structure in ("tagged", "graphs") else kept
+        changes = {"offsets": running_total(sizes[kept])}
+        if self.edge_offsets is not None:
+            counts = np.diff(self.edge_offsets)
+            masks["edges"] = masks["edge_features"] = np.repeat(kept, counts)
+            changes["edge_offsets"] = running_total(counts[kept])
+        changes |= {key: getattr(self, key)[mask] for key, mask in masks.items() if getattr(self, key) is not None}
+        return replace(self, **changes)  # type: ignore[arg-type]
+
+
+_PER_EXAMPLE = ("names", "places", "groups", "folds", "is_test", "shapes")
+
+
+def running_total(sizes: Any) -> Index:
+    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
+
+
+def objects(values: Iterable[Any]) -> NDArray[Any]:
+    """Text as an array. NumPy's own strings would give every entry the size of the longest."""
+    return np.fromiter(values, object)
+
+
+def plain(name: str) -> str:
+    """A column's name without the letter case, spaces and underscores that differ between copies of a table."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def encode(values: NDArray[Any]) -> tuple[Index, tuple[Label, ...]]:
+    """Codes of the same shape, and the sorted distinct values: integers if all are, and otherwise text."""
+    flat = values.ravel().tolist()
+    meaning: dict[Any, Any] = {value: str(value) for value in set(flat)}
+    matches = {value: _INTEGER.fullmatch(text) for value, text in meaning.items()}
+    if all(matches.values()):
+        meaning = {value: int(match[1]) for value, match in matches.items() if match}
+    elif not all(map(str.isascii, meaning.values())):
+        # "é" is one character or two, as the system that wrote it chose. Both are one name, with one of its spellings.
+        spelling = {normalize("NFC", text): text for text in sorted(meaning.values())}
+        meaning = {value: spelling[normalize("NFC", text)] for value, text in meaning.items()}
+    distinct = tuple(sorted(set(meaning.values())))
+    position = {value: code for code, value in enumerate(distinct)}
+    return np.fromiter((position[meaning[value]] for value in flat), np.int64).reshape(values.shape), distinct
+
+
+def gather(
+    rows: Any,
+    columns: dict[str, NDArray[Any]],
+    structure: Structure | None,
+    source: str,
+    where: Callable[[int, str], str],
+) -> RawData:
+    """Bring each bag's rows together. Bags come in order of first appearance, and their rows keep theirs.
+
+    `columns` has a value per row for any of ROLES, and `where(row, role)` names such a value's place.
+    """
+    if structure in ("sequences", "tagged") and "bag" not in columns:
+        raise InputError(f"{source}: 'structure: {structure}' needs 'bag', to say which sequence a row belongs to")
+    bags = first = owner = np.arange(rows.shape[0])
+    if "bag" in columns:
+        _, first, bags = np.unique(encode(columns["bag"])[0], return_index=True, return_inverse=True)
+        owner, first = first[bags], np.sort(first)
+        bags = np.searchsorted(first, owner)
+        for role in ("label", "group", "fold"):
+            if role in columns and (role, structure) != ("label", "tagged"):
+                _check_one_per_bag(columns, role, owner, where)
+    order = np.argsort(bags, kind="stable")
+    chosen = {role: values[first] for role, values in columns.items()}
+    if structure == "tagged" and "label" in columns:
+        chosen["label"] = columns["label"][order]
+    return RawData(
+        structure or "bags",
+        rows if np.all(np.diff(bags) >= 0) else rows[order],
+        running_total(np.bincount(bags)),
+        source,
+        labels=chosen.get("label"),
+        names=chosen.get("bag"),
+        groups=chosen.get("group"),
+        folds=chosen.get("fold"),
+        places=objects(where(row, "label") for row in first.tolist()) if "label" in columns else None,
+    )
+
+
+def _check_one_per_bag(
+    columns: dict[str, NDArray[Any]], role: str, owner: Index, where: Callable[[int, str], str]
+) -> None:
+    values = columns[role]
+    codes = encode(values)[0]
+    for row in np.flatnonzero(codes != codes[owner])[:1]:
+        advice = "; for a label on every row, set 'structure: tagged'" if role == "label" else ""
+        raise InputError(
+            f"{where(row, role)}: bag '{columns['bag'][row]}' has two {role}s, '{values[row]}' here and "
+            f"'{values[owner[row]]}' at {where(owner[row], role)}{advice}"
+        )
+
+
+def align(examples: RawData, names: Sequence[str] | None, width: int, other: str) -> None:
+    """Give the rows the columns of `other`, which has `width` features, in its order."""
+    own = examples.feature_names
+    if examples.content == "vocabulary" and own is not None and names is not None:
+        position = {name: column for column, name in enumerate(names)}
+        pairs = np.array([(j, position[name]) for j, name in enumerate(own) if name in position], int).reshape(-1, 2)
+        moved = sparse.csr_matrix((np.ones(len(pairs), np.float32), pairs.T), shape=(len(own), width))
+        examples.rows = (examples.rows @ moved).sorted_indices()
+    elif own is not None and names is not None and own != tuple(names):
+        examples.rows = examples.rows[:, _matching(own, names, examples.source, other)]
+    elif examples.rows.shape[1] != width:
+        raise InputError(f"{examples.source} has {examples.rows.shape[1]} features, but {other} has {width}")
+    examples.feature_names = None if names is None else tuple(names)
+
+
+def _matching(own: Sequence[str], names: Sequence[str], source: str, other: str) -> list[int]:
+    """The position in `own` of each of `names`."""
+    key: Callable[[str], str] = plain if len(set(map(plain, names))) == len(names) else str
+    position = {key(name): column for column, name in enumerate(own)}
+    for name in names:
+        if key(name) not in position:
+            raise InputError(f"{source} lacks the feature '{name}' of {other}")
+    columns = [position[key(name)] for name in names]
+    for column in sorted(set(range(len(own))).difference(columns))[:1]:
+        raise InputError(f"{source} has a feature '{own[column]}' that {other} lacks")
+    return columns
+
+
+def join(train: RawData, test: RawData) -> RawData:
+    """One set, with `is_test` marking the second part."""
+    if train.is_test is not None or test.is_test is not None:
+        raise InputError(f"{train.source} and test_path both give a test set; keep one")
+    if _layout(train) != _layout(test):
+        raise InputError(f"{test.source} has {_layout(test)}, but {train.source} has {_layout(train)}")
+    if train.content == "vocabulary" and train.feature_names is not None and test.feature_names is not None:
+        union = tuple(dict.fromkeys(train.feature_names + test.feature_names))
+        align(train, union, len(union), test.source)
+    align(test, train.feature_names, train.rows.shape[1], train.source)
+    if train.folds is not None and test.folds is None:
+        test.folds = np.repeat(train.folds[:1], len(test))  # never read: folds divide the training part
+    both = replace(train, is_test=np.repeat([False, True], [len(train), len(test)]))
+    for key in (*_PER_EXAMPLE, "labels", "edges", "edge_features", "offsets", "edge_offsets", "rows"):
+        first, second = getattr(train, key), getattr(test, key)
+        if first is not None or second is not None:
+            setattr(both, key, None if first is None or second is None else _stack(key, first, second))
+    return both
+
+
+def _stack(key: str, first: Any, second: Any) -> Any:
+    if sparse.issparse(first) or sparse.issparse(second):
+        return sparse.vstack([sparse.csr_matrix(first), sparse.csr_matrix(second)], format="csr")
+    return np.concatenate([first, first[-1] + second[1:] if key.endswith("offsets") else second])
+
+
+def _layout(examples: RawData) -> str:
+    parts = [f"{examples.structure} of {examples.content}"]
+    if examples.labels is not None and examples.labels.ndim == 2:
+        parts.append(f"{examples.labels.shape[1]} labels each")
+    if examples.edge_features is not None:
+        parts.append(f"{examples.edge_features.shape[1]} edge features")
+    if examples.groups is not None:
+        parts.append("groups")
+    return ", ".join(parts)

@@ -1,0 +1,113 @@
+"""MSRC-12 Kinect recordings: a folder of the original files, one of them, or the packed .npz."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lspray.data import limits
+from lspray.data.dataset import DataWarning
+from lspray.data.features.skeletons import JOINTS
+from lspray.data.raw import RawData, Request, objects, running_total
+from lspray.data.readers.archives import npz_arrays
+from lspray.data.readers.arrays import Arrays
+from lspray.data.readers.delimited import Sheet
+from lspray.data.readers.files import File
+from lspray.data.readers.numerals import Numbers
+from lspray.data.readers.table import read_features
+from lspray.errors import InputError
+
+RECORDING = re.compile(r"P\d+_\d+_(?P<gesture>\d+)A?_p(?P<subject>\d+)", re.IGNORECASE)
+_FRAME = re.compile(r"\d{7,}(( [-.\d]+){3} [01](\.0*)?){20}")
+_WIDTH = 1 + 4 * len(JOINTS)  # the time, then x, y, z and a flag for each joint
+_POSITIONS = [j for j in range(_WIDTH) if j % 4]
+
+
+def is_frame(line: str) -> bool:
+    """A clock in microseconds, then joints that each end in a 0/1 flag."""
+    return bool(_FRAME.fullmatch(line))
+
+
+def read_msrc12(file: File, request: Request) -> RawData:
+    children = file.children()
+    if children is None and file.magic.startswith(b"PK"):
+        examples, subjects = _packed(file, request)
+    else:
+        recordings = [file] if children is None else [child for child in children if child.suffix == ".csv"]
+        if not recordings:
+            raise InputError(
+                f"{file.name} is a folder with no MSRC-12 recordings, such as P1_1_6A_p06.csv; name a file"
+            )
+        examples, subjects = _raw(recordings, request, file.name)
+    if request.labelled:
+        for key in ("group", "fold"):
+            if getattr(request.spec, key) is not None:
+                if getattr(request.spec, key) not in ("subject", "person") or subjects is None:
+                    raise InputError(f"{file.name}: MSRC-12 offers only '{key}: subject', where it has subjects")
+                setattr(examples, f"{key}s", subjects)
+    return _without_blank(examples)
+
+
+def _packed(file: File, request: Request) -> tuple[RawData, NDArray[Any] | None]:
+    arrays = Arrays(npz_arrays(file), "", request, file.name)
+    for name in ("joints_mm", "offsets", "gesture")[: 3 if request.labelled else 2]:
+        if not arrays.name(name):
+            raise InputError(f"{file.name} has no array '{name}'")
+    joints = arrays.numbers("joints_mm")
+    if joints.shape[1:] != (len(JOINTS), 3):
+        raise arrays.error("joints_mm", f"its shape is {joints.shape}, not (frames, {len(JOINTS)}, 3)")
+    joints /= 1000
+    offsets = arrays.offsets("offsets", len(joints))
+    assert offsets is not None
+    examples = RawData("sequences", joints.reshape(len(joints), -1), offsets, file.name, content="skeletons")
+    n = len(examples)
+    examples.names = arrays.values("name", n)
+    examples.labels = arrays.values("gesture", n) if request.labelled else None
+    examples.places = objects(f"{file.name}, gesture[{i}]" for i in range(n))
+    return examples, arrays.values("subject", n)
+
+
+def _raw(recordings: list[File], request: Request, source: str) -> tuple[RawData, NDArray[Any] | None]:
+    names = [recording.stem for recording in recordings]
+    places = objects(recording.name for recording in recordings)
+    parsed = [RECORDING.fullmatch(name) for name in names]
+    seen: dict[str, int] = {}
+    for i, name in enumerate(names):
+        if request.labelled and not parsed[i]:
+            raise InputError(f"{places[i]}: a recording's name gives its gesture and person, as in P1_1_6A_p06.csv")
+        if seen.setdefault(name, i) != i:
+            raise InputError(f"{places[i]} and {places[seen[name]]} are the same recording; remove one")
+    frames, total = [], 0
+    while recordings:  # each lets go of its text once it is read
+        frames.append(_frames(recordings.pop(0), request))
+        total += len(frames[-1])
+        limits.check_dense(total, len(_POSITIONS), source)
+    offsets = running_total([len(part) for part in frames])
+    examples = RawData("sequences", np.concatenate(frames), offsets, source, content="skeletons", places=places)
+    examples.names = objects(names)
+    if not request.labelled:
+        return examples, None
+    examples.labels, subjects = np.array([(int(m["gesture"]), int(m["subject"])) for m in parsed if m]).T
+    return examples, subjects
+
+
+def _frames(file: File, request: Request) -> NDArray[np.float32]:
+    sheet = Sheet(file, request.spec)
+    if sheet.width != _WIDTH:
+        raise InputError(f"{file.at(sheet.header_line)}: a frame has {_WIDTH} numbers, not {sheet.width}")
+    return read_features(sheet, _POSITIONS, (), Numbers(None))[0]
+
+
+def _without_blank(examples: RawData) -> RawData:
+    tracked = np.logical_or.reduceat(examples.rows.any(axis=1), examples.offsets[:-1])
+    if tracked.all():
+        return examples
+    if not tracked.any():
+        raise InputError(f"{examples.source}: every frame is zero; no skeleton was tracked")
+    if examples.names is None:
+        examples.names = np.arange(len(examples))
+    left_out = ", ".join(map(str, examples.names[~tracked]))
+    warnings.warn(f"{examples.source}: left out {left_out}, where no skeleton was tracked", DataWarning, stacklevel=2)
+    return examples.only(tracked)

@@ -1,0 +1,170 @@
+"""The two products of a pass over candidates: scores from weights, and the gradient from the scores' slopes.
+
+Both read the rows where they lie. `table` is (groups, capacity, WIDTH): class k is lane k % WIDTH of group k // WIDTH.
+A row of weights is a class's features and then its intercept.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lspray.compile.lanes import (
+    WIDTH,
+    add_first,
+    broadcast,
+    fma,
+    inner,
+    load,
+    load_first,
+    prefetch,
+    splat,
+    store,
+    store_first,
+    total,
+)
+from lspray.models.base import Vector
+from lspray.models.inputs import Candidates, Index
+
+TILE = 8
+"""Candidates are scored this many at a time, so a table needs as many spare rows."""
+
+
+class CandidateRows(NamedTuple):
+    """Candidate m is `parts` runs of `run` values, `hop` apart, from `values[starts[m]]`."""
+
+    values: Any
+    starts: Index
+    parts: int
+    run: int
+    hop: int
+
+    @classmethod
+    def of(cls, x: Candidates) -> "CandidateRows":
+        width = x.rows.shape[1]
+        values = x.rows.reshape(-1).view()
+        values.flags.writeable = False  # or writable and read-only data would each be compiled for
+        starts = np.multiply(x.starts, width, dtype=np.int64)
+        if x.gap == 1:
+            return cls(values, starts, 1, int(x.n_features), 0)
+        return cls(values, starts, int(x.parts), width, int(x.gap) * width)
+
+
+def packed_shape(x: CandidateRows, n_classes: int) -> tuple[int, ...]:
+    """The shape of the float32 weights: with the classes along the lanes, unless most lanes would then be idle."""
+    size, vectors = x.parts * x.run, -(-x.run // WIDTH)
+    pairs = -(-n_classes // 2)
+    if 2 * pairs * (x.parts * vectors + 5) < 0.6 * size and n_classes <= WIDTH:
+        return 2 * pairs, x.parts * vectors + 1, WIDTH
+    return -(-n_classes // WIDTH), size + 1, WIDTH
+
+
+@inner
+def pack(x: CandidateRows, w: Any, packed: Any) -> None:
+    size = x.parts * x.run
+    if packed.shape[1] == size + 1:
+        for k in range(len(w)):
+            for d in range(size + 1):
+                packed[k // WIDTH, d, k % WIDTH] = w[k, d]
+        return
+    vectors = (packed.shape[1] - 1) // x.parts
+    for k in range(len(w)):
+        packed[k, -1, 0] = w[k, size]
+        for part in range(x.parts):
+            for d in range(x.run):
+                packed[k, part * vectors + d // WIDTH, d % WIDTH] = w[k, part * x.run + d]
+
+
+@inner
+def score_by_class(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
+    """Eight candidates share each load of a feature's weights."""
+    values, starts, end = x.values, x.starts, last - 1
+    for m in range(first, last, TILE):
+        i0, i1, i2, i3 = starts[m], starts[min(m + 1, end)], starts[min(m + 2, end)], starts[min(m + 3, end)]
+        i4, i5 = starts[min(m + 4, end)], starts[min(m + 5, end)]
+        i6, i7 = starts[min(m + 6, end)], starts[min(m + 7, end)]
+        ahead = starts[min(m + 2 * TILE, end)]
+        for group in range(len(packed)):
+            at = group * packed.shape[1] * WIDTH
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = load(packed, at + x.parts * x.run * WIDTH)
+            for part in range(x.parts):
+                for d in range(part * x.hop, part * x.hop + x.run):
+                    w = load(packed, at)
+                    prefetch(values, ahead)
+                    at, ahead = at + WIDTH, ahead + TILE
+                    s0, s1 = fma(broadcast(values, i0 + d), w, s0), fma(broadcast(values, i1 + d), w, s1)
+                    s2, s3 = fma(broadcast(values, i2 + d), w, s2), fma(broadcast(values, i3 + d), w, s3)
+                    s4, s5 = fma(broadcast(values, i4 + d), w, s4), fma(broadcast(values, i5 + d), w, s5)
+                    s6, s7 = fma(broadcast(values, i6 + d), w, s6), fma(broadcast(values, i7 + d), w, s7)
+            at = (group * table.shape[1] + m - first) * WIDTH
+            for s in s0, s1, s2, s3, s4, s5, s6, s7:
+                store(table, at, s)
+                at += WIDTH
+
+
+@inner
+def score_by_feature(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
+    """Four candidates by two classes at a time, with the features along the lanes."""
+    values, starts, end, stride = x.values, x.starts, last - 1, packed.shape[1] * WIDTH
+    for m in range(first, last, 4):
+        i0, i1, i2, i3 = starts[m], starts[min(m + 1, end)], starts[min(m + 2, end)], starts[min(m + 3, end)]
+        ahead = starts[min(m + 8, end)]
+        for k in range(0, len(packed), 2):
+            at = k * stride
+            s0 = s1 = s2 = s3 = load(packed, at + stride - WIDTH)
+            t0 = t1 = t2 = t3 = load(packed, at + 2 * stride - WIDTH)
+            for part in range(x.parts):
+                stop = part * x.hop + x.run
+                for d in range(part * x.hop, stop, WIDTH):
+                    u, v = load(packed, at), load(packed, at + stride)
+                    for line in range(4):
+                        prefetch(values, ahead + line * WIDTH)
+                    at, ahead = at + WIDTH, ahead + 4 * WIDTH
+                    x0, x1 = load_first(values, i0 + d, stop - d), load_first(values, i1 + d, stop - d)
+                    x2, x3 = load_first(values, i2 + d, stop - d), load_first(values, i3 + d, stop - d)
+                    s0, s1, s2, s3 = fma(x0, u, s0), fma(x1, u, s1), fma(x2, u, s2), fma(x3, u, s3)
+                    t0, t1, t2, t3 = fma(x0, v, t0), fma(x1, v, t1), fma(x2, v, t2), fma(x3, v, t3)
+            row = m - first
+            for s, t in (s0, t0), (s1, t1), (s2, t2), (s3, t3):
+                table[0, row, k], table[0, row, k + 1] = total(s), total(t)
+                row += 1
+
+
+@inner
+def add_rows(x: CandidateRows, places: Index, factors: Any, count: Any, totals: Vector, at: int) -> None:
+    """totals[at:] += Σ_j factors[j]·(the candidate that starts at places[j]), four vectors of features at a time."""
+    values = x.values
+    for part in range(x.parts):
+        for d in range(0, x.run, 4 * WIDTH):
+            left = x.run - d
+            g0 = g1 = g2 = g3 = splat(0.0)
+            for j in range(count):
+                i, factor = places[j] + part * x.hop + d, broadcast(factors, j)
+                g0 = fma(load_first(values, i, left), factor, g0)
+                g1 = fma(load_first(values, i + WIDTH, left - WIDTH), factor, g1)
+                g2 = fma(load_first(values, i + 2 * WIDTH, left - 2 * WIDTH), factor, g2)
+                g3 = fma(load_first(values, i + 3 * WIDTH, left - 3 * WIDTH), factor, g3)
+            i = at + part * x.run + d
+            for g in g0, g1, g2, g3:
+                add_first(totals, i, left, g)
+                i, left = i + WIDTH, left - WIDTH
+
+
+@inner
+def mix_rows(x: CandidateRows, first: int, size: int, slopes: Any, lanes_of: Any, rows: Any, rows_of: Any) -> None:
+    """Write four rows, each the sum of an example's candidates times one lane of `slopes`."""
+    values, (l0, l1, l2, l3) = x.values, lanes_of
+    for part in range(x.parts):
+        for d in range(0, x.run, 2 * WIDTH):
+            left = x.run - d
+            g0 = g1 = g2 = g3 = h0 = h1 = h2 = h3 = splat(0.0)
+            for m in range(size):
+                i, at = x.starts[np.uint64(first + m)] + part * x.hop + d, m * WIDTH
+                u, v = load_first(values, i, left), load_first(values, i + WIDTH, left - WIDTH)
+                f0, f1 = broadcast(slopes, at + l0), broadcast(slopes, at + l1)
+                f2, f3 = broadcast(slopes, at + l2), broadcast(slopes, at + l3)
+                g0, g1, g2, g3 = fma(u, f0, g0), fma(u, f1, g1), fma(u, f2, g2), fma(u, f3, g3)
+                h0, h1, h2, h3 = fma(v, f0, h0), fma(v, f1, h1), fma(v, f2, h2), fma(v, f3, h3)
+            low, high = (g0, g1, g2, g3), (h0, h1, h2, h3)
+            for j in range(4):
+                store_first(rows, rows_of[j] + part * x.run + d, left, low[j])
+                store_first(rows, rows_of[j] + part * x.run + d + WIDTH, left - WIDTH, high[j])

@@ -1,0 +1,127 @@
+"""A small stand-in for the data near one point: the pairs of example and class that lie near the margin.
+
+A pair's S is its tangent there, one row for all its candidates. Where a few candidates hold all the weight, S has
+kinks that a tangent would miss, and the pair keeps a row for each of those leaders.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lspray.compile.lanes import WIDTH, aligned_zeros, inner, load_first, store_first
+from lspray.models.candidates.products import CandidateRows, mix_rows
+from lspray.models.inputs import Index
+
+MOST_ROWS = 28
+"""Of one pair. A seventh of them are for candidates that do not lead yet."""
+
+EXAMPLE, CLASS, COUNT = range(3)
+
+
+class Sketch(NamedTuple):
+    """Each shard's rows, pair by pair. An example's true class comes last."""
+
+    rows: Any  # (shards, room, lanes) float32: features and then the intercept's
+    heights: Any  # (shards, room) float32: the rows' scores at the point
+    pairs: Index  # (shards, room, 3): a row's example and class, and the number of rows in its pair
+    used: Index  # (shards,) of rows, or −1 if they did not fit
+
+    @classmethod
+    def of(cls, n_shards: int, room: int, n_weights: int) -> "Sketch":
+        rows, heights = aligned_zeros(n_shards, room, -(-n_weights // WIDTH) * WIDTH), aligned_zeros(n_shards, room)
+        return cls(rows, heights, np.zeros((n_shards, room, 3), np.int64), np.zeros(n_shards, np.int64))
+
+
+class Order(NamedTuple):
+    """What goes into a sketch."""
+
+    shard: int
+    class_reach: float  # a rival counts if its margin is this near the worst
+    most: int  # rows of a pair; 0 for tangents only
+    reach: float  # a candidate leads if it is this near the best
+    slack: float  # and may come to lead if it is this much further
+    mean_temperature: float  # 1/a where S is a log-mean-exp, to which the number of candidates matters
+
+
+@inner
+def _leaders(tables: Any, k: int, start: int, size: int, order: Order, places: Index) -> int:
+    """List class k's leading candidates, and a few that follow them. Returns 0 if there are too many."""
+    s = tables[0, k // WIDTH, start : start + size, k % WIDTH]
+    top, leaders, count, reach, slack, followers = s[0], 0, 0, order.reach, order.slack, order.most // 7
+    for h in range(size):
+        top = s[h] if s[h] > top else top
+    for h in range(size):
+        places[count] = h
+        count += s[h] >= top - reach - slack
+        leaders += s[h] >= top - reach
+    if leaders + followers > order.most:
+        return 0
+    while count > leaders + followers:
+        slack, listed, count = slack * 0.6, count, 0
+        for j in range(listed):
+            places[count] = places[j]
+            count += s[places[j]] >= top - reach - slack
+    return count
+
+
+@inner
+def draw_example(
+    x: CandidateRows,
+    i: int,
+    first: int,
+    size: int,
+    label: int,
+    S: Any,
+    costs: Any,
+    tables: Any,
+    start: int,
+    places: Index,
+    order: Order,
+    sketch: Sketch,
+) -> None:
+    """Add example i's pairs. From row `start` on, `tables[0]` has its scores and `tables[5]` their slopes in S."""
+    rows, heights, pairs, used = sketch
+    shard, n_classes, room, width = order.shard, len(costs), rows.shape[1], rows.shape[2]
+    capacity, before, worst = tables.shape[2], used[shard], S[i, label]
+    if before < 0:
+        return
+    for k in range(n_classes):
+        if S[i, k] + costs[label, k] > worst:
+            worst = S[i, k] + costs[label, k]
+    at, k, waiting, lanes_of, rows_of = before, label, 0, (i, i, i, i), (i, i, i, i)
+    for _ in range(n_classes):
+        k = k + 1 if k + 1 < n_classes else 0
+        if at == before if k == label else S[i, k] + costs[label, k] < worst - order.class_reach:
+            continue
+        count = _leaders(tables, k, start, size, order, places) if order.most else 0
+        if at + count >= room:
+            used[shard] = -1
+            return
+        out = (shard * room + at) * width
+        for j in range(count):
+            for part in range(x.parts):
+                source, target = x.starts[first + places[j]] + part * x.hop, out + j * width + part * x.run
+                for d in range(0, x.run, WIDTH):
+                    store_first(rows, target + d, x.run - d, load_first(x.values, source + d, x.run - d))
+            score = tables[0, k // WIDTH, start + places[j], k % WIDTH]
+            heights[shard, at + j] = score + order.mean_temperature * math.log(count / size)
+        if not count:
+            lane = ((5 * tables.shape[1] + k // WIDTH) * capacity + start) * WIDTH + k % WIDTH
+            if waiting:
+                lanes_of, rows_of = (
+                    (lane, lanes_of[0], lanes_of[1], lanes_of[2]),
+                    (out, rows_of[0], rows_of[1], rows_of[2]),
+                )
+            else:
+                lanes_of, rows_of = (lane, lane, lane, lane), (out, out, out, out)
+            heights[shard, at], count, waiting = S[i, k], 1, (waiting + 1) % 4
+            if not waiting:
+                mix_rows(x, first, size, tables, lanes_of, rows, rows_of)
+        for j in range(at, at + count):
+            pairs[shard, j, EXAMPLE], pairs[shard, j, CLASS], pairs[shard, j, COUNT] = i, k, count
+            rows[shard, j, x.parts * x.run] = 1
+        at += count
+    if waiting:
+        mix_rows(x, first, size, tables, lanes_of, rows, rows_of)
+    used[shard] = at

@@ -1,0 +1,83 @@
+"""The names of earlier releases, which programs may still import. All of them are kept here and nowhere else."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+_FOLDERS = {
+    "support": ("", "files redact resources"),
+    "compile": ("models.", "lanes linked"),
+    "models.candidates": ("models.candidates_", "oracle products sketch sketch_risk softmax"),
+    "models.nodes": ("models.node_", "rows secant start"),
+    "models.graph": ("models.graph_", "batch decoding"),
+    "data.readers": ("data.", "archives arrays columns conll delimited files formats loader msrc12 numerals"),
+    "data.features": ("data.", "grids noise skeletons tokens"),
+    "sweep.config": ("sweep.", "document methods sections space spec"),
+    "sweep.store": ("sweep.", "ledger record results"),
+}
+_MODULES = {f"{old}{name}": f"{new}.{name}" for new, (old, names) in _FOLDERS.items() for name in names.split()} | {
+    **{f"data.{name}": f"data.readers.{name}" for name in ("ocr", "svmlight", "table", "timeseries")},
+    **{
+        f"models.{name}": f"models.{name}.problem" for name in ("candidates", "chain", "graph", "hidden_chain", "nodes")
+    },
+    **{f"models.{name}_passes": f"models.{name}.passes" for name in ("chain", "hidden_chain")},
+    "child": "support.process",
+    "collector": "support.garbage",
+    "names": "support.algorithms",
+    "jit": "compile.jit",
+    "models.node_prefetch": "compile.prefetch",
+    "models.graph_calls": "compile.addresses",
+    "models.candidates_pass": "models.candidates.passes",
+    "data.examples": "data.raw",
+    "sweep.search": "sweep.search.loop",
+    "sweep.samplers": "sweep.search.samplers",
+    "sweep.trials": "sweep.search.trials",
+    "sweep.scheduler": "sweep.execution.scheduler",
+    "sweep.backlog": "sweep.execution.fit_queue",
+    "sweep.promises": "sweep.execution.futures",
+    "sweep.parcel": "sweep.remote.upload",
+    "sweep.courier": "sweep.remote.fetch",
+    "sweep.watcher": "sweep.progress",
+}
+_NAMES = {
+    "data.examples.Examples": "data.raw.RawData",
+    "models.candidates_pass.Examples": "models.candidates.passes.Labelled",
+    "models.candidates_products.Rows": "models.candidates.products.CandidateRows",
+    "report.trials.Trial": "report.trials.TrialRow",
+    "report.wording.Metric": "report.wording.LossFormat",
+    "sweep.backlog.Backlog": "sweep.execution.fit_queue.FitQueue",
+    "sweep.promises.Promise": "sweep.execution.futures.Future",
+    "sweep.run.Venue": "sweep.run.RunOptions",
+}
+
+
+def former_names(module: str) -> Callable[[str], Any]:
+    """A `__getattr__` for `module` that finds what earlier releases had there."""
+    old = module.removeprefix("lspray.")
+
+    def look_up(name: str) -> Any:
+        target = _NAMES.get(f"{old}.{name}") or (old in _MODULES and f"{_MODULES[old]}.{name}")
+        is_package = "__path__" in vars(sys.modules[module])
+        if not target or name.startswith("__") or (is_package and find_spec(f"{module}.{name}")):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        home, _, name = target.rpartition(".")
+        return getattr(import_module(f"lspray.{home}"), name)
+
+    return look_up
+
+
+class FormerModules:
+    """The last finder on `sys.meta_path`. A module that has moved imports as a view of its new home."""
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name.startswith("lspray.") and name[7:] in _MODULES else None  # type: ignore[arg-type]
+
+    def create_module(self, _: ModuleSpec) -> None:
+        """Python makes an empty one."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = former_names(module.__name__)

@@ -1,0 +1,91 @@
+"""The sections of a sweep file that have fixed keys, and how their faults are worded."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError, model_validator
+
+from lspray.data.spec import Window
+from lspray.errors import suggest
+from lspray.sweep.config.document import Document, Keys
+
+
+def _no_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number; got {str(value).lower()}")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_no_bool)]
+Finite = Annotated[float, BeforeValidator(_no_bool), Field(allow_inf_nan=False)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Heading(Section):
+    name: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+    seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
+    metric: Literal["error", "balanced_error", "cost", "hamming", "exact_match", "entity_f1"] | None = None
+    data_dir: str = "."
+
+
+class Protocol(Section):
+    """What is left out follows from the data: see `plan`."""
+
+    kind: Literal["nested", "holdout"] | None = None
+    folds: Annotated[Whole, Field(ge=2)] | None = None
+    inner_folds: Annotated[Whole, Field(ge=2)] | None = None
+    test_fraction: Annotated[Finite, Field(gt=0, lt=1)] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.inner_folds and (self.kind == "holdout" or self.test_fraction):
+            raise ValueError("inner_folds belongs to kind: nested; under holdout, 'folds' are the search's")
+        if self.test_fraction and self.kind == "nested":
+            raise ValueError("test_fraction belongs to kind: holdout")
+        return self
+
+
+class Search(Section):
+    sampler: Literal["grid", "tpe", "random", "qmc"] = "tpe"
+    trials: Annotated[Whole, Field(ge=1, le=1_000_000)] = 20
+    window: Annotated[Whole, Field(ge=1)] = 4
+    startup_trials: Annotated[Whole, Field(ge=1)] = 5
+    prune: bool = False
+
+
+class Resources(Section):
+    """For each fit. None of it changes a result."""
+
+    cpus: Annotated[Whole, Field(ge=1)] = 1
+    memory: Annotated[ByteSize, Field(ge=1 << 20)] | None = None
+    time_limit: Annotated[Finite, Field(gt=0, le=1e8)] | None = None
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def parse(document: Document, section: type[M], content: dict[str, Any], where: Keys | Callable[[str], Keys]) -> M:
+    """`where` is the section's place; for one merged from several, it gives the place that a key came from."""
+    home = where if callable(where) else lambda _: where
+    for key in content:
+        document.refuse_unknown(home(key), [key], section.model_fields)
+    try:
+        return section(**content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    # Past the key, and a window's own, pydantic's location names members of unions.
+    keys = fault["loc"][: 2 if fault["loc"][:1] == ("window",) and section is not Search else 1]
+    message = fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    if fault["type"] == "extra_forbidden":
+        message = f"unknown key '{keys[-1]}'; {suggest(str(keys[-1]), Window.model_fields)}"
+    elif fault["type"] == "literal_error":
+        choices = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        message = f"'{fault['input']}' is not known; {suggest(str(fault['input']), choices)}"
+    elif fault["type"] == "missing":
+        message = "this key is required"
+    elif fault["type"] != "value_error":
+        message += f"; got {fault['input']!r}"
+    raise document.error((*home(str(keys[0]) if keys else ""), *keys), message)

@@ -1,0 +1,126 @@
+"""Answers requests for fits: from the ledger if it has them, from the pool if not, and never twice."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple, Protocol, TypeVar
+
+from lspray.data.dataset import Dataset
+from lspray.pipeline.fit import Fit
+from lspray.pipeline.outcome import Outcome
+from lspray.sweep.execution.fit_queue import FitQueue
+from lspray.sweep.execution.futures import Future, Loop, Steps
+from lspray.sweep.store.ledger import Ledger
+
+T = TypeVar("T")
+
+
+class Pool(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many fits can run at once."""
+
+    @property
+    def depth(self) -> int:
+        """How many batches to keep submitted."""
+
+    def submit(self, fits: list[Fit], data: Dataset) -> None: ...
+
+    def collect(self, timeout: float) -> list[list[tuple[Fit, Outcome | None]]]:
+        """The batches that have finished, waiting up to `timeout` for the first. None asks to try the fit alone."""
+
+
+@dataclass
+class Counts:
+    """Of this invocation. A request is `run` or `reused`; `failed` counts different fits, replayed ones too."""
+
+    total: int
+    run: int = 0
+    reused: int = 0
+    failed: set[str] = field(default_factory=set)
+
+    @property
+    def done(self) -> int:
+        return self.run + self.reused
+
+
+class _Request(NamedTuple):
+    fit: Fit
+    family: Hashable
+    futures: list[Future[Outcome]]
+
+
+class Scheduler(Loop):
+    def __init__(self, ledger: Ledger, pool: Pool, counts: Counts, retry_failed: bool = False) -> None:
+        super().__init__()
+        self.counts = counts
+        self._ledger, self._pool, self._retry_failed = ledger, pool, retry_failed
+        self._data: dict[str, Dataset] = {}
+        self._open: dict[str, _Request] = {}
+        self._unchecked: list[str] = []
+        self._queue = FitQueue()
+        self._submitted = 0
+
+    def request(self, fit: Fit, data: Dataset, family: Hashable) -> Future[Outcome]:
+        if fit.key not in self._open:
+            self._data[fit.data] = data
+            self._open[fit.key] = _Request(fit, family, [])
+            self._unchecked.append(fit.key)
+        future: Future[Outcome] = Future()
+        self._open[fit.key].futures.append(future)
+        return future
+
+    def finish(self, steps: Steps[T], tick: Callable[[], None]) -> T:
+        """Run `steps` to its end, calling `tick` often."""
+        result = self.spawn(steps)
+        while True:
+            self.run()
+            tick()
+            if result.done:
+                return result.value
+            if self._unchecked:
+                self._consult_ledger()
+            else:
+                self._dispatch()
+                self._collect()
+
+    def _consult_ledger(self) -> None:
+        keys, self._unchecked = self._unchecked, []
+        known = self._ledger.look_up(keys)
+        for key in keys:
+            outcome = known.get(key)
+            if outcome is None or (outcome.error and self._retry_failed and key not in self.counts.failed):
+                self._queue.add(self._open[key].fit, self._open[key].family)
+            else:
+                self._answer(key, outcome, ran=False)
+
+    def _dispatch(self) -> None:
+        while self._queue and self._submitted < self._pool.depth:
+            batch = self._queue.take(shares=2 * self._pool.slots)
+            self._pool.submit(batch, self._data[batch[0].data])
+            self._submitted += 1
+
+    def _collect(self) -> None:
+        batches = self._pool.collect(timeout=0.25)
+        self._submitted -= len(batches)
+        finished = []
+        for fit, outcome in chain(*batches):
+            if outcome is None:
+                self._pool.submit([fit], self._data[fit.data])
+                self._submitted += 1
+            else:
+                finished.append((fit, outcome))
+        self._ledger.record({fit.key: outcome for fit, outcome in finished if not outcome.transient})
+        for fit, outcome in finished:
+            self._queue.observe(fit, self._open[fit.key].family, outcome.seconds)
+            self._answer(fit.key, outcome, ran=True)
+        self._dispatch()  # before the searches take their time over these results
+
+    def _answer(self, key: str, outcome: Outcome, ran: bool) -> None:
+        futures = self._open.pop(key).futures
+        self.counts.run += ran
+        self.counts.reused += len(futures) - ran
+        if outcome.error:
+            self.counts.failed.add(key)
+        for future in futures:
+            self.keep(future, outcome)

@@ -1,0 +1,1 @@
+"""What a sweep leaves: the ledger, the record and the results."""

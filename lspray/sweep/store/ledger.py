@@ -1,0 +1,175 @@
+"""The ledger: every finished fit, under a hash of its inputs. SQLite or PostgreSQL. It is the truth."""
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import sqlalchemy as sql
+from filelock import FileLock
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from lspray.errors import InputError, RunError
+from lspray.pipeline.outcome import Outcome
+from lspray.support.files import digest
+from lspray.support.redact import redact, remember
+
+FORMAT = 1
+_PATIENCE = 120  # seconds for a PostgreSQL server to come back
+_CHUNK = 500
+# Both ends then notice within half a minute that the other's machine has vanished, and the server frees the lock.
+_KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
+T = TypeVar("T")
+
+_tables = sql.MetaData()
+_format = sql.Table("lspray_format", _tables, sql.Column("version", sql.Integer, primary_key=True))
+_fits = sql.Table(
+    "lspray_fits",
+    _tables,
+    sql.Column("key", sql.String(32), primary_key=True),
+    sql.Column("objective", sql.Double),
+    sql.Column("converged", sql.Boolean, nullable=False),
+    sql.Column("passes", sql.BigInteger, nullable=False),
+    sql.Column("payload", sql.LargeBinary, nullable=False),
+    sql.Column("error", sql.Text),
+    sql.Column("seconds", sql.Double, nullable=False),
+    sql.Column("node", sql.Text, nullable=False),
+    sql.Column("sweep", sql.Text, nullable=False),
+    sql.Column("finished", sql.Double, nullable=False),
+)
+_OUTCOME = [name for name in Outcome._fields if name in _fits.c]
+
+
+def parse_url(url: str) -> sql.URL:
+    remember(url)
+    try:
+        parsed = sql.make_url(url.replace("postgres://", "postgresql://", 1))
+    except (ArgumentError, ValueError):
+        parsed = None
+    if parsed is None or parsed.drivername not in ("sqlite", "postgresql", "postgresql+psycopg"):
+        raise InputError("--ledger takes postgresql://USER@HOST/DATABASE or sqlite:///PATH")
+    if parsed.drivername == "sqlite" and parsed.database in (None, "", ":memory:"):
+        raise InputError("--ledger needs a file after sqlite:///")
+    if "@" in f"{parsed.host}{parsed.database}" and parsed.password:
+        raise InputError("--ledger: write an @ in the password as %40, or give the password in PGPASSWORD")
+    return parsed
+
+
+class Ledger:
+    """Open for one sweep. On PostgreSQL the connection holds that sweep's lock, so one driver runs it at a time."""
+
+    def __init__(self, url: sql.URL, sweep: str) -> None:
+        self._sweep, self._local = sweep, url.get_backend_name() == "sqlite"
+        self._name = str(url.database) if self._local else redact(url.render_as_string())
+        self._connection: sql.Connection | None = None
+        self._patience = 0.0  # a server that was never there is not waited for
+        try:
+            timeout = {"timeout": 60} if self._local else {"connect_timeout": 5, **_KEEPALIVES}
+            self._engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=timeout, hide_parameters=True)
+        except ImportError:
+            raise RunError("a PostgreSQL ledger needs its driver: install lspray with the extra [postgres]") from None
+        insert = (sqlite if self._local else postgresql).insert(_fits)
+        fresh = {column.name: insert.excluded[column.name] for column in _fits.c}
+        self._upsert = insert.on_conflict_do_update(index_elements=["key"], set_=fresh, where=_fits.c.error.isnot(None))
+        wanted = _fits.c.key.in_(sql.bindparam("keys", expanding=True))
+        self._select = sql.select(*(_fits.c[name] for name in ("key", *_OUTCOME))).where(wanted)
+        try:
+            self._prepare(url)
+        except BaseException:
+            self.close()
+            raise
+        self._patience = 0 if self._local else _PATIENCE
+
+    def look_up(self, keys: Collection[str]) -> dict[str, Outcome]:
+        listed, found = list(keys), dict[str, Outcome]()
+        for start in range(0, len(listed), _CHUNK):
+            chunk = {"keys": listed[start : start + _CHUNK]}
+            rows = self._transact(lambda db, chunk=chunk: db.execute(self._select, chunk).all())  # type: ignore[misc]
+            found |= {key: Outcome(*values) for key, *values in rows}
+        return found
+
+    def record(self, outcomes: Mapping[str, Outcome]) -> None:
+        """All or none. A result is never replaced; a failure is."""
+        shared = {"sweep": self._sweep, "finished": time.time()}
+        rows = [{"key": key, **_columns(outcome), **shared} for key, outcome in outcomes.items()]
+        if rows:
+            self._transact(lambda db: db.execute(self._upsert, rows))
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.invalidate()
+            self._connection = None
+
+    def _prepare(self, url: sql.URL) -> None:
+        if not self._local:
+            return self._transact(self._create)
+        path = Path(str(url.database))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f".{path.name}.lock")):
+            self._transact(self._create)
+
+    def _create(self, db: sql.Connection) -> None:
+        if not self._local:
+            db.execute(sql.select(sql.func.pg_advisory_xact_lock(_lock_number(None))))
+        _format.create(db, checkfirst=True)
+        version = db.scalar(sql.select(sql.func.max(_format.c.version)))
+        if version is not None and version > FORMAT:
+            raise InputError(f"{self._name} has ledger format {version}, from a newer lspray; upgrade")
+        _fits.create(db, checkfirst=True)
+        if version is None:
+            db.execute(sql.insert(_format).values(version=FORMAT))
+
+    def _connect(self) -> sql.Connection:
+        db = self._connection = self._engine.connect()
+        if self._local:
+            # A commit then survives the process's death without waiting for the disk.
+            db.exec_driver_sql("PRAGMA journal_mode=WAL")
+            db.exec_driver_sql("PRAGMA synchronous=NORMAL")
+            db.commit()
+            return db
+        for name, value in _KEEPALIVES.items():
+            db.exec_driver_sql(f"SET tcp_{name.removeprefix('tcp_')}={value}")
+        locked = db.scalar(sql.select(sql.func.pg_try_advisory_lock(_lock_number(self._sweep))))
+        db.commit()
+        if not locked:
+            raise already_running(self._sweep, self._name)
+        return db
+
+    def _transact(self, work: Callable[[sql.Connection], T]) -> T:
+        give_up = time.monotonic() + self._patience
+        while True:
+            try:
+                db = self._connection or self._connect()
+                with db.begin():
+                    return work(db)
+            except RunError:
+                # After a break in the network, the lock's holder may be this driver's own earlier connection.
+                self.close()
+                if time.monotonic() >= give_up:
+                    raise
+            except DBAPIError as error:
+                self.close()
+                cause = redact(str(error.orig).strip().partition("\n")[0]).rstrip(".")
+                full = "disk is full" in cause or "No space left" in cause or "disk I/O" in cause
+                if full or time.monotonic() >= give_up:
+                    advice = "If the disk is full, free some space. " if full else ""
+                    raise RunError(
+                        f"cannot use the ledger {self._name}: {cause}. {advice}What it has recorded is kept, and the "
+                        "same command carries on from there."
+                    ) from None
+            time.sleep(0.5)
+
+
+def _columns(outcome: Outcome) -> dict[str, object]:
+    """An error may quote any text, and a database takes neither NUL nor half a surrogate pair."""
+    error = outcome.error and outcome.error.replace("\0", " ").encode(errors="replace").decode()
+    return {name: getattr(outcome, name) for name in _OUTCOME} | {"error": error}
+
+
+def already_running(sweep: str, where: object) -> RunError:
+    return RunError(f"another driver is already running the sweep '{sweep}' on {where}; wait for it, or stop it first")
+
+
+def _lock_number(sweep: str | None) -> sql.ColumnElement[int]:
+    return sql.literal(int(digest(["lspray", sweep])[:15], 16), sql.BigInteger)

@@ -1,0 +1,81 @@
+"""All that is needed to run a sweep again: its resolved file, data hashes, splits and versions."""
+
+import io
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ruamel.yaml import YAML
+
+from lspray import __version__
+from lspray.data.dataset import Dataset
+from lspray.data.spec import is_url, local_path
+from lspray.pipeline.recipe import SOLVER_VERSION
+from lspray.support.files import digest, strict, write_json, write_whole
+from lspray.support.redact import redact_values
+from lspray.sweep import protocols
+from lspray.sweep.config.sections import Search
+from lspray.sweep.config.spec import Sweep
+from lspray.sweep.plan import Plan
+
+FORMAT = 1
+_PACKAGES = ("numpy", "scipy", "scikit-learn", "numba", "llvmlite", "optuna", "ray", "mlflow")
+
+
+def describe_data(data: Dataset) -> str:
+    sizes, features = np.diff(data.offsets), f"{data.rows.shape[1]:,} features"
+    each = f"{sizes.min():,}" if sizes.min() == sizes.max() else f"{sizes.min():,} to {sizes.max():,}"
+    part = {"bags": "candidates", "sequences": "frames", "tagged": "positions", "graphs": "nodes"}.get(data.structure)
+    text = f"{len(data):,} examples, " + (f"each {each} {part} × {features}" if sizes.max() > 1 else features)
+    if data.structure == "multilabel" and data.labels is not None:
+        text += f", {data.labels.shape[1]} labels"
+    text += f", {len(data.classes)} classes"
+    if data.groups is not None:
+        text += f", {len(np.unique(data.groups)):,} groups"
+    return text if data.is_test is None else f"{text}, {data.is_test.sum():,} in its own test set"
+
+
+def anchored_content(sweep: Sweep) -> dict[str, Any]:
+    """The sweep file, with its overrides, in a form that means the same in any folder."""
+    document, start = sweep.document, sweep.heading.data_dir
+    content = strict(document.content)
+    for section in (content, *filter(None, (content.get("conditions") or {}).values())):
+        if (data := section.get("data")) and data.get("loader"):
+            data["loader_path"] = str(document.folder / local_path(data.get("loader_path") or "."))
+    if any(condition.data.path for condition in sweep.conditions):
+        content["data_dir"] = start if is_url(start) else str(document.folder / local_path(start))
+    return {"name": None, "seed": None} | content | {"name": sweep.heading.name, "seed": sweep.heading.seed}
+
+
+def make_record(plan: Plan, content: dict[str, Any] | None = None) -> dict[str, Any]:
+    """`content` stands in for the sweep file, when that is a copy whose paths will not last."""
+    protocol = plan.protocol.model_dump(exclude_none=True)
+    written = content or anchored_content(plan.sweep)
+    search = Search(**written.get("search") or {}).model_dump()
+    resolved = redact_values(written | {"metric": plan.metric, "protocol": protocol, "search": search})
+    splits = {task.name: protocols.describe(task.outers) for task in plan.tasks}
+    data = {task.name: {"description": describe_data(task.data), "digest": task.data.digest} for task in plan.tasks}
+    models = {task.name: task.condition.model for task in plan.tasks}
+    methods = [(m.name, m.base, m.model, list(m.space), repr(m.space), dict(m.search)) for m in plan.sweep.methods]
+    # What decides the results, and not where the files happen to be.
+    identity = [plan.name, resolved["seed"], plan.metric, protocol, data, splits, models, methods, SOLVER_VERSION]
+    versions = {"lspray": __version__, "solver": str(SOLVER_VERSION), "python": platform.python_version()}
+    return {
+        "format": FORMAT,
+        "key": digest(identity),
+        "sweep": resolved,
+        "protocol": protocol,
+        "versions": versions | {package: version(package) for package in _PACKAGES},
+        "data": data,
+        "splits": splits,
+    }
+
+
+def write_record(folder: Path, record: dict[str, Any]) -> None:
+    write_json(folder / "record.json", record, indent=None)
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(strict(record["sweep"]), text)
+    write_whole(folder / "sweep.yaml", text.getvalue())
