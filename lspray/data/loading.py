@@ -17,6 +17,7 @@ from lspray.data.raw import RawData, Request, align, encode, join
 from lspray.data.readers import formats
 from lspray.data.readers.loader import call_loader
 from lspray.data.readers.numerals import number
+from lspray.data.readers.parquet import read_frame
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, suggest
 
@@ -46,12 +47,13 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
 def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | None, n_features: int) -> Dataset:
     """The examples in `path`, with the features of a model that was trained on `spec`. No noise is added.
 
-    `n_features` counts the columns of the training rows, before windows. Labels in the file are passed over, so
-    `structure` cannot tell bags from tagged sequences: the model knows which it takes.
+    `path` may be a pandas DataFrame laid out like the training table. `n_features` counts the columns of the training
+    rows, before windows. Labels are passed over, so `structure` cannot tell bags from tagged sequences: the model
+    knows which it takes.
     """
     names = None if feature_names is None else tuple(feature_names)
     request = Request(spec.model_copy(update={"noise": None}), names, n_features)
-    examples = _read(str(path), request, 0)
+    examples = read_frame(path, request) if hasattr(path, "columns") else _read(str(path), request, 0)
     if examples.content == "vocabulary":
         _align_vocabulary(examples, names, n_features)
     _add_features(examples, request, 0)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from lspray.data import DataSpec, load_unlabelled
@@ -54,3 +55,27 @@ def test_a_model_of_the_digits_reads_a_table_of_candidates(write):
 
 def test_a_table_of_equal_values_is_not_taken_for_linked_letters(write):
     assert len(load_unlabelled(DataSpec(builtin="digits"), write(("0," * 63 + "0\n") * 3), None, 64)) == 3
+
+
+@pytest.mark.parametrize(
+    ("keys", "names", "columns"),
+    [
+        (BY_NAME, ("u", "v"), {"V": [6, 8], "note": [[1], "x"], "mol": ["k", " k"], "u": [5.0, 7.0]}),
+        (
+            BY_NAME,
+            ("u", "v"),
+            {"label": [None, 1], "mol": pd.Categorical(["k", "k"]), "u": ["5", 7], "v": pd.Categorical([6, 8])},
+        ),
+        (BY_INDEX, None, {0: ["a", "b"], 1: "k", 2: "r", 3: pd.array([5, 7], "Int64"), 4: [6, 8]}),
+        (BY_INDEX, None, {0: "k", 1: [5, 7], 2: ["6", "8e0"]}),
+    ],
+)
+def test_a_dataframe_reads_like_the_training_table(keys, names, columns):
+    data = load_unlabelled(DataSpec(path="gone.csv", **keys), pd.DataFrame(columns, index=[9, 3]), names, 2)
+    assert (data.rows.tolist(), data.names, data.labels) == ([[5, 6], [7, 8]], ("k",), None)
+
+
+@pytest.mark.parametrize(("u", "message"), [([1, None], "missing"), (["1", "x"], "'x' is not a number")])
+def test_a_wrong_dataframe_is_refused_at_its_place(u, message):
+    with pytest.raises(InputError, match=rf"the DataFrame, row 2, column 1 \('u'\): .*{message}"):
+        load_unlabelled(DataSpec(path="gone.csv"), pd.DataFrame({"u": u}), ("u",), 1)

@@ -12,8 +12,9 @@ from lspray.data.readers.files import File
 from lspray.data.readers.msrc12 import RECORDING, is_frame, read_msrc12
 from lspray.data.readers.numerals import is_number, is_word, number
 from lspray.data.readers.ocr import read_ocr
+from lspray.data.readers.parquet import read_parquet
 from lspray.data.readers.svmlight import read_svmlight
-from lspray.data.readers.table import read_csv, read_musk, read_parquet
+from lspray.data.readers.table import read_csv, read_musk
 from lspray.data.readers.timeseries import read_ts
 from lspray.data.spec import KEYS, DataSpec
 from lspray.errors import InputError

@@ -1,4 +1,4 @@
-"""Tables, as delimited text or Parquet: a row per example, candidate or frame."""
+"""Tables as delimited text, and what all tables share: a row per example, candidate or frame."""
 
 import warnings
 from collections import Counter
@@ -35,7 +35,7 @@ def read_csv(file: File, request: Request) -> RawData:
     if sheet.header is None and spec.header is None:
         for j in columns.roles.get("label", ()):
             _warn_if_header(values_of[j], sheet.at(lines[0], j))
-    return _examples(rows, values_of, columns, request, file, lambda row, j: sheet.at(lines[row], j))
+    return table_examples(rows, values_of, columns, request, file.name, lambda row, j: sheet.at(lines[row], j))
 
 
 def read_features(
@@ -64,51 +64,12 @@ def read_musk(file: File, request: Request) -> RawData:
     return read_csv(file, replace(request, spec=spec.model_copy(update=changes)))
 
 
-def read_parquet(file: File, request: Request) -> RawData:
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    with file.opened() as stream:
-        try:
-            stored = parquet.ParquetFile(stream)
-            limits.check_dense(stored.metadata.num_rows, stored.metadata.num_columns, file.name)
-            table = stored.read(use_threads=False)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{file.name} is not a readable Parquet file: {error}") from None
-    if not table.num_rows:
-        raise InputError(f"{file.name} has no rows")
-    header = table.column_names
-    unused = [j for j, name in enumerate(header) if name.startswith("__index_level_")]
-    columns = assign(header, len(header), unused, request, file.name)
-
-    def where(row: int, j: int) -> str:
-        return f"{file.name}, row {row + 1}, column {j + 1} ('{header[j]}')"
-
-    rows = np.empty((table.num_rows, len(columns.features)), np.float32)
-    for k, j in enumerate(columns.features):
-        kind = table[j].type
-        if not any(
-            is_kind(kind)
-            for is_kind in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
-        ):
-            raise InputError(f"{where(0, j)}: the column holds {kind}, not numbers; leave it out with 'ignore'")
-        rows[:, k] = table[j].cast(pa.float32(), safe=False).to_numpy()
-    for row, k in np.argwhere(~np.isfinite(rows))[:1]:
-        raise InputError(f"{where(row, columns.features[k])}: the value is missing, not finite or too large")
-    values_of = {
-        j: objects("" if value is None or value != value else str(value) for value in table[j].to_pylist())
-        for role in columns.roles.values()
-        for j in role
-    }
-    return _examples(rows, values_of, columns, request, file, where)
-
-
-def _examples(
+def table_examples(
     rows: NDArray[np.float32],
     values_of: dict[int, NDArray[Any]],
     columns: Columns,
     request: Request,
-    file: File,
+    source: str,
     where: Callable[[int, int], str],
 ) -> RawData:
     for role, positions in columns.roles.items():
@@ -118,9 +79,9 @@ def _examples(
     first = {role: positions[0] for role, positions in columns.roles.items()}
     several = isinstance(request.spec.label, tuple) and len(request.spec.label) > 1
     if several and "bag" in first and request.labelled:
-        raise InputError(f"{file.name}: with several label columns each row is an example, so there can be no bag")
+        raise InputError(f"{source}: with several label columns each row is an example, so there can be no bag")
     values = {role: values_of[j] for role, j in first.items()}
-    examples = gather(rows, values, request.spec.structure, file.name, lambda row, role: where(row, first[role]))
+    examples = gather(rows, values, request.spec.structure, source, lambda row, role: where(row, first[role]))
     examples.feature_names = columns.feature_names
     if several:
         examples.structure = "multilabel"
