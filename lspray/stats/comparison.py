@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 
 from lspray.errors import InputError, suggest
+from lspray.stats.results import PairTest, Verdict
 from lspray.stats.ttests import constant_difference, holm, identical, paired, welch
 from lspray.stats.verdict import LEVEL, TEST_NAMES, listed, sentence
 
 Losses = Mapping[str, Sequence[float] | np.ndarray]
 Samples = dict[str, np.ndarray]
-Test = Callable[[np.ndarray, np.ndarray], float]
+PValue = Callable[[np.ndarray, np.ndarray], float]
 
 _NEEDS = {
     "paired": "the same folds for every method",
@@ -26,10 +26,8 @@ _NEEDS = {
 
 @dataclass(frozen=True)
 class Comparison:
-    """Rows {condition, test, a, b, p, p_holm} for "a beats b", and {condition, test, best, beats, sentence}."""
-
-    tests: list[dict[str, Any]]
-    verdict: dict[str, Any]
+    tests: list[PairTest]
+    verdict: Verdict
 
 
 def compare(
@@ -52,13 +50,9 @@ def compare(
     plan = _applicable(folds, test_train_ratio, example_losses)
     if verdict_test not in plan:
         raise InputError(f"the test '{verdict_test}' needs {_NEEDS[verdict_test]}")
-    tests = [
-        {"condition": condition, "test": name, **row}
-        for name, (test, samples) in plan.items()
-        for row in _family(test, samples)
-    ]
-    rows = [row for row in tests if row["test"] == verdict_test]
-    return Comparison(tests, {"condition": condition, **_verdict(verdict_test, plan[verdict_test][1], rows)})
+    tests = {name: _family(condition, name, *how) for name, how in plan.items()}
+    verdict = _verdict(condition, verdict_test, plan[verdict_test][1], tests[verdict_test])
+    return Comparison([row for rows in tests.values() for row in rows], verdict)
 
 
 def _samples(losses: Losses) -> Samples:
@@ -71,10 +65,12 @@ def _samples(losses: Losses) -> Samples:
     return samples
 
 
-def _applicable(folds: Samples, ratio: float | None, example_losses: Losses | None) -> dict[str, tuple[Test, Samples]]:
+def _applicable(
+    folds: Samples, ratio: float | None, example_losses: Losses | None
+) -> dict[str, tuple[PValue, Samples]]:
     if ratio is not None and not 0 < ratio < math.inf:
         raise InputError(f"the ratio of test to training rows must be a positive number, not {ratio}")
-    plan: dict[str, tuple[Test, Samples]] = {"welch": (welch, folds)}
+    plan: dict[str, tuple[PValue, Samples]] = {"welch": (welch, folds)}
     if _aligned(folds):
         plan["paired"] = paired, folds
         if ratio is not None:
@@ -91,17 +87,17 @@ def _aligned(samples: Samples) -> bool:
     return len({len(x) for x in samples.values()}) == 1
 
 
-def _family(test: Test, samples: Samples) -> list[dict[str, Any]]:
+def _family(condition: str, name: str, test: PValue, samples: Samples) -> list[PairTest]:
     """All ordered pairs. Methods with identical losses enter Holm's family once, as the first of them."""
     first = {method: next(m for m in samples if identical(samples[m], x)) for method, x in samples.items()}
     pairs = list(permutations(dict.fromkeys(first.values()), 2))
     raw = [test(samples[a], samples[b]) for a, b in pairs]
-    found = {pair: {"p": p, "p_holm": q} for pair, p, q in zip(pairs, raw, holm(raw), strict=True)}
-    same = {"p": 0.5, "p_holm": 1.0}
-    return [{"a": a, "b": b, **found.get((first[a], first[b]), same)} for a, b in permutations(samples, 2)]
+    found = dict(zip(pairs, zip(raw, holm(raw), strict=True), strict=True))
+    p = {(a, b): found.get((first[a], first[b]), (0.5, 1.0)) for a, b in permutations(samples, 2)}
+    return [PairTest(condition=condition, test=name, a=a, b=b, p=p[a, b][0], p_holm=p[a, b][1]) for a, b in p]
 
 
-def _verdict(test: str, samples: Samples, rows: list[dict[str, Any]]) -> dict[str, Any]:
+def _verdict(condition: str, test: str, samples: Samples, rows: list[PairTest]) -> Verdict:
     means = {method: float(np.sum(x / len(x))) for method, x in samples.items()}
     lowest = [method for method, mean in means.items() if math.isclose(mean, min(means.values()), rel_tol=1e-12)]
     best = lowest[0]
@@ -111,4 +107,4 @@ def _verdict(test: str, samples: Samples, rows: list[dict[str, Any]]) -> dict[st
     level = [method for method in others if constant_difference(samples[best], samples[method])]
     if level and test in ("paired", "corrected"):
         text += f" The gap to {listed(level)} is the same on every fold, so only its sign counts: use more folds."
-    return {"test": test, "best": best, "beats": beats, "sentence": text}
+    return Verdict(condition=condition, test=test, best=best, beats=beats, sentence=text)
