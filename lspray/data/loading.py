@@ -17,7 +17,6 @@ from lspray.data.raw import RawData, Request, align, encode, join
 from lspray.data.readers import formats
 from lspray.data.readers.loader import call_loader
 from lspray.data.readers.numerals import number
-from lspray.data.readers.parquet import read_frame
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, suggest
 
@@ -53,7 +52,7 @@ def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | No
     """
     names = None if feature_names is None else tuple(feature_names)
     request = Request(spec.model_copy(update={"noise": None}), names, n_features)
-    examples = read_frame(path, request) if hasattr(path, "columns") else _read(str(path), request, 0)
+    examples = _read(path if hasattr(path, "columns") else str(path), request, 0)
     if examples.content == "vocabulary":
         _align_vocabulary(examples, names, n_features)
     _add_features(examples, request, 0)
@@ -61,7 +60,11 @@ def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | No
     return _dataset(examples, spec)
 
 
-def _read(location: str | None, request: Request, seed: int) -> RawData:
+def _read(location: Any, request: Request, seed: int) -> RawData:
+    if hasattr(location, "columns"):
+        from lspray.data.readers.parquet import read_frame
+
+        return read_frame(location, request)
     if request.spec.loader or location is None:
         return call_loader(location, request, seed)
     return formats.read(location, request)
@@ -127,27 +130,12 @@ def _add_features(examples: RawData, request: Request, seed: int) -> None:
 
 def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
     labels, classes = (None, ()) if examples.labels is None else _classes(examples, examples.labels, spec)
-    return Dataset(
-        examples.structure,
-        examples.rows if sparse.issparse(examples.rows) else np.ascontiguousarray(examples.rows, np.float32),
-        examples.offsets,
-        labels,
-        classes,
-        names=_texts(examples.names),
-        feature_names=examples.feature_names,
-        groups=None if examples.groups is None else encode(examples.groups)[0],
-        folds=None if examples.folds is None else encode(examples.folds)[0],
-        is_test=examples.is_test,
-        edges=examples.edges,
-        edge_offsets=examples.edge_offsets,
-        edge_features=examples.edge_features,
-        source=examples.source,
-        places=_texts(examples.places),
-    )
-
-
-def _texts(values: NDArray[Any] | None) -> tuple[str, ...] | None:
-    return None if values is None else tuple(map(str, values.tolist()))
+    rows = examples.rows if sparse.issparse(examples.rows) else np.ascontiguousarray(examples.rows, np.float32)
+    fields = {name: value for name, value in vars(examples).items() if name in Dataset.__dataclass_fields__}
+    fields |= {key: tuple(map(str, fields[key].tolist())) for key in ("names", "places") if fields[key] is not None}
+    fields |= {key: encode(fields[key])[0] for key in ("groups", "folds") if fields[key] is not None}
+    fields |= {"rows": rows, "labels": labels, "classes": classes}
+    return Dataset(**fields)
 
 
 def _classes(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> tuple[Index, tuple[Label, ...]]:

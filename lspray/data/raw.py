@@ -133,17 +133,11 @@ def gather(
     chosen = {role: values[first] for role, values in columns.items()}
     if structure == "tagged" and "label" in columns:
         chosen["label"] = columns["label"][order]
-    return RawData(
-        structure or "bags",
-        rows if np.all(np.diff(bags) >= 0) else rows[order],
-        running_total(np.bincount(bags)),
-        source,
-        labels=chosen.get("label"),
-        names=chosen.get("bag"),
-        groups=chosen.get("group"),
-        folds=chosen.get("fold"),
-        places=objects(where(row, "label") for row in first.tolist()) if "label" in columns else None,
-    )
+    ordered = rows if np.all(np.diff(bags) >= 0) else rows[order]
+    examples = RawData(structure or "bags", ordered, running_total(np.bincount(bags)), source)
+    examples.labels, examples.names, examples.groups, examples.folds = map(chosen.get, ROLES)
+    examples.places = objects(where(row, "label") for row in first.tolist()) if "label" in columns else None
+    return examples
 
 
 def _check_one_per_bag(

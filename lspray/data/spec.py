@@ -6,34 +6,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, field_validator, model_validator
 
+from lspray.data.readers import ARRAY_KEYS, GRID_KEYS, READERS
 from lspray.errors import InputError, suggest
 
 Column = StrictInt | str  # a name, or an index from 0; negative counts from the end
 Count = Annotated[StrictInt, Field(ge=1)]
-Format = Literal["csv", "parquet", "musk", "npz", "mat", "svmlight", "ts", "msrc12", "ocr", "conll", "conllu"]
+Format = Literal[tuple(READERS)]  # type: ignore[valid-type]
 
-_ANY_SOURCE = {"positive"}
-_FILE = {"path", "test_path", "format"}
-_SPLIT = {"group", "fold", "train_folds", "test_folds"}
-_TABLE = _FILE | _SPLIT | {"label", "bag", "ignore", "structure", "window", "noise"}
-_TEXT_TABLE = _TABLE | {"header", "delimiter", "decimal", "encoding"}
-_ARRAYS = _SPLIT | {"label", "bag", "structure", "window", "noise"}
-_GRID = {"features", "neighbourhood", "edge_features"}
 # The keys that each source reads.
-KEYS = {
+KEYS = {name: reader.keys | {"path", "test_path", "format"} for name, reader in READERS.items()} | {
     "builtin": {"builtin", "samples", "noise"},
-    "loader": _ARRAYS | _GRID | {"loader", "loader_path", "options", "path", "test_path"},
-    "csv": _TEXT_TABLE,
-    "musk": _TEXT_TABLE,
-    "parquet": _TABLE,
-    "npz": _FILE | _ARRAYS | _GRID,
-    "mat": _FILE | _ARRAYS,
-    "svmlight": _FILE | _SPLIT | {"bag", "structure", "window", "noise", "encoding"},
-    "ts": _FILE | {"window", "noise", "encoding"},
-    "msrc12": _FILE | _SPLIT | {"window", "noise", "features"},
-    "ocr": _FILE | _SPLIT | {"noise", "encoding"},
-    "conll": _FILE | {"label", "ignore", "features", "encoding"},
-    "conllu": _FILE | {"label", "features", "encoding"},
+    "loader": ARRAY_KEYS | GRID_KEYS | {"loader", "options", "path", "test_path"},
 }
 
 
@@ -78,7 +61,7 @@ class DataSpec(BaseModel):
 
     path: Location = None
     test_path: Location = None
-    format: Format | None = None
+    format: Format | None = None  # type: ignore[valid-type]
 
     loader: str | None = None
     loader_path: Location = None
@@ -153,16 +136,16 @@ class DataSpec(BaseModel):
             raise ValueError("samples applies to built-in data only")
         return self
 
-    def check_keys(self, source: str) -> None:
+    def check_keys(self, source: str, place: str = "") -> None:
         """Refuse a key that `source`, an entry of KEYS, would ignore."""
         what = {"builtin": "built-in data", "loader": "a loader"}.get(source, f"the {source} format")
-        self.refuse(set(type(self).model_fields) - KEYS[source] - _ANY_SOURCE - {"loader_path"}, what)
+        self.refuse(set(type(self).model_fields) - KEYS[source] - {"positive", "loader_path"}, what, place)
 
-    def refuse(self, keys: set[str], what: str) -> None:
+    def refuse(self, keys: set[str], what: str, place: str = "") -> None:
         """Raise if any of `keys` is set: it does not apply to `what`."""
         for key, value in self:
             if key in keys and value not in (None, (), {}):
-                raise InputError(f"the data key '{key}' does not apply to {what}; remove it")
+                raise InputError(f"{place}the data key '{key}' does not apply to {what}; remove it")
 
     def chosen_features(self, offered: tuple[str, ...]) -> tuple[str, ...]:
         """`features`, in the order of `offered`, so that the order they are written in makes no difference."""
@@ -173,11 +156,8 @@ class DataSpec(BaseModel):
 
     def anchored(self, folder: str | Path) -> Self:
         """The same data, with relative paths taken from `folder`, which is also where a loader is looked for."""
-        paths = {
-            "path": self.path,
-            "test_path": self.test_path,
-            "loader_path": self.loader and (self.loader_path or "."),
-        }
+        loader_path = self.loader and (self.loader_path or ".")
+        paths = {"path": self.path, "test_path": self.test_path, "loader_path": loader_path}
         local = {key: path for key, path in paths.items() if path and not is_url(path)}
         return self.model_copy(update={key: str((folder / local_path(path)).absolute()) for key, path in local.items()})
 

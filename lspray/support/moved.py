@@ -45,6 +45,7 @@ _MODULES = {f"{old}{name}": f"{new}.{name}" for new, (old, names) in _FOLDERS.it
 }
 _NAMES = {
     "data.examples.Examples": "data.raw.RawData",
+    "data.table.read_parquet": "data.readers.parquet.read_parquet",
     "models.candidates_pass.Examples": "models.candidates.passes.Labelled",
     "models.candidates_products.Rows": "models.candidates.products.CandidateRows",
     "report.trials.Trial": "report.trials.TrialRow",

@@ -1,1 +1,43 @@
-"""A file for each format; `formats` has the table of them."""
+"""The table of formats. A new one is a module in this folder and a line in READERS.
+
+The module has `read_<format>(file, request) -> RawData`. If content or name can give the format away, it also has
+`is_<format>(file, request) -> bool`. It is imported only when one of them is needed.
+"""
+
+from typing import NamedTuple
+
+TEXT, FOLDER, ZIP = "text", "folder", rb"PK(\x03\x04|\x05\x06)"
+
+_SPLIT = {"group", "fold", "train_folds", "test_folds"}
+ARRAY_KEYS = _SPLIT | {"label", "bag", "structure", "window", "noise"}
+GRID_KEYS = {"features", "neighbourhood", "edge_features"}
+_TEXT_TABLE = ARRAY_KEYS | {"ignore", "header", "delimiter", "decimal", "encoding"}
+
+
+class Reader(NamedTuple):
+    """`keys` are the data keys that it reads, besides the paths; any other is an error.
+
+    `suffixes` settle the format of a text file. `forms` are how it is stored: TEXT, FOLDER, or a pattern that a
+    binary file's first bytes match.
+    """
+
+    module: str
+    keys: set[str]
+    suffixes: str = ""
+    forms: tuple[str | bytes, ...] = (TEXT,)
+
+
+# A file has the first format that recognises it.
+READERS = {
+    "ts": Reader("timeseries", {"window", "noise", "encoding"}, ".ts"),
+    "svmlight": Reader("svmlight", ARRAY_KEYS - {"label"} | {"encoding"}, ".svmlight .libsvm .svm"),
+    "msrc12": Reader("msrc12", _SPLIT | {"window", "noise", "features"}, forms=(TEXT, FOLDER, ZIP)),
+    "conllu": Reader("conll", {"label", "features", "encoding"}, ".conllu"),
+    "ocr": Reader("ocr", _SPLIT | {"noise", "encoding"}),
+    "musk": Reader("table", _TEXT_TABLE),
+    "conll": Reader("conll", {"label", "ignore", "features", "encoding"}, ".conll .iob .iob2 .bio"),
+    "csv": Reader("table", _TEXT_TABLE),
+    "parquet": Reader("parquet", ARRAY_KEYS | {"ignore"}, ".parquet", (rb"PAR1\x15",)),
+    "npz": Reader("archives", ARRAY_KEYS | GRID_KEYS, ".npz", (ZIP,)),
+    "mat": Reader("archives", ARRAY_KEYS, ".mat", (b"MATLAB ",)),
+}

@@ -2,19 +2,24 @@
 
 import math
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
 from lspray.data import limits
 from lspray.data.raw import RawData, Request
 from lspray.data.readers.arrays import from_arrays
-from lspray.data.readers.files import File
+from lspray.data.readers.files import WORKBOOK, File
 from lspray.errors import InputError
+
+
+def is_npz(file: File, _: Request) -> bool:
+    members = member_names(file)
+    if not any(name.endswith(".npy") for name in members):
+        workbook = "[Content_Types].xml" in members or "mimetype" in members
+        raise InputError(f"{file.name} {WORKBOOK if workbook else 'is a zip archive with no arrays; unpack it'}")
+    return True
 
 
 def read_npz(file: File, request: Request) -> RawData:
@@ -24,7 +29,7 @@ def read_npz(file: File, request: Request) -> RawData:
 def read_mat(file: File, request: Request) -> RawData:
     from scipy.io import matlab
 
-    with file.opened() as stream, _readable(file, "MATLAB"):
+    with file.opened_as("MATLAB") as stream:
         if matlab.matfile_version(stream)[0] == 2:
             raise InputError(f"{file.name} is a MATLAB 7.3 (HDF5) file; save it again with -v7")
         listed = [entry for entry in matlab.whosmat(stream) if entry[2] not in ("cell", "struct", "object", "function")]
@@ -38,12 +43,12 @@ def read_mat(file: File, request: Request) -> RawData:
 
 
 def member_names(file: File) -> list[str]:
-    with file.opened() as stream, _readable(file, ".npz"), zipfile.ZipFile(stream) as archive:
+    with file.opened_as(".npz") as stream, zipfile.ZipFile(stream) as archive:
         return archive.namelist()
 
 
 def npz_arrays(file: File) -> dict[str, Any]:
-    with file.opened() as stream, _readable(file, ".npz"), zipfile.ZipFile(stream) as archive:
+    with file.opened_as(".npz") as stream, zipfile.ZipFile(stream) as archive:
         members = [name for name in archive.namelist() if name.endswith(".npy")]
         n_values = n_bytes = 0
         for name in members:
@@ -59,19 +64,4 @@ def npz_arrays(file: File) -> dict[str, Any]:
             n_bytes += abs(math.prod(shape)) * dtype.itemsize
         limits.check(n_values, limits.VALUES, "values", file.name)
         limits.check(n_bytes, limits.BINARY_BYTES, "bytes", file.name)
-        arrays: dict[str, np.ndarray] = {}
-        for name in members:
-            with archive.open(name) as member:
-                arrays[name[:-4]] = npy.read_array(member, allow_pickle=False)
-        return arrays
-
-
-@contextmanager
-def _readable(file: File, kind: str) -> Iterator[None]:
-    """On a damaged file, zipfile, NumPy and SciPy between them raise a dozen kinds of error."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        raise InputError(f"{file.name} is not a readable {kind} file: {error}") from None
+        return {name[:-4]: npy.read_array(archive.open(name), allow_pickle=False) for name in members}

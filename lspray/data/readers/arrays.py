@@ -85,13 +85,10 @@ class Arrays:
 
     def offsets(self, role: str, total: int, least: int = 1) -> Index | None:
         offsets = self.integers(role)
-        if offsets is not None and (
-            offsets.ndim != 1
-            or len(offsets) < 2
-            or offsets[0]
-            or offsets[-1] != total
-            or np.diff(offsets).min() < least
-        ):
+        if offsets is None:
+            return None
+        spans = offsets.ndim == 1 and len(offsets) > 1 and (offsets[0], offsets[-1]) == (0, total)
+        if not spans or np.diff(offsets).min() < least:
             raise self.error(role, f"it must start at 0, {'rise' if least else 'never fall'}, and end at {total}")
         return offsets
 
@@ -131,13 +128,9 @@ def _read(arrays: Arrays) -> RawData:
 
 def _bags(arrays: Arrays, X: Any) -> RawData:
     columns = {role: arrays.values(role, X.shape[0]) for role in ("bag", "label", "group", "fold")}
-    return gather(
-        X,
-        {role: values for role, values in columns.items() if values is not None},
-        "tagged" if arrays.name("edges") else arrays.request.spec.structure,
-        arrays.source,
-        lambda row, role: f"{arrays.source}, {arrays.name(role)}[{row}]",
-    )
+    present = {role: values for role, values in columns.items() if values is not None}
+    structure = "tagged" if arrays.name("edges") else arrays.request.spec.structure
+    return gather(X, present, structure, arrays.source, lambda i, role: f"{arrays.source}, {arrays.name(role)}[{i}]")
 
 
 def _packed(arrays: Arrays, X: Any) -> RawData:

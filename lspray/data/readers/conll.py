@@ -6,13 +6,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lspray.data.features.tokens import FAMILIES, token_features
+from lspray.data.features.tokens import FAMILIES, is_token_feature, token_features
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.delimited import Record
-from lspray.data.readers.files import File
+from lspray.data.readers.files import File, most
+from lspray.data.readers.numerals import is_number
+from lspray.data.spec import KEYS
 from lspray.errors import InputError
 
 _CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_CONLLU_LINE = re.compile(r"[\d.-]+(\t[^\t]+){2}\t[A-Z_]+(\t[^\t]+){2}\t[\d_]+\t[a-z_:]+(\t[^\t]+){2}")
+
+
+def is_conllu(file: File, _: Request) -> bool:
+    return all(map(_CONLLU_LINE.fullmatch, file.sample))
+
+
+def is_conll(file: File, request: Request) -> bool:
+    """Words in columns, where a table of features has numbers."""
+    if any(map(is_token_feature, (request.feature_names or ())[:1])):
+        return True
+    spec, rows = request.spec, [[] if re.search("[,;|]", line) else line.split() for line in file.sample]
+    as_table = any(getattr(spec, key) not in (None, ()) for key in KEYS["csv"] - KEYS["conll"])
+    as_table |= not isinstance(spec.label, int | None) or (file.suffix in (".csv", ".tsv") and "" not in file.head)
+    return not as_table and most(len(cells) > 1 and not any(map(is_number, cells)) for cells in rows)
 
 
 def read_conll(file: File, request: Request) -> RawData:

@@ -83,11 +83,19 @@ class Sheet:
         return record
 
 
+def rough_rows(file: File) -> list[list[str]]:
+    """The cells of the first lines that hold numbers, split at any separator: enough to recognise a layout by."""
+    lines = (line.replace('"', "") for line in file.sample)
+    rows = (re.split(r" *[,;\t|] *" if re.search("[,;\t|]", line) else " +", line) for line in lines)
+    return [cells for cells in rows if any(map(is_number, cells))]
+
+
 def _records(file: File, delimiter: str) -> Iterator[Record]:
     """The rows that are not blank. A space as the delimiter stands for any run of spaces and tabs."""
     lines = file.lines()
     if delimiter == " ":
         lines = (line.strip().replace("\t", " ") for line in lines)
+    # pyarrow and pandas lose line numbers, and are no faster on wide tables (100 x 20,000: 3.9 and 2.1 s against 1.9).
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:

@@ -6,9 +6,10 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -16,6 +17,7 @@ from lspray.data import limits
 from lspray.data.spec import is_url, local_path
 from lspray.errors import InputError, suggest
 
+WORKBOOK = "is a spreadsheet's workbook; save the sheet as CSV"
 _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
 # Between one-byte code pages a detector can only guess, so it is offered the commonest; `encoding` names any other.
 _LIKELY_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
@@ -35,10 +37,12 @@ class File:
         """A place, for a message. `line` counts from 1 and `column` from 0; both are shown from 1."""
         return f"{self.name}, line {line}" + ("" if column is None else f", column {column + 1}")
 
-    def children(self) -> list["File"] | None:
-        """The files at any depth below a folder, in order, but for hidden ones; None if this is no folder."""
-        if self._info["type"] != "directory":
-            return None
+    @property
+    def is_folder(self) -> bool:
+        return self._info["type"] == "directory"
+
+    def children(self) -> list["File"]:
+        """The files at any depth below a folder, in order, but for hidden ones."""
         with self._explained():
             system, path = self._found
             below = sorted(found[len(path.rstrip("/")) + 1 :] for found in system.find(path))
@@ -50,10 +54,35 @@ class File:
         with self._explained():
             return io.BytesIO(self._fetched) if is_url(self.location) else local_path(self.location).open("rb")
 
+    @contextmanager
+    def opened_as(self, kind: str) -> Iterator[IO[bytes]]:
+        """For a library to parse. On a damaged file, zipfile, NumPy, SciPy and Arrow raise a dozen kinds of error."""
+        with self.opened() as stream:
+            try:
+                yield stream
+            except (InputError, MemoryError):
+                raise
+            except Exception as error:
+                raise InputError(f"{self.name} is not a readable {kind} file: {error}") from None
+
     @cached_property
     def magic(self) -> bytes:
         with self.opened() as stream:
             return stream.read(16)
+
+    def starts_with(self, pattern: str | bytes) -> bool:
+        """Whether the stored bytes match this regular expression. A str, such as TEXT, matches none."""
+        return isinstance(pattern, bytes) and not self.is_folder and bool(re.match(pattern, self.magic))
+
+    @cached_property
+    def head(self) -> list[str]:
+        """Enough of the text to judge its format by: the starts of the first lines, stripped."""
+        return [line[:4000].strip() for line in islice(self.lines(), 500)]
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first lines of `head` that are neither blank nor comments."""
+        return [line for line in self.head if line and not line.startswith(("#", "%"))][:20]
 
     def lines(self) -> Iterator[str]:
         """The lines of the text, each with its "\\n", whatever the compression, encoding and line ending."""
@@ -66,7 +95,7 @@ class File:
 
     @cached_property
     def _content(self) -> bytes:
-        unpack = next((how for magic, how in _COMPRESSED.items() if re.match(magic, self.magic)), None)
+        unpack = next((how for magic, how in _COMPRESSED.items() if self.starts_with(magic)), None)
         content, n_lines = io.BytesIO(), 0
         with self.opened() as stored, self._explained():
             limits.check(self._info["size"] or 0, limits.TEXT_BYTES, "bytes of text", self.name)
@@ -139,6 +168,12 @@ class File:
             return ""
         advice = suggest(path.name, (entry.name for entry in path.parent.iterdir()))
         return f"; {advice}" if advice.endswith("?") else ""
+
+
+def most(votes: Iterable[object]) -> bool:
+    """A few damaged lines must not hide the format, or its reader could not say what is wrong with them."""
+    counted = list(map(bool, votes))
+    return 2 * sum(counted) > len(counted)
 
 
 def _is_utf8(content: bytes) -> bool:

@@ -11,7 +11,8 @@ from lspray.data import limits
 from lspray.data.dataset import DataWarning
 from lspray.data.features.skeletons import JOINTS
 from lspray.data.raw import RawData, Request, objects, running_total
-from lspray.data.readers.archives import npz_arrays
+from lspray.data.readers import ZIP
+from lspray.data.readers.archives import member_names, npz_arrays
 from lspray.data.readers.arrays import Arrays
 from lspray.data.readers.delimited import Sheet
 from lspray.data.readers.files import File
@@ -30,12 +31,17 @@ def is_frame(line: str) -> bool:
     return bool(_FRAME.fullmatch(line))
 
 
+def is_msrc12(file: File, _: Request) -> bool:
+    if file.starts_with(ZIP):
+        return "joints_mm.npy" in member_names(file)
+    return file.is_folder or bool(RECORDING.fullmatch(file.stem)) or all(map(is_frame, file.sample[:3]))
+
+
 def read_msrc12(file: File, request: Request) -> RawData:
-    children = file.children()
-    if children is None and file.magic.startswith(b"PK"):
+    if file.starts_with(ZIP):
         examples, subjects = _packed(file, request)
     else:
-        recordings = [file] if children is None else [child for child in children if child.suffix == ".csv"]
+        recordings = [child for child in file.children() if child.suffix == ".csv"] if file.is_folder else [file]
         if not recordings:
             raise InputError(
                 f"{file.name} is a folder with no MSRC-12 recordings, such as P1_1_6A_p06.csv; name a file"

@@ -53,6 +53,7 @@ class Numbers:
         if self.mark is None and ("." in text or "," in text):
             self.mark = self._find_mark(cells, where)
         mark = self.mark or "."
+        # pyarrow's cast knows no grouped thousands; pandas must be told the marks, and takes 0.5 s to import.
         # Python's float() would take 1_000, and the other mark needs a closer look.
         if "_" not in text and ("," if mark == "." else ".") not in text:
             try:

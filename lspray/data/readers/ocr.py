@@ -1,15 +1,28 @@
 """Taskar's OCR layout: id, letter, next id, word id, position, fold, then the pixels."""
 
+import re
+
 import numpy as np
 
 from lspray.data.raw import RawData, Request, gather, objects
-from lspray.data.readers.delimited import Sheet
-from lspray.data.readers.files import File
-from lspray.data.readers.numerals import Numbers, number
+from lspray.data.readers.delimited import Sheet, rough_rows
+from lspray.data.readers.files import File, most
+from lspray.data.readers.numerals import Numbers, is_number, number
 from lspray.data.readers.table import read_features
 from lspray.errors import InputError
 
 _LETTER, _NEXT, _WORD, _POSITION, _FOLD, _PIXELS = range(1, 7)
+
+
+def is_ocr(file: File, request: Request) -> bool:
+    """Each row's third cell is the id of the next row, or -1; the second, when the letters are left out."""
+    if (request.spec.label, request.spec.bag) != (None, None) or re.search(r"(?i)\b(label|class)\b", file.sample[0]):
+        return False
+    rows = [cells for cells in rough_rows(file) if len(cells) > _PIXELS and is_number(cells[0])]
+    following = _NEXT if request.labelled or not most(is_number(cells[1]) for cells in rows) else _NEXT - 1
+    ids, links = ([number(cells[j], ".") for cells in rows] for j in (0, following))
+    chained = (link == below != own for own, link, below in zip(ids, links, ids[1:], strict=False) if link != -1)
+    return -1 in links and most(chained)
 
 
 def read_ocr(file: File, request: Request) -> RawData:

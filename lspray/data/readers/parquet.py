@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
 
 from lspray.data import limits
 from lspray.data.raw import RawData, Request, objects
@@ -16,16 +18,10 @@ from lspray.errors import InputError
 
 
 def read_parquet(file: File, request: Request) -> RawData:
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    with file.opened() as stream:
-        try:
-            stored = parquet.ParquetFile(stream)
-            limits.check_dense(stored.metadata.num_rows, stored.metadata.num_columns, file.name)
-            table = stored.read(use_threads=False)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{file.name} is not a readable Parquet file: {error}") from None
+    with file.opened_as("Parquet") as stream:
+        stored = parquet.ParquetFile(stream)
+        limits.check_dense(stored.metadata.num_rows, stored.metadata.num_columns, file.name)
+        table = stored.read(use_threads=False)
     return _examples(table.columns, table.column_names, request, file.name, typed=True)
 
 
@@ -37,8 +33,6 @@ def read_frame(frame: Any, request: Request) -> RawData:
 
 
 def _array(column: Any) -> Any:
-    import pyarrow as pa
-
     try:
         return pa.array(np.asarray(column) if column.dtype == "category" else column, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):  # values of several types
@@ -47,8 +41,6 @@ def _array(column: Any) -> Any:
 
 def _examples(arrays: Sequence[Any], header: list[str] | None, request: Request, source: str, typed: bool) -> RawData:
     """Unless the table is `typed`, a feature's numbers may be written as text."""
-    import pyarrow as pa
-
     numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
     if not arrays or not len(arrays[0]):
         raise InputError(f"{source} has no rows")

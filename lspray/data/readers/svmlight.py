@@ -8,20 +8,21 @@ from scipy import sparse
 
 from lspray.data import limits
 from lspray.data.raw import RawData, Request, gather, objects, running_total
-from lspray.data.readers.files import File
+from lspray.data.readers.files import File, most
 from lspray.data.readers.numerals import Numbers
 from lspray.errors import InputError
 
 _PAIR = re.compile(r"([0-9]{1,18}):([^:]+)")
 
 
+def is_svmlight(file: File, _: Request) -> bool:
+    return most(re.match(r"([^\s:]+\s+)?(qid:\S+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*(#|$))", line) for line in file.sample)
+
+
 def read_svmlight(file: File, request: Request) -> RawData:
     """Features are named by their index, so files that stop at different ones still agree. `qid` can be a role."""
-    roles = [
-        role
-        for role in (("bag", "group", "fold") if request.labelled else ("bag",))
-        if getattr(request.spec, role) is not None
-    ]
+    possible = ("bag", "group", "fold") if request.labelled else ("bag",)
+    roles = [role for role in possible if getattr(request.spec, role) is not None]
     for role in roles:
         if getattr(request.spec, role) != "qid":
             raise InputError(f"{file.name}: svmlight offers only '{role}: qid'")

@@ -14,12 +14,13 @@ from lspray.data import limits
 from lspray.data.dataset import DataWarning
 from lspray.data.raw import RawData, Request, gather, objects
 from lspray.data.readers.columns import Columns, assign, wanted
-from lspray.data.readers.delimited import Record, Sheet
-from lspray.data.readers.files import File
-from lspray.data.readers.numerals import Numbers, is_word
+from lspray.data.readers.delimited import Record, Sheet, rough_rows
+from lspray.data.readers.files import File, most
+from lspray.data.readers.numerals import Numbers, is_number, is_word
 from lspray.errors import InputError
 
 _BATCH = 200_000  # cells held as text at once
+Texts = dict[int, NDArray[Any]]  # the cells of some columns, by position
 
 
 def read_csv(file: File, request: Request) -> RawData:
@@ -40,7 +41,7 @@ def read_csv(file: File, request: Request) -> RawData:
 
 def read_features(
     sheet: Sheet, features: list[int], texts: Iterable[int], numbers: Numbers
-) -> tuple[NDArray[np.float32], dict[int, NDArray[Any]], list[int]]:
+) -> tuple[NDArray[np.float32], Texts, list[int]]:
     """The `features` columns as numbers, the `texts` columns as they are, and the line of each row."""
     blocks, lines = [], []
     values_of: dict[int, list[str]] = {j: [] for j in texts}
@@ -54,6 +55,13 @@ def read_features(
     return np.concatenate(blocks), {j: objects(values) for j, values in values_of.items()}, lines
 
 
+def is_musk(file: File, request: Request) -> bool:
+    spec, rows = request.spec, rough_rows(file)
+    own_layout = isinstance(spec.label, str) or spec.label in (0, 1) or 0 in spec.ignore
+    alike = most(len(cells) > 3 and is_word(cells[0]) and is_word(cells[1]) and is_number(cells[2]) for cells in rows)
+    return not own_layout and alike and (file.suffix == ".data" or "MUSK-" in rows[0][0])
+
+
 def read_musk(file: File, request: Request) -> RawData:
     """UCI's layout: molecule, conformation, features, class."""
     spec = request.spec
@@ -65,13 +73,9 @@ def read_musk(file: File, request: Request) -> RawData:
 
 
 def table_examples(
-    rows: NDArray[np.float32],
-    values_of: dict[int, NDArray[Any]],
-    columns: Columns,
-    request: Request,
-    source: str,
-    where: Callable[[int, int], str],
+    rows: Any, values_of: Texts, columns: Columns, request: Request, source: str, where: Callable[[int, int], str]
 ) -> RawData:
+    """`where(row, column)` names a cell's place."""
     for role, positions in columns.roles.items():
         for j in positions:
             for row in np.flatnonzero(values_of[j] == "")[:1]:

@@ -15,6 +15,10 @@ from lspray.errors import InputError
 _STAMPED = re.compile(r"\([^()]*,([^(),]*)\)")
 
 
+def is_ts(file: File, _: Request) -> bool:
+    return bool(re.match(r"@(problemname|timestamps|univariate|classlabel)\s+\S", file.sample[0], re.IGNORECASE))
+
+
 def read_ts(file: File, request: Request) -> RawData:
     stripped = ((line, text.strip(" \t\n\x1a")) for line, text in enumerate(file.lines(), 1))
     lines = ((line, text) for line, text in stripped if text and text[0] not in "#%")
