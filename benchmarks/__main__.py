@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME ...]`: run the benchmarks, each in a fresh process with one thread, and write the table.
+"""`python -m benchmarks [NAME ...]`: run the benchmarks, each in a fresh process with one thread, and write the tables.
 
 Rows of the benchmarks that are not named stay as they are.
 """
@@ -30,11 +30,10 @@ def measure(name):
 
 
 def write(name, lines):
-    before, _, rest = PAGE.read_text().partition(HEAD)
-    table = re.match(r"(\|.*\n)*", rest).group()
-    rows = [line for line in table.splitlines(keepends=True) if not line.startswith(f"| {name} |")] + lines
-    rows.sort(key=lambda line: line.split("|")[1])
-    PAGE.write_text(before + HEAD + "".join(rows) + rest[len(table) :])
+    """Replace the benchmark's rows where they stand. A new benchmark gets a table at the end, to be given a heading."""
+    page, rows = PAGE.read_text(), "".join(lines)
+    page, found = re.subn(rf"^(\| {name} \|.*\n)+", lambda _: rows, page, flags=re.MULTILINE)
+    PAGE.write_text(page if found else f"{page}\n{HEAD}{rows}")
 
 
 def main():
