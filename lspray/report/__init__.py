@@ -1,6 +1,6 @@
 """What a finished sweep shows: a page, tables, and summaries for the terminal and for MLflow."""
 
-from lspray.report.page import write_report
+from lspray.report.page import prepare_report, write_report
 from lspray.report.summary import markdown_summary, print_summary
 
-__all__ = ["markdown_summary", "print_summary", "write_report"]
+__all__ = ["markdown_summary", "prepare_report", "print_summary", "write_report"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lspray.report.wording import Record, counted, has_conditions, value_text
+from lspray.stats.results import Failure, Result, Results
 
 # A winner in this share of a continuous range, at either end, is at its edge.
 _MARGIN = 0.05
@@ -13,8 +14,8 @@ _UNORDERED = {"background_class", "random_state"}
 _LEAST = {"hidden_states": 1, "components": 1}
 
 
-def warnings(results: Record) -> list[str]:
-    def place(entry: Record) -> str:
+def warnings(results: Results) -> list[str]:
+    def place(entry: Result | Failure) -> str:
         return f"{entry['method']} ({entry['condition']})" if has_conditions(results) else entry["method"]
 
     found = [f"{place(failure)} has no usable trial: {failure['error']}" for failure in results["failures"]]
@@ -28,7 +29,7 @@ def warnings(results: Record) -> list[str]:
     return found
 
 
-def edges(result: Record) -> Iterator[str]:
+def edges(result: Result) -> Iterator[str]:
     """The ends of ranges at which the final model, or at least half of the outer splits, found their winner.
 
     Of a range's two ends, only the one with more winners is named. The final model breaks a tie.

@@ -2,18 +2,21 @@
 
 import csv
 import json
+import threading
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 from statistics import median
 
 from lspray.errors import InputError
-from lspray.report import figures, tables, wording
+from lspray.report import tables, wording
 from lspray.report.advice import warnings
 from lspray.report.cells import write_csv
 from lspray.report.markup import latex, markdown
 from lspray.report.tables import Cell, Table
 from lspray.report.trials import TrialRow, read_trials
 from lspray.report.wording import LossFormat, Record, under
+from lspray.stats.results import Results
 from lspray.support.files import write_whole
 from lspray.support.resources import resource
 
@@ -29,7 +32,12 @@ def write_report(folder: Path) -> Path:
     return folder / "report.html"
 
 
-def _read(folder: Path) -> tuple[Record, dict[str, list[TrialRow]]]:
+def prepare_report() -> None:
+    """Import matplotlib in a thread, so that a `write_report` after other work need not wait for it."""
+    threading.Thread(target=import_module, args=["lspray.report.figures"], name="import matplotlib").start()
+
+
+def _read(folder: Path) -> tuple[Results, dict[str, list[TrialRow]]]:
     path = folder / "results.json"
     try:
         results = json.loads(path.read_bytes())
@@ -44,7 +52,7 @@ def _read(folder: Path) -> tuple[Record, dict[str, list[TrialRow]]]:
     raise InputError(f"{path} has format {version}, but this lspray reads format {_FORMAT}; upgrade lspray")
 
 
-def _write_tables(folder: Path, results: Record) -> None:
+def _write_tables(folder: Path, results: Results) -> None:
     folder.mkdir(exist_ok=True)
     conditions = [verdict["condition"] for verdict in results["verdicts"]]
     laid_out = {
@@ -58,7 +66,7 @@ def _write_tables(folder: Path, results: Record) -> None:
         write_whole(folder / f"{name}.tex", "\n".join(map(latex, laid_out[name])))
 
 
-def _render(results: Record, trials: dict[str, list[TrialRow]]) -> str:
+def _render(results: Results, trials: dict[str, list[TrialRow]]) -> str:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
@@ -70,7 +78,7 @@ def _render(results: Record, trials: dict[str, list[TrialRow]]) -> str:
         finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
     tried = [trial.method for group in trials.values() for trial in group]
-    colour = figures.colours(list(dict.fromkeys([*wording.methods(results), *tried])))
+    colour = {method: f"c{i % 10}" for i, method in enumerate(dict.fromkeys([*wording.methods(results), *tried]))}
     return environment.get_template("report.html").render(
         results=results,
         named=wording.has_conditions(results),
@@ -78,16 +86,16 @@ def _render(results: Record, trials: dict[str, list[TrialRow]]) -> str:
         work=wording.work_text(results),
         warnings=warnings(results),
         losses=tables.loss_table(results),
-        colour=colour,
         sections=[_section(results, name, trials.get(name, []), colour) for name in wording.conditions(results)],
     )
 
 
-def _section(results: Record, condition: str, trials: list[TrialRow], colour: dict[str, str]) -> Record:
+def _section(results: Results, condition: str, trials: list[TrialRow], colour: dict[str, str]) -> Record:
+    from lspray.report import figures
+
     metric, entries = LossFormat.named(results["metric"]), under(condition, results["results"])
     return {
         "condition": condition,
-        "methods": [result["method"] for result in entries],
         "folds": figures.fold_losses(entries, metric, colour) if entries else None,
         "brief": tables.brief_table(results, condition),
         "p_tables": tables.p_tables(results, condition),

@@ -8,22 +8,21 @@ from rich.text import Text
 from lspray.report.advice import warnings
 from lspray.report.markup import markdown, markdown_text
 from lspray.report.tables import Table, brief_table, loss_table, means_table, pairs_table, rivals_table
-from lspray.report.wording import Record, has_conditions, printable, protocol_text, under, work_text
+from lspray.report.wording import has_conditions, printable, protocol_text, under, work_text
+from lspray.stats.results import PairTest, Results, Verdict
 
 # MLflow cuts a tag at 8,000 characters.
 _DESCRIPTION_LIMIT = 7900
 
 
-def print_summary(results: Record, console: Console) -> None:
+def print_summary(results: Results, console: Console) -> None:
     """Print each condition's losses, settings, p-values and verdict, then the counts and any warnings."""
     for verdict in results["verdicts"]:
-        condition = verdict["condition"]
         console.print()
         if has_conditions(results):
-            print_line(f"Condition: {condition}", console, "bold underline")
-        print_table(brief_table(results, condition), console)
-        if tests := under(condition, results["tests"]):
-            print_table(rivals_table(tests, verdict), console)
+            print_line(f"Condition: {verdict['condition']}", console, "bold underline")
+        for table in _tables(results, verdict):
+            print_table(table, console)
         print_line(f"Verdict: {verdict['sentence']}", console, "bold")
     console.print()
     print_line(work_text(results), console)
@@ -31,7 +30,7 @@ def print_summary(results: Record, console: Console) -> None:
         print_line(f"Warning: {warning}", console, "yellow")
 
 
-def markdown_summary(results: Record) -> str:
+def markdown_summary(results: Results) -> str:
     """The verdicts, losses, p-values and warnings as Markdown: as much as fits in an MLflow description."""
     named = has_conditions(results)
     blocks = [
@@ -40,12 +39,8 @@ def markdown_summary(results: Record) -> str:
     ]
     blocks += [markdown(loss_table(results)), f"{protocol_text(results['protocol'])} {work_text(results)}\n"]
     for verdict in results["verdicts"]:
-        condition = verdict["condition"]
-        tables = [brief_table(results, condition)]
-        if tests := under(condition, results["tests"]):
-            tables.append(rivals_table(tests, verdict))
-        heading = [f"### Condition: {markdown_text(condition)}\n"] if named else []
-        blocks.append("\n".join([*heading, *map(markdown, tables)]))
+        heading = [f"### Condition: {markdown_text(verdict['condition'])}\n"] if named else []
+        blocks.append("\n".join([*heading, *map(markdown, _tables(results, verdict))]))
     blocks += [f"**Warning:** {markdown_text(warning)}\n" for warning in warnings(results)]
     text = ""
     for block in blocks:
@@ -55,7 +50,12 @@ def markdown_summary(results: Record) -> str:
     return text
 
 
-def print_comparison(losses: dict[str, list[float]], tests: list[Record], verdict: Record, console: Console) -> None:
+def _tables(results: Results, verdict: Verdict) -> list[Table]:
+    tests = under(verdict["condition"], results["tests"])
+    return [brief_table(results, verdict["condition"]), *([rivals_table(tests, verdict)] if tests else [])]
+
+
+def print_comparison(losses: dict[str, list[float]], tests: list[PairTest], verdict: Verdict, console: Console) -> None:
     """Print one condition of `lspray compare`: the losses in the user's units, the p-values and the verdict."""
     if verdict["condition"] != "default":
         print_line(f"Condition: {verdict['condition']}", console, "bold underline")

@@ -1,21 +1,14 @@
 """The three tables: losses, p-values and chosen settings. Cells are plain text, to be escaped by each format."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from lspray.report.wording import (
-    LossFormat,
-    Record,
-    conditions,
-    has_conditions,
-    methods,
-    p_text,
-    setting_text,
-    under,
-    value_text,
-)
+from lspray.report import wording
+from lspray.report.wording import LossFormat, Record, has_conditions, p_text, setting_text, under, value_text
 from lspray.stats import sem
+from lspray.stats.results import PairTest, Result, Results, Verdict
 from lspray.stats.verdict import LEVEL, TEST_NAMES
 
 
@@ -33,9 +26,9 @@ class Table(NamedTuple):
     labels: int = 1
 
 
-def loss_table(results: Record) -> Table:
+def loss_table(results: Results) -> Table:
     """Methods by conditions, or the other way round if that is what fits a page."""
-    metric, columns = LossFormat.named(results["metric"]), conditions(results)
+    metric, columns = LossFormat.named(results["metric"]), wording.conditions(results)
     found = {(result["condition"], result["method"]): result for result in results["results"]}
     failed = {(failure["condition"], failure["method"]) for failure in results["failures"]}
     beaten = {(verdict["condition"], method) for verdict in results["verdicts"] for method in verdict["beats"]}
@@ -51,7 +44,7 @@ def loss_table(results: Record) -> Table:
     if results["verdicts"]:
         test = TEST_NAMES[results["verdicts"][0]["test"]]
         caption += f" † marks a loss significantly above it ({test}, Holm-adjusted, {LEVEL:.0%} level)."
-    names = methods(results)
+    names = wording.methods(results)
     if len(columns) > max(len(names), 5):
         rows = [[Cell(condition), *(cell(condition, method) for method in names)] for condition in columns]
         return Table(caption, ["condition", *names], rows)
@@ -59,7 +52,7 @@ def loss_table(results: Record) -> Table:
     return Table(caption, ["method", *(columns if has_conditions(results) else ["test loss"])], rows)
 
 
-def p_tables(results: Record, condition: str) -> list[Table]:
+def p_tables(results: Results, condition: str) -> list[Table]:
     """A matrix per test: the verdict's, Welch's, then any other."""
     tests = under(condition, results["tests"])
     if not tests:
@@ -72,11 +65,11 @@ def p_tables(results: Record, condition: str) -> list[Table]:
     ]
 
 
-def test_order(tests: list[Record], decisive: str) -> list[str]:
+def test_order(tests: list[PairTest], decisive: str) -> list[str]:
     return sorted(dict.fromkeys(row["test"] for row in tests), key=lambda test: (test != decisive, test != "welch"))
 
 
-def p_table(tests: list[Record], decisive: bool, suffix: str = "") -> Table:
+def p_table(tests: list[PairTest], decisive: bool, suffix: str = "") -> Table:
     names = list(dict.fromkeys(row["a"] for row in tests))
     cells = {
         (row["a"], row["b"]): Cell(f"{p_text(row['p'])} ({p_text(row['p_holm'])})", decisive and row["p_holm"] < LEVEL)
@@ -89,7 +82,7 @@ def p_table(tests: list[Record], decisive: bool, suffix: str = "") -> Table:
     return Table(caption + suffix, ["method", *names], rows)
 
 
-def settings_table(results: Record, condition: str) -> Table:
+def settings_table(results: Results, condition: str) -> Table:
     """A row per search, and one for the final model where it had a search of its own."""
     metric, entries = LossFormat.named(results["metric"]), under(condition, results["results"])
     names = _parameters(entries)
@@ -108,7 +101,7 @@ def settings_table(results: Record, condition: str) -> Table:
     return Table(caption + suffix, ["method", "split", *names, "tuning score", "test loss"], rows, labels=2)
 
 
-def brief_table(results: Record, condition: str) -> Table:
+def brief_table(results: Results, condition: str) -> Table:
     """A row per method: its test loss and one setting."""
     metric, entries = LossFormat.named(results["metric"]), under(condition, results["results"])
     best = [verdict["best"] for verdict in under(condition, results["verdicts"])]
@@ -119,7 +112,7 @@ def brief_table(results: Record, condition: str) -> Table:
     return Table(f"Test loss ({metric.label}), mean ± SEM", ["method", "chosen setting", "test loss"], rows, labels=2)
 
 
-def rivals_table(tests: list[Record], verdict: Record) -> Table:
+def rivals_table(tests: list[PairTest], verdict: Verdict) -> Table:
     """The best method against each of the others, by every test."""
     decisive = verdict["test"]
     order = test_order(tests, decisive)
@@ -139,7 +132,7 @@ def means_table(losses: dict[str, list[float]]) -> Table:
     return Table("Loss by method", ["method", "folds", "mean", "SEM"], rows)
 
 
-def pairs_table(tests: list[Record]) -> Table:
+def pairs_table(tests: list[PairTest]) -> Table:
     """One test's p-values as a list, which unlike a matrix fits a terminal for any number of methods."""
     once = {frozenset((row["a"], row["b"])): row for row in sorted(tests, key=lambda row: -row["p"])}
     rows = [
@@ -150,7 +143,7 @@ def pairs_table(tests: list[Record]) -> Table:
     return Table(caption, ["a", "b", "p", "p, Holm"], rows, labels=2)
 
 
-def records(results: Record) -> dict[str, tuple[list[str], list[list[Any]]]]:
+def records(results: Results) -> dict[str, tuple[list[str], list[list[Any]]]]:
     """The same three tables for programs: a header and rows, with losses as fractions at full precision."""
     entries, names = results["results"], _parameters(results["results"])
     losses = [[r["condition"], r["method"], results["metric"], r["mean"], r["sem"]] for r in entries]
@@ -162,12 +155,12 @@ def records(results: Record) -> dict[str, tuple[list[str], list[list[Any]]]]:
     ]
     return {
         "losses": (["condition", "method", "metric", "mean", "sem"], losses),
-        "p_values": (test_columns, [[row[column] for column in test_columns] for row in results["tests"]]),
+        "p_values": (test_columns, [list(itemgetter(*test_columns)(row)) for row in results["tests"]]),
         "settings": (["condition", "method", "split", *names, "validation_loss", "test_loss"], settings),
     }
 
 
-def _choices(result: Record, protocol: Record) -> Iterator[tuple[str, Record, float | None, float | None]]:
+def _choices(result: Result, protocol: Record) -> Iterator[tuple[str, Record, float | None, float | None]]:
     """(split, setting, tuning score, test loss)."""
     if protocol["kind"] == "holdout":
         yield "holdout", result["params"][0], result["validation_losses"][0], result["mean"]
@@ -178,7 +171,7 @@ def _choices(result: Record, protocol: Record) -> Iterator[tuple[str, Record, fl
         yield "final", result["final_params"], None, None
 
 
-def _setting(result: Record) -> str:
+def _setting(result: Result) -> str:
     """The final model's setting or, failing that, the one chosen most often."""
     splits = result["params"]
     if result["final_params"] is not None:
@@ -187,7 +180,7 @@ def _setting(result: Record) -> str:
     return setting_text(usual) + (f" ({splits.count(usual)} of {len(splits)} splits)" if len(splits) > 1 else "")
 
 
-def _parameters(entries: list[Record]) -> list[str]:
+def _parameters(entries: list[Result]) -> list[str]:
     return list(dict.fromkeys(name for result in entries for params in result["params"] for name in params))
 
 

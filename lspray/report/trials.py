@@ -9,6 +9,7 @@ from typing import Any
 
 from lspray.report.cells import read_csv
 from lspray.report.wording import Record, value_text
+from lspray.stats.results import Results
 from lspray.support.moved import former_names
 
 Level = float | str
@@ -50,7 +51,7 @@ def level(value: Any) -> Level:
     return text if math.isnan(number) else number
 
 
-def read_trials(path: Path, results: Record) -> dict[str, list[TrialRow]]:
+def read_trials(path: Path, results: Results) -> dict[str, list[TrialRow]]:
     """The trials of each condition, each search's in order, with the winners that `results` names marked."""
     searches: dict[tuple[str, str, int], dict[str, TrialRow]] = defaultdict(dict)
     for row in read_csv(path):

@@ -3,11 +3,16 @@
 import json
 import math
 import re
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
+from rich.cells import cell_len, set_cell_size
+
+from lspray.stats.results import Entry, Failure, Result, Results
 from lspray.support.moved import former_names
 
-Record = dict[str, Any]
+Record = Mapping[str, Any]
+_Entry = TypeVar("_Entry", bound=Entry)
 
 _METRICS = {
     "balanced_error": "balanced error",
@@ -34,7 +39,7 @@ class LossFormat(NamedTuple):
     def text(self, loss: float) -> str:
         return f"{loss:.4g}" if self.scale == 1 else f"{loss * self.scale:.2f}"
 
-    def with_sem(self, result: Record) -> str:
+    def with_sem(self, result: Result) -> str:
         mean, sem = self.scale * result["mean"], self.scale * result["sem"]
         decimals = max(3 - math.floor(math.log10(mean)), 0) if self.scale == 1 and mean > 0 else 2
         return f"{mean:.{decimals}f} ± {sem:.{decimals}f}"
@@ -42,6 +47,14 @@ class LossFormat(NamedTuple):
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text)
+
+
+def shortened(text: str, width: int) -> str:
+    """At most `width` columns, keeping both ends: long names often differ only in their last part."""
+    if cell_len(text := printable(text)) <= width:
+        return text
+    tail = set_cell_size(text[::-1], width // 3).rstrip()[::-1]
+    return f"{set_cell_size(text, width - width // 3 - 1).rstrip()}…{tail}"
 
 
 def p_text(p: float) -> str:
@@ -77,7 +90,7 @@ def protocol_text(protocol: Record) -> str:
     )
 
 
-def work_text(results: Record) -> str:
+def work_text(results: Results) -> str:
     fits, trials = results["fits"], results["trials"]
     return (
         f"Fits: {fits['run']:,} run, {fits['reused']:,} reused, {fits['failed']:,} failed, "
@@ -86,19 +99,23 @@ def work_text(results: Record) -> str:
     )
 
 
-def conditions(results: Record) -> list[str]:
-    return list(dict.fromkeys(entry["condition"] for entry in [*results["results"], *results["failures"]]))
+def _attempts(results: Results) -> list[Result | Failure]:
+    return [*results["results"], *results["failures"]]
 
 
-def methods(results: Record) -> list[str]:
-    return list(dict.fromkeys(entry["method"] for entry in [*results["results"], *results["failures"]]))
+def conditions(results: Results) -> list[str]:
+    return list(dict.fromkeys(entry["condition"] for entry in _attempts(results)))
 
 
-def has_conditions(results: Record) -> bool:
+def methods(results: Results) -> list[str]:
+    return list(dict.fromkeys(entry["method"] for entry in _attempts(results)))
+
+
+def has_conditions(results: Results) -> bool:
     return conditions(results) != ["default"]
 
 
-def under(condition: str, entries: list[Record]) -> list[Record]:
+def under(condition: str, entries: Iterable[_Entry]) -> list[_Entry]:
     return [entry for entry in entries if entry["condition"] == condition]
 
 

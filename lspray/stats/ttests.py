@@ -55,11 +55,9 @@ def constant_difference(x: np.ndarray, y: np.ndarray) -> bool:
 
 def holm(p: Sequence[float]) -> list[float]:
     """Holm's step-down adjustment of one family of p-values, in the order given."""
-    adjusted, highest = [1.0] * len(p), 0.0
-    for rank, i in enumerate(sorted(range(len(p)), key=p.__getitem__)):
-        highest = max(highest, (len(p) - rank) * p[i])
-        adjusted[i] = min(highest, 1.0)
-    return adjusted
+    order = np.argsort(p)
+    stepped = np.maximum.accumulate(np.take(p, order) * np.arange(len(p), 0, -1))
+    return np.minimum(stepped, 1.0)[np.argsort(order)].tolist()
 
 
 def _rescaled(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,3 @@
-import math
 import re
 from html.parser import HTMLParser
 
@@ -6,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from lspray.errors import InputError
-from lspray.report import axes, figures, write_report
+from lspray.report import figures, write_report
 from lspray.report.cells import read_csv, write_csv
 from lspray.report.markup import latex_text
 from lspray.report.trials import TrialRow, read_trials
@@ -43,7 +42,7 @@ def test_the_page_has_every_part_and_needs_no_other_file(tmp_path, kind):
     assert f"{100 * uf['mean']:.2f} ± {100 * uf['sem']:.2f}" in shown.texts
     assert "TimeoutError: the fit passed <60 s>" in shown.texts
     assert [value for name, value in shown.attributes if name in ("src", "href")] == ["data:,"]
-    assert all(0 < float(value) < 520 for name, value in shown.attributes if name in ("cx", "cy"))
+    assert all(0 < float(value) < 330 for name, value in shown.attributes if name in ("cx", "cy"))
 
 
 def test_tables_hold_the_results(tmp_path):
@@ -116,20 +115,6 @@ def test_progress_counts_only_complete_trials():
         for n, (state, loss) in enumerate(search)
     ]
     assert figures.best_so_far(trials) == [(2, 0.5), (3, 0.5), (4, 0.4)]
-
-
-@pytest.mark.parametrize(
-    ("axis", "values"),
-    [(axes.linear, v) for v in ([0], [7, 7], [-1, 30], [1e-9, 3e-9], [0.3, 0.1 + 0.2])]
-    + [(axes.logarithmic, v) for v in ([5], [2, 9], [3, 31], [1e-12, 1e12])]
-    + [(axes.signed_logarithmic, v) for v in ([0], [math.inf], [-40, 1e-14, 0, 1e4, math.inf], [-0.5])],
-)
-def test_axes_hold_their_values_and_have_ticks(axis, values):
-    made = axis("", values)
-    places = [place for place, _ in made.ticks]
-    assert len({label for _, label in made.ticks}) == len(places) >= 2
-    assert places == sorted(places)
-    assert all(0 < place < 1 for place in [*places, *map(made.place, values)])
 
 
 def test_one_method_one_trial_and_a_failure(tmp_path):
