@@ -4,6 +4,7 @@ numba copies a callee into every kernel above it and optimises it there again, w
 A decoder that is called by address is compiled once, and only if some example needs it.
 """
 
+from functools import partial
 from typing import Any
 
 import numba
@@ -17,6 +18,10 @@ def by_address(function: Any, result: Any, *arguments: Any) -> Any:
 
     `result` and `arguments` are samples, which give the types.
     """
+    if not hasattr(function, "compile"):  # under NUMBA_DISABLE_JIT
+        plain: Any = partial(lambda _, given: function(*given))
+        plain.address = lambda: 0
+        return plain
     signature = numba.typeof(result)(*map(numba.typeof, arguments))
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:

@@ -179,11 +179,13 @@ def splat(x: Any) -> Lanes:
 
 @_compiles_to("ai", _lanes, lambda b, data, index: b.load(_at(b, data, index), align=4))
 def load(array: Any, index: int) -> Lanes:
+    """array[index:index + WIDTH]."""
     return array.reshape(-1)[index + np.arange(WIDTH)]
 
 
 @_compiles_to("aiv", types.none, lambda b, data, index, x: b.store(x, _at(b, data, index), align=4))
 def store(array: Any, index: int, x: Lanes) -> None:
+    """array[index:index + WIDTH] = x."""
     array.reshape(-1)[index + np.arange(WIDTH)] = x
 
 
@@ -212,6 +214,7 @@ def load_first(array: Any, index: int, count: int) -> Lanes:
 
 @_compiles_to("aiiv", types.none, _store_first)
 def store_first(array: Any, index: int, count: int, x: Lanes) -> None:
+    """array[index:index + count] = x[:count]. Writes nothing past them."""
     chosen = np.arange(min(count, WIDTH))
     array.reshape(-1)[index + chosen] = x[chosen]
 
@@ -231,6 +234,7 @@ def fma(x: Lanes, y: Lanes, z: Lanes) -> Lanes:
 
 @_compiles_to("mvv", _lanes, ir.IRBuilder.select)
 def where(mask: Any, x: Lanes, y: Lanes) -> Lanes:
+    """x in the lanes of `mask`, and y in the others."""
     return np.where(mask, splat(x), splat(y))
 
 
@@ -260,16 +264,19 @@ def bits(mask: Any) -> int:
 
 @_compiles_to("v", types.float32, lambda b, x: _fold(b, x, ir.IRBuilder.fadd))
 def total(x: Lanes) -> Any:
+    """Σ_j x[j]."""
     return x.sum()
 
 
 @_compiles_to("v", types.float32, lambda b, x: _fold(b, x, _larger))
 def largest(x: Lanes) -> Any:
+    """max_j x[j]."""
     return x.max()
 
 
 @_compiles_to("v", _lanes, lambda b, x: _call(b, "rint.v16f32", _FLOATS, x))
 def _nearest_integer(x: Lanes) -> Lanes:
+    """Halves go to the even neighbour."""
     return np.rint(x)
 
 
@@ -281,6 +288,7 @@ def _power_of_two(n: Lanes) -> Lanes:
 
 @_compiles_to("v", _lanes, lambda b, x: b.sitofp(b.sub(b.lshr(b.bitcast(x, _INTS), _INTS(23)), _INTS(127)), _FLOATS))
 def _exponent(x: Lanes) -> Lanes:
+    """⌊log₂ x⌋, for x above 0 and not denormal."""
     return ((x.view(np.int32) >> 23) - 127).astype(np.float32)
 
 
@@ -325,7 +333,13 @@ def log(x: Lanes) -> Lanes:
 
 @inlined
 def log1p(x: Lanes) -> Lanes:
+    """log(1 + x), accurate near 0."""
     return where(abs(x) < 0.29, _log_near_one(x), log(x + 1.0))
+
+
+def padded(count: int) -> int:
+    """`count`, rounded up to whole vectors."""
+    return -(-count // WIDTH) * WIDTH
 
 
 def aligned_zeros(*shape: int) -> Any:
@@ -334,3 +348,10 @@ def aligned_zeros(*shape: int) -> Any:
     spare = np.zeros(size + WIDTH, np.float32)
     first = -spare.ctypes.data % (4 * WIDTH) // 4
     return spare[first : first + size].reshape(shape)
+
+
+def widened(matrix: Any, fill: float = 0.0) -> Any:
+    """An aligned float32 copy of a matrix, with `fill` added to each row up to whole vectors."""
+    out = aligned_zeros(len(matrix), padded(matrix.shape[1]))
+    out[:, : matrix.shape[1]], out[:, matrix.shape[1] :] = matrix, fill
+    return out

@@ -4,11 +4,15 @@ numba optimises each function and makes machine code of it, and then does so aga
 Leaving that to the outermost kernel halves the time to compile, and gives the same code.
 """
 
+from collections.abc import Callable
+from functools import wraps
 from types import SimpleNamespace
 from typing import Any
 
+from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.extending import overload_method, register_jitable
 
 
 class _Library(JITCodeLibrary):
@@ -45,3 +49,20 @@ LINKED: dict[str, Any] = {
     "_nrt": False,
 }
 """Options of `numba.njit` for such a function. It allocates nothing, and is cached as a part of its callers."""
+
+python_or_linked = register_jitable(**LINKED)
+"""Decorates such a function that stays plain Python when Python calls it."""
+
+
+def compile_method(declared: Callable[..., Any], allocates: bool) -> None:
+    """Let kernels call, on any named tuple, its own method that has the name and the arguments of `declared`.
+
+    Passing compiled functions as arguments would do the same, but numba cannot cache that on disk.
+    """
+
+    @wraps(declared)  # numba binds the arguments by this signature
+    def select(self: Any, *args: Any) -> Any:
+        return getattr(self.instance_class, declared.__name__, None)
+
+    options: dict[str, Any] = {"strict": False, "jit_options": {"error_model": "numpy"} if allocates else LINKED}
+    overload_method(types.BaseNamedTuple, declared.__name__, **options)(select)

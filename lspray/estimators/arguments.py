@@ -18,11 +18,13 @@ from lspray.support.algorithms import CUTS, DECODERS, LEARNERS, SOLVERS
 
 
 def check_count(name: str, value: Any) -> None:
+    """Raise `InputError` unless `value` is 1, 2, 3, …."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise InputError(f"{name} must be a whole number, 1 or more; got {value!r}")
 
 
 def check_positive(name: str, value: Any) -> None:
+    """Raise `InputError` unless 0 < `value` < inf."""
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a finite number above 0; got {value!r}")
 
@@ -33,6 +35,7 @@ def _check_flag(name: str, value: Any) -> None:
 
 
 def setting_of(estimator: Any) -> Setting:
+    """The estimator's (ε_y, a, b)."""
     return Setting.of(estimator.epsilon_y, estimator.epsilon_h, estimator.alpha, estimator.beta)
 
 
@@ -93,6 +96,8 @@ class _ClassifierArguments(_Arguments):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class LatentArguments(_ClassifierArguments):
+    """Those of `LatentClassifier`."""
+
     background_class: Any = None
     n_jobs: int | None = None
     random_state: Any = None
@@ -105,6 +110,8 @@ class LatentArguments(_ClassifierArguments):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class HiddenChainArguments(_ClassifierArguments):
+    """Those of `HiddenChainClassifier`."""
+
     hidden_states: int = 3
 
     def check_arguments(self) -> None:
@@ -114,6 +121,8 @@ class HiddenChainArguments(_ClassifierArguments):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class ChainArguments(_Arguments):
+    """Those of `ChainCRF`."""
+
     epsilon_y: float = 1.0
     hidden_states: int = 1
     loss: str = "hamming"
@@ -128,6 +137,8 @@ class ChainArguments(_Arguments):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class GraphArguments(ChainArguments):
+    """Those of `GraphCRF`."""
+
     inference: str = "auto"
     inference_iter: int = 10
     submodular: bool = False

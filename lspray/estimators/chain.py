@@ -18,7 +18,11 @@ from lspray.models.setting import Setting
 class ChainCRF(NodeLabeller):
     """A label for each position of a sequence, scored by its features and by the label before it.
 
-    X is a list of (T_i, D) matrices, dense or sparse, and y a list of (T_i,) labels.
+    X is a list of (T_i, D) matrices, dense or sparse, and y a list of (T_i,) labels. It minimises J, where S_t is
+    w_y·x_t, or with hidden states the S of `LatentClassifier` over them:
+
+        S(y) = Σ_t S_t(y_t) + Σ_t transitions_[y_{t−1}, y_t]
+        J = ½‖w‖² + (C/n) Σ_i c_i [ε_y log Σ_y exp((Δ(y_i,y) + S_i(y))/ε_y) − S_i(y_i)]
 
     Parameters
     ----------

@@ -2,10 +2,12 @@
 
 import math
 import warnings
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -36,6 +38,31 @@ def encode_labels(labels: Any) -> tuple[NDArray[Any], Index]:
     if len(classes) < 2:
         raise InputError(f"y needs two classes or more, but has {len(classes)} class: {classes.tolist()}")
     return classes, codes.astype(np.int64, copy=False)
+
+
+class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Gives each class a score S, and predicts argmax_y S(y)."""
+
+    @abstractmethod
+    def class_scores(self, X: Any) -> Vector:
+        """S, (n, K)."""
+
+    def decision_function(self, X: Any) -> Vector:
+        """S, or for two classes S of the second less S of the first, (n,)."""
+        S = self.class_scores(X)
+        return S[:, 1] - S[:, 0] if len(self.classes_) == 2 else S
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """(n,) the class with the highest S."""
+        best = self.class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _codes(self, labels: NDArray[Any]) -> Index:
+        positions = {label: k for k, label in enumerate(self.classes_.tolist())}
+        try:
+            return np.array([positions[label] for label in labels.tolist()])
+        except KeyError as error:
+            raise InputError(f"y has {error}, which is not among the classes {list(positions)}") from None
 
 
 def _solve(estimator: Any, problem: Any, setting: Setting, start: Vector, polish: bool) -> Solution:

@@ -1,5 +1,6 @@
 """A structured SVM for a model of the user's own."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,16 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError, check_choice
 from lspray.estimators import common
-from lspray.estimators.arguments import (
-    check_count,
-    check_positive,
-    generator_of,
-)
+from lspray.estimators.arguments import check_count, check_positive, generator_of
 from lspray.estimators.weights import shares_of
 from lspray.learners.hinge import LEARNERS, minimize_hinge
 from lspray.models.custom import CustomOracle, check_model, loss_of, read_only
 
 
+@dataclass(repr=False, eq=False)
 class StructuredSVM(BaseEstimator):
     """Minimises ½‖w‖² + (C/n) Σ_i max_y [Δ(y_i, y) + w·φ(x_i, y) − w·φ(x_i, y_i)] for any kind of output.
 
@@ -47,18 +45,13 @@ class StructuredSVM(BaseEstimator):
         J at the end and along the way, whether the learner finished, and its calls of `decode` per example.
     """
 
-    def __init__(
-        self,
-        model: Any,
-        C: float = 1.0,
-        *,
-        learner: str = "frank_wolfe",
-        tol: float = 1e-3,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        self.model, self.C, self.learner = model, C, learner
-        self.tol, self.max_iter, self.random_state = tol, max_iter, random_state
+    model: Any
+    C: float = 1.0
+    _: KW_ONLY
+    learner: str = "frank_wolfe"
+    tol: float = 1e-3
+    max_iter: int = 1000
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from examples `X` and an output for each."""

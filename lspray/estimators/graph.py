@@ -7,11 +7,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError
-from lspray.estimators.arguments import (
-    GraphArguments,
-    generator_of,
-    setting_of,
-)
+from lspray.estimators.arguments import GraphArguments, generator_of, setting_of
 from lspray.estimators.common import encode_labels, record, train
 from lspray.estimators.graph_input import is_matrix, label_matrix, pack_graphs, pack_matrix
 from lspray.estimators.structured import NodeLabeller, by_label, state_scores
@@ -35,6 +31,7 @@ class GraphCRF(GraphArguments, NodeLabeller):
 
     X is a list of (node features (T_i, D), edges (E_i, 2)[, edge features (E_i, F)]), and y a list of (T_i,) labels.
     For multi-label data X is (n, D) and y is (n, L): each column is a node with its own weights, joined to all others.
+    It minimises the J of `ChainCRF`, with S(y) = Σ_t S_t(y_t) + Σ_{edges (i,j)} e_ij·edge_coef_[:, y_i, y_j].
 
     Parameters
     ----------

@@ -33,6 +33,7 @@ def pack_matrix(X: Any, n_features: int | None = None) -> Sequences:
 
 
 def label_matrix(y: Any, n: int) -> NDArray[Any]:
+    """Multi-label y, checked to be (n, L)."""
     try:
         labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
     except ValueError:
@@ -78,9 +79,8 @@ def _stack(X: Any) -> Graphs:
     nodes = pack([example[0] for example in X])
     edges = [_per_edge(example[1], f"the edges of X[{i}]", "iu", 2) for i, example in enumerate(X)]
     features = _stack_features(X, edges) if len(X[0]) == 3 else None
-    return Graphs(
-        nodes.rows, nodes.offsets, np.concatenate(edges, dtype=np.int64), offsets_of(map(len, edges)), features
-    )
+    ends = np.concatenate(edges, dtype=np.int64)
+    return Graphs(nodes.rows, nodes.offsets, ends, offsets_of(map(len, edges)), features)
 
 
 def _refuse(data: Graphs, wrong: NDArray[np.bool_], why: str) -> None:

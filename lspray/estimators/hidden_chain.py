@@ -4,15 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError
 from lspray.estimators import common
-from lspray.estimators.arguments import (
-    HiddenChainArguments,
-    setting_of,
-)
+from lspray.estimators.arguments import HiddenChainArguments, setting_of
 from lspray.estimators.sequences import pack
 from lspray.estimators.structured import by_label, start_of, state_scores
 from lspray.estimators.weights import class_weights, costs_of, shares_of
@@ -24,10 +20,13 @@ from lspray.models.nodes.rows import Floats, frozen
 from lspray.models.nodes.secant import Mix
 
 
-class HiddenChainClassifier(HiddenChainArguments, ClassifierMixin, BaseEstimator):
+class HiddenChainClassifier(HiddenChainArguments, common.ScoringClassifier):
     """A class per sequence. Each class scores every path of its hidden states, and S combines all the paths.
 
     X is a list of (T_i, D) matrices, dense or sparse. A path's score is a sum over the steps, so it grows with T.
+    S and J are those of `LatentClassifier`, with h a path:
+
+        s(y,h) = Σ_t (coef_[y,h_t]·x_t + intercept_[y,h_t]) + Σ_t transitions_[y, h_{t−1}, h_t]
 
     Parameters
     ----------
@@ -88,23 +87,11 @@ class HiddenChainClassifier(HiddenChainArguments, ClassifierMixin, BaseEstimator
         """S, (n, K)."""
         return over_paths(*self._scores(X), Mix.secant(setting_of(self))).values
 
-    def decision_function(self, X: Any) -> Vector:
-        """S, or for two classes S of the second less S of the first, (n,)."""
-        S = self.class_scores(X)
-        return S[:, 1] - S[:, 0] if len(self.classes_) == 2 else S
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        best = self.class_scores(X).argmax(axis=1)
-        return self.classes_[best]
-
     def predict_latent(self, X: Any, y: Any = None) -> list[Index]:
         """For each sequence, the best path of states of class `y`, by default the predicted one."""
         scores, offsets, transitions = self._scores(X)
-        places = {label: k for k, label in enumerate(self.classes_.tolist())}
-        labels = (self.predict(X) if y is None else _one_each(y, len(offsets) - 1)).tolist()
-        if unknown := [label for label in labels if label not in places]:
-            raise InputError(f"y has {unknown[0]!r}, which is not among the classes {list(places)}")
-        return np.split(best_paths(scores, offsets, transitions, np.array([places[k] for k in labels])), offsets[1:-1])
+        codes = self._codes(self.predict(X) if y is None else _one_each(y, len(offsets) - 1))
+        return np.split(best_paths(scores, offsets, transitions, codes), offsets[1:-1])
 
 
 def _one_each(y: Any, n: int) -> NDArray[Any]:

@@ -6,15 +6,11 @@ from typing import Any, Self
 import joblib
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from lspray.errors import InputError
 from lspray.estimators import common
-from lspray.estimators.arguments import (
-    LatentArguments,
-    setting_of,
-)
+from lspray.estimators.arguments import LatentArguments, setting_of
 from lspray.estimators.latent_input import as_candidates
 from lspray.estimators.weights import class_weights, costs_of, shares_of
 from lspray.models.base import Vector
@@ -22,13 +18,16 @@ from lspray.models.candidates.problem import CandidateProblem, score
 from lspray.models.inputs import Candidates, Index
 
 
-class LatentClassifier(LatentArguments, ClassifierMixin, BaseEstimator):
+class LatentClassifier(LatentArguments, common.ScoringClassifier):
     """A linear classifier of examples that each have candidate feature vectors, with the right one hidden.
 
     A class's score S sums up its scores s(y,h) = w_y·x_h over the candidates by an entropy of order (α, β) at
     temperature ε_h. The latent SVM, M3E, the marginal SVM, the hidden CRF, logistic regression and the
     Crammer-Singer SVM are all settings of it. X is (n, D), (n, H, D), a list of (H_i, D) or `Candidates`, and is not
-    rescaled.
+    rescaled. With a = (α+β−1)/ε_h, b = β/ε_h and A_y(t) = log Σ_h exp(t·s(y,h)), it minimises J:
+
+        S(y) = (A_y(a) − A_y(b)) / (a − b)
+        J = ½‖w‖² + (C/n) Σ_i c_i [ε_y log Σ_y exp((Δ(y_i,y) + S_i(y))/ε_y) − S_i(y_i)]
 
     Parameters
     ----------
@@ -92,27 +91,11 @@ class LatentClassifier(LatentArguments, ClassifierMixin, BaseEstimator):
         """S, (n, K)."""
         return self._score(X)[0]
 
-    def decision_function(self, X: Any) -> Vector:
-        """S, or for two classes S of the second less S of the first, (n,)."""
-        S = self.class_scores(X)
-        return S[:, 1] - S[:, 0] if len(self.classes_) == 2 else S
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        best = self.class_scores(X).argmax(axis=1)
-        return self.classes_[best]
-
     def predict_latent(self, X: Any, y: Any = None) -> Index:
         """(n,) the best candidate of the class `y`, by default the predicted one, or −1 for the background."""
         S, chosen = self._score(X, choose=True)
         codes = S.argmax(axis=1) if y is None else self._codes(_one_label_each(y, len(S)))
         return np.where(self._is_background()[codes], -1, chosen[np.arange(len(codes)), codes])
-
-    def _codes(self, labels: NDArray[Any]) -> Index:
-        positions = {label: k for k, label in enumerate(self.classes_.tolist())}
-        try:
-            return np.array([positions[label] for label in labels.tolist()])
-        except KeyError as error:
-            raise InputError(f"y has {error}, which is not among the classes {list(positions)}") from None
 
     def _score(self, X: Any, choose: bool = False) -> tuple[Vector, Index]:
         check_is_fitted(self, "coef_")

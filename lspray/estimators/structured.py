@@ -9,11 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError
-from lspray.estimators.arguments import (
-    ChainArguments,
-    generator_of,
-    setting_of,
-)
+from lspray.estimators.arguments import ChainArguments, generator_of, setting_of
 from lspray.estimators.common import encode_labels
 from lspray.estimators.sequences import flat_labels
 from lspray.estimators.weights import shares_of

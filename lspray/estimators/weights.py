@@ -62,6 +62,5 @@ def check_weights(class_weight: Any, loss: str, cost_matrix: Any) -> None:
     """What can be checked of `class_weight` and `cost_matrix` before the classes are known."""
     named = np.fromiter(class_weight if isinstance(class_weight, Mapping) else [0], object)
     class_weights(class_weight, named, np.zeros(1, np.int64), np.ones(1))
-    costs_of(
-        loss, cost_matrix, len(cost_matrix) if isinstance(cost_matrix, list | tuple) or np.ndim(cost_matrix) else 2
-    )
+    has_rows = isinstance(cost_matrix, list | tuple) or np.ndim(cost_matrix)
+    costs_of(loss, cost_matrix, len(cost_matrix) if has_rows else 2)

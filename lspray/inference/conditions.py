@@ -25,6 +25,7 @@ def bits(graph: FactorGraph) -> float:
 
 
 def has_only_pairs(g: Factors) -> bool:
+    """Whether every factor has two variables."""
     return len(g.scopes) == 2 * len(g.table_of)
 
 

@@ -5,13 +5,14 @@ That needs each edge's 2×2 table of the labels on offer to be submodular: f(0,0
 
 import numpy as np
 
-from lspray.compile.jit import kernel
-from lspray.inference.factors import ROUNDING, Factors, Index, evaluate, inlined, inner, leaf, n_states
+from lspray.compile.jit import inlined, inner, kernel, leaf
+from lspray.inference.factors import ROUNDING, Factors, Index, evaluate, n_states
 from lspray.inference.maxflow import SINK, Network, connect, maximise_flow
 
 
 @inlined
 def _submodular(f00: float, f01: float, f10: float, f11: float) -> bool:
+    """Whether f00 + f11 ≥ f01 + f10, to within rounding."""
     agree, differ = f00 + f11, f01 + f10
     if agree == -np.inf:
         return differ == -np.inf
@@ -121,6 +122,7 @@ def make_moves(g: Factors, net: Network, expanding: bool, max_iter: int, labels:
 
 @inner
 def _differ(these: Index, those: Index) -> bool:
+    """Whether the labellings differ anywhere."""
     changes = 0
     for i in range(len(these)):
         changes += these[i] != those[i]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lspray.compile.jit import kernel
-from lspray.inference.factors import Factors, Index, Links, Scores, allocating, best_of, inner, n_states
+from lspray.compile.jit import allocating, inner, kernel
+from lspray.inference.factors import Factors, Index, Links, Scores, best_of, n_states
 from lspray.inference.messages import complete, gather, pin, reduce, send, softmax, workspace
 
 
@@ -41,6 +41,7 @@ def walk(g: Factors, links: Links) -> tuple[Index, Index, int]:
 
 @inner
 def _post(g: Factors, links: Links, totals: Scores, slot: int, inbox: Scores) -> None:
+    """inbox[slot] = the totals of the slot's variable, one for each state."""
     i = g.scopes[slot]
     for k in range(n_states(g, i)):
         inbox[links.message_offsets[slot] + k] = totals[g.state_offsets[i] + k]
@@ -48,6 +49,7 @@ def _post(g: Factors, links: Links, totals: Scores, slot: int, inbox: Scores) ->
 
 @inner
 def _add(g: Factors, i: int, message: Scores, totals: Scores) -> None:
+    """totals[variable i] += message."""
     for k in range(n_states(g, i)):
         totals[g.state_offsets[i] + k] += message[k]
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lspray.compile.jit import kernel
-from lspray.inference.factors import Factors, Index, Links, Scores, allocating, entry_of, factor_score, inner, n_states
+from lspray.compile.jit import allocating, inner, kernel
+from lspray.inference.factors import Factors, Index, Links, Scores, entry_of, factor_score, n_states
 from lspray.inference.messages import exp
 
 MAX_LABELLINGS = 2**24
@@ -24,6 +24,7 @@ class _Path(NamedTuple):
 
 @allocating
 def _start(g: Factors, links: Links) -> _Path:
+    """The search before its first label, with each factor listed under its highest variable."""
     n = len(g.state_offsets) - 1
     offsets, factors = np.zeros(n + 1, np.int64), np.empty(len(g.table_of), np.int64)
     for i in range(n):

@@ -8,24 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.compile.jit import kernel
+from lspray.compile.jit import inlined, kernel, leaf
 
 Index = NDArray[np.int64]
 Scores = NDArray[np.float64]
-
-# For kernels that allocate nothing. Counting references to a tuple of arrays costs more than a small factor's work.
-leaf = kernel(_nrt=False, no_cfunc_wrapper=True)
-# For those that Python never calls. The code that unpacks a tuple of arrays takes longer to compile than the kernel.
-inner = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
-inlined = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
-allocating = kernel(_nrt=True, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 ONE = np.uint64(1)  # an unsigned index spares numba's test for a negative one
 ROUNDING = 1e-12  # the share of a sum's magnitude that is put down to rounding
 
 
 class Factors(NamedTuple):
-    """All arrays are flat and writable, so that each kernel compiles once. Every factor has two variables or more."""
+    """score(y) = Σ_i unary_i[y_i] + Σ_f table_f[y at f's scope], over N variables and F factors.
+
+    All arrays are flat and writable, so that each kernel compiles once. Every factor has two variables or more.
+    """
 
     state_offsets: Index  # (N+1,) variable i owns unary[state_offsets[i]:state_offsets[i+1]]
     unary: Scores
@@ -48,11 +44,13 @@ class Links(NamedTuple):
 
 @inlined
 def n_states(g: Factors, i: int | np.uint64) -> int:
+    """Of variable i."""
     return g.state_offsets[np.uint64(i) + ONE] - g.state_offsets[np.uint64(i)]
 
 
 @kernel
 def link(g: Factors) -> Links:
+    """The inverse of `g.scopes`, by a counting sort."""
     n, n_slots, n_factors = len(g.state_offsets) - 1, len(g.scopes), len(g.table_of)
     offsets = np.zeros(n + 2, np.int64)
     slots, factor_of = np.empty(n_slots, np.int64), np.empty(n_slots, np.int64)
@@ -87,6 +85,7 @@ def entry_of(g: Factors, f: int, labels: Index) -> int:
 
 @inlined
 def factor_score(g: Factors, f: int, labels: Index) -> float:
+    """table_f[labels at f's scope]."""
     return g.tables[np.uint64(g.table_offsets[np.uint64(g.table_of[np.uint64(f)])] + entry_of(g, f, labels))]
 
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.inference.factors import Index, Scores, allocating, inlined, inner
+from lspray.compile.jit import allocating, inlined, inner
+from lspray.inference.factors import Index, Scores
 
 Small = NDArray[np.uint32]
 
@@ -74,6 +75,7 @@ def connect(net: Network, ends: Index) -> None:
 
 @inlined
 def _after(queue: Small, place: int) -> int:
+    """(place + 1) mod len(queue)."""
     return place + 1 if place + 1 < len(queue) else 0
 
 
@@ -88,6 +90,7 @@ def _wake(net: Network, i: int, tail: int) -> int:
 
 @inlined
 def _orphan(net: Network, i: int, tail: int) -> int:
+    """Cut node i from its parent and queue it for `_adopt`. Returns that queue's new tail."""
     net.parent[i], net.orphans[tail] = ORPHAN, i
     return _after(net.orphans, tail)
 
@@ -100,12 +103,14 @@ def _outward(net: Network, arc: int, side: int) -> int:
 
 @inlined
 def _push(net: Network, arc: int | np.uint32, flow: float) -> None:
+    """Send `flow` along an arc: its residual falls by that much, and its sister's rises."""
     net.residual[arc] -= flow
     net.residual[net.sister[arc]] += flow
 
 
 @inlined
 def _arcs(net: Network, i: int) -> range:
+    """Those that leave node i."""
     return range(np.uint64(net.first[i]), np.uint64(net.first[i + 1]))
 
 

@@ -18,21 +18,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.compile.jit import REORDER, kernel
-from lspray.inference.factors import (
-    Factors,
-    Index,
-    Links,
-    Scores,
-    add_given_others,
-    allocating,
-    best_of,
-    evaluate,
-    inlined,
-    inner,
-    n_states,
-    polish,
-)
+from lspray.compile.jit import REORDER, allocating, inlined, inner, kernel
+from lspray.inference import factors
+from lspray.inference.factors import Factors, Index, Links, Scores, add_given_others, best_of, evaluate, n_states
 from lspray.inference.messages import exp, gather, pin, reduce, send, softmax, workspace
 
 EARLIER, LATER = 1, 2
@@ -55,6 +43,7 @@ class Ascent(NamedTuple):
 
 @allocating
 def _prepare(g: Factors, links: Links, temperature: float) -> Ascent:
+    """What the sweeps need. shares[i] = 1/(the chains through variable i), or at T > 0 the least of those, ρ."""
     n = len(g.state_offsets) - 1
     sides, shares, rho = np.zeros(len(g.scopes), np.uint8), np.empty(n), 1.0
     for i in range(n):
@@ -91,12 +80,8 @@ def _maxima(table: Scores, row_step: np.uint64, column_step: np.uint64, incoming
     """out[k] = max_j table[k, j] + incoming[j]. Four rows at a time, so that no maximum waits for the one before."""
     last = len(out) - 1
     for k in range(0, len(out), 4):
-        k0, k1, k2, k3 = (
-            np.uint64(k),
-            np.uint64(min(k + 1, last)),
-            np.uint64(min(k + 2, last)),
-            np.uint64(min(k + 3, last)),
-        )
+        k0, k1 = np.uint64(k), np.uint64(min(k + 1, last))
+        k2, k3 = np.uint64(min(k + 2, last)), np.uint64(min(k + 3, last))
         peak0 = peak1 = peak2 = peak3 = -np.inf
         for j in range(np.uint64(len(incoming))):
             value, column = incoming[j], j * column_step
@@ -107,7 +92,7 @@ def _maxima(table: Scores, row_step: np.uint64, column_step: np.uint64, incoming
         out[k0], out[k1], out[k2], out[k3] = peak0, peak1, peak2, peak3
 
 
-@kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True, fastmath=REORDER)
+@inlined(fastmath=REORDER)
 def _send_pair(g: Factors, links: Links, a: Ascent, inbox: Scores, slot: int, temperature: float) -> bool:
     """`send` for a factor of two variables, with no exp per entry. False if that would lose accuracy."""
     f = links.factor_of[slot]
@@ -135,6 +120,7 @@ def _send_pair(g: Factors, links: Links, a: Ascent, inbox: Scores, slot: int, te
 
 @inlined
 def _is_pair(g: Factors, f: int) -> bool:
+    """Whether factor f has two variables."""
     return g.scope_offsets[f + 1] - g.scope_offsets[f] == 2
 
 
@@ -215,7 +201,7 @@ def ascend(g: Factors, links: Links, inbox: Scores, max_iter: int, tol: float, l
         if iteration % PATIENCE and iteration < max_iter - 1:
             continue
         _round(g, links, a, inbox.copy(), workspace(g), trial)
-        polish(g, links, a.work, trial)
+        factors.polish(g, links, a.work, trial)
         found, found_rounding = evaluate(g, trial)
         if found > score:
             score, rounding = found, found_rounding

@@ -8,18 +8,8 @@ import math
 
 import numpy as np
 
-from lspray.inference.factors import (
-    Factors,
-    Index,
-    Links,
-    Scores,
-    allocating,
-    best_of,
-    inlined,
-    inner,
-    n_states,
-    stride_of,
-)
+from lspray.compile.jit import allocating, inlined, inner
+from lspray.inference.factors import Factors, Index, Links, Scores, best_of, n_states, stride_of
 
 NEGLIGIBLE = -700.0  # exp of less is 0 to us; computing it would pass through denormals
 
@@ -32,6 +22,7 @@ def exp(x: float) -> float:
 
 @inner
 def reduce(values: Scores, start: int, count: int, temperature: float) -> float:
+    """T·log Σ exp(values[start:start + count]/T), or their maximum at T = 0."""
     peak = values[start + best_of(values, start, count)]
     if temperature == 0 or peak == -np.inf:
         return peak
@@ -84,7 +75,7 @@ def gather(g: Factors, links: Links, inbox: Scores, f: int, without: int, out: S
 
 @inner
 def send(g: Factors, links: Links, inbox: Scores, slot: int, temperature: float, work: Scores, out: Scores) -> None:
-    """Write into `out` the factor's message to the variable in `slot`: the reduction over its other variables."""
+    """out[k] = the reduction of table + the other slots' messages, over the entries where `slot` has state k."""
     f = links.factor_of[slot]
     size = gather(g, links, inbox, f, slot, work)
     states, stride = n_states(g, g.scopes[slot]), stride_of(g, f, slot)

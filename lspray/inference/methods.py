@@ -29,6 +29,8 @@ STINT_COLUMNS = 20_000_000  # table entries to sweep between two looks at the cl
 
 
 class Limits(NamedTuple):
+    """What one call of `solve` may spend, and how near it must come."""
+
     max_iter: int
     tol: float
     deadline: float

@@ -21,6 +21,8 @@ GAP = 1e-5  # in those units; a little over the gap at which HiGHS stops
 
 
 class Answer(NamedTuple):
+    """What HiGHS found over the polytope."""
+
     point: Scores | None  # by column
     bound: float
     tolerance: float  # how far below the bound a score may be and count as meeting it
@@ -49,6 +51,8 @@ def _agreement(g: Factors, links: Links) -> sparse.csr_array:
 
 
 class Polytope:
+    """max θ·μ over beliefs μ ≥ 0 that sum to 1 for each variable, and whose factors' marginals agree with them."""
+
     def __init__(self, g: Factors, links: Links) -> None:
         self.g = g
         self.regions = np.concatenate([g.state_offsets[:-1], len(g.unary) + links.entry_offsets])

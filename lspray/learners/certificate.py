@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lspray.compile.jit import kernel
+from lspray.compile.jit import kernel, leaf
 from lspray.models.base import Vector
 from lspray.models.candidates.oracle import CandidateOracle
 from lspray.models.inputs import Index
@@ -36,8 +36,7 @@ def _risk(oracle: Oracle, w: Vector, gradient: Vector, theta: Vector, mu: Vector
 
 
 _any_risk = kernel(_risk)
-# For an oracle that allocates nothing. Counting references to its arrays takes longer than scoring a short row.
-_plain_risk = kernel(_nrt=False)(_risk)
+_plain_risk = leaf(_risk)  # for an oracle that allocates nothing
 
 
 def hinge_risk(oracle: Oracle, w: Vector, gradient: Vector | None = None) -> float:

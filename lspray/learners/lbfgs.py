@@ -7,11 +7,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload_method, register_jitable
 
-from lspray.compile.jit import REORDER, kernel
-from lspray.compile.linked import LINKED
+from lspray.compile.jit import REORDER, leaf
+from lspray.compile.linked import compile_method, python_or_linked
 from lspray.models.base import CompiledRisk, Function, Vector
 
 WINDOW = 10
@@ -21,16 +19,13 @@ _ARMIJO, _WOLFE = 1e-4, 0.9
 _TRIALS = 20
 _ROUNDING = 2e-7  # of a risk whose products are float32
 
-_sums = kernel(fastmath=REORDER, _nrt=False, no_cfunc_wrapper=True)
-_either = register_jitable(**LINKED)
-
-
-@overload_method(types.BaseNamedTuple, "risk_at", strict=False, jit_options=LINKED)  # type: ignore[call-arg]
-def _select(self: Any, w: Any, gradient: Any) -> Any:
-    return getattr(self.instance_class, "risk_at", None)
+_sums = leaf(fastmath=REORDER)
+compile_method(CompiledRisk.risk_at, allocates=False)
 
 
 class Point(NamedTuple):
+    """Flat weights, with J and its gradient there."""
+
     w: Vector
     value: float
     gradient: Vector
@@ -70,7 +65,7 @@ class Curvature(NamedTuple):
 
 @_sums
 def _regularise(w: Vector, C: float, gradient: Vector, direction: Vector) -> tuple[float, float]:
-    """Turn the risk's gradient into J's. Returns ½‖w‖² and J's slope along `direction`."""
+    """gradient = C·gradient + w, which is J's. Returns ½‖w‖² and gradient·direction."""
     square = slope = 0.0
     for j in range(len(w)):
         gradient[j] = C * gradient[j] + w[j]
@@ -81,6 +76,7 @@ def _regularise(w: Vector, C: float, gradient: Vector, direction: Vector) -> tup
 
 @_sums
 def _advance(w: Vector, step: float, direction: Vector, out: Vector) -> None:
+    """out = w + step·direction."""
     for j in range(len(w)):
         out[j] = w[j] + step * direction[j]
 
@@ -139,7 +135,7 @@ def _direct(gradient: Vector, curvature: Curvature, direction: Vector) -> float:
     return slope
 
 
-@_either
+@python_or_linked
 def _between(low: tuple[float, float, float], high: tuple[float, float, float]) -> float:
     """The minimum of the cubic through two trials of (step, value, slope), kept away from both."""
     width = high[0] - low[0]
@@ -151,7 +147,7 @@ def _between(low: tuple[float, float, float], high: tuple[float, float, float]) 
     return high[0] - width * (0.1 if part < 0.1 else 0.98 if part > 0.98 else part)
 
 
-@_either
+@python_or_linked
 def _search(risk: Any, C: float, w: Vector, value: float, slope: float, work: Vector) -> float:
     """J at a lower point along work[0], which is left in work[1] with its gradient in work[2]. NaN if there is none."""
     direction, trial, gradient = work[0], work[1], work[2]
@@ -181,7 +177,7 @@ def _search(risk: Any, C: float, w: Vector, value: float, slope: float, work: Ve
     return math.nan
 
 
-@_either
+@python_or_linked
 def is_stall(before: float, after: float, tol: float, C: float) -> bool:
     """Whether J fell by less than tol·J. J may tend to 0, and counts as no less than float32 resolves."""
     return before - after <= tol * (after + 1e-6 * C)
@@ -216,7 +212,7 @@ def _steps(
     return taken, False
 
 
-_compiled_steps = kernel(_nrt=False, no_cfunc_wrapper=True)(_steps)
+_compiled_steps = leaf(_steps)
 
 
 def descend(

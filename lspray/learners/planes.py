@@ -48,6 +48,7 @@ def repacked(planes: Planes, room: int) -> Planes:
 
 @kernel
 def _move(planes: Planes, places: NDArray[np.int32], values: Vector) -> None:
+    """Copy the planes still held to the start of a new pool, and point `first` and `last` at them."""
     used = 0
     for i in range(len(planes.held)):
         for j in range(planes.held[i]):
@@ -61,7 +62,7 @@ def _move(planes: Planes, places: NDArray[np.int32], values: Vector) -> None:
 
 @kernel
 def height(planes: Planes, i: int, j: int, theta: Vector) -> float:
-    """The value of a plane at `theta`."""
+    """offset + μ·θ for example i's plane j."""
     total = planes.offset[i, j]
     for entry in range(planes.first[i, j], planes.last[i, j]):
         total += planes.values[entry] * theta[planes.places[entry]]

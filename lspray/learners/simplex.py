@@ -8,7 +8,7 @@ from typing import TypeGuard
 
 import numpy as np
 
-from lspray.compile.jit import REORDER, kernel
+from lspray.compile.jit import REORDER, leaf
 from lspray.models.base import Vector
 from lspray.models.candidates.oracle import CandidateOracle, fetch, push_classes, score_classes, squared_norms
 from lspray.models.inputs import Index
@@ -39,7 +39,7 @@ class Simplices:
         return np.einsum("ik,ik->i", self._mixtures, self._oracle.costs[self._oracle.labels])
 
 
-@kernel(_nrt=False, forceinline=True)
+@leaf(forceinline=True)
 def _level(v: Vector) -> float:
     """The t at which max(v − t, 0) sums to 1, by Michelot's method. The largest of v is 0."""
     level, above = -1.0, len(v) + 1
@@ -53,10 +53,14 @@ def _level(v: Vector) -> float:
         level, above = (total - 1) / count, count
 
 
-@kernel(_nrt=False, no_cfunc_wrapper=True, fastmath=REORDER)
+@leaf(fastmath=REORDER)
 def _visit(
     oracle: CandidateOracle, mixtures: Vector, norms: Vector, order: Index, C: float, w: Vector, gaps: Vector, v: Vector
 ) -> None:
+    """For each i in `order`, the exact dual step: α_i ← the projection onto the simplex of α_i + v/(C·share_i·‖x_i‖²).
+
+    v[k] = w_k·x_i + Δ(y_i,k), and α is `mixtures`, (n, K). Then w_k −= C·share_i·(the change of α[i,k])·x_i.
+    """
     for done in range(len(order)):
         i = order[done]
         fetch(oracle.choices.x, order[min(done + _AHEAD, len(order) - 1)])

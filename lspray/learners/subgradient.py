@@ -32,6 +32,7 @@ def _descend(oracle: Oracle, order: Index, C: float, number: float, total: Vecto
 
 @kernel
 def _dot(u: Vector, v: Vector) -> float:
+    """u·v."""
     total = 0.0
     for j in range(len(u)):
         total += u[j] * v[j]

@@ -14,6 +14,7 @@ METHODS = {"joint_features": "x, y", "loss": "truth, y", "decode": "x, w, truth"
 
 
 def check_model(model: Any) -> None:
+    """Raise `InputError` unless `model` is an instance with all of METHODS."""
     if isinstance(model, type):
         raise InputError(f"model must be an instance, such as {model.__name__}(), and not the class")
     for name, arguments in METHODS.items():
@@ -22,12 +23,14 @@ def check_model(model: Any) -> None:
 
 
 def read_only(w: Vector) -> Vector:
+    """A view of w that a user's code cannot write to."""
     view = w.view()
     view.flags.writeable = False
     return view
 
 
 def loss_of(model: Any, truth: Any, y: Any, i: int) -> float:
+    """Δ(truth, y) for example i, checked."""
     loss = model.loss(truth, y)
     if not isinstance(loss, Real | np.bool_) or not 0 <= float(loss) < math.inf:
         raise InputError(f"model.loss must return a finite number, 0 or more; for example {i} it gave {loss!r}")

@@ -5,14 +5,12 @@ tangent plane is a vector μ in that space. It is mostly zeros, however many fea
 """
 
 from collections.abc import Callable
-from functools import wraps
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from numba import types
-from numba.extending import overload_method
 from numpy.typing import NDArray
 
+from lspray.compile.linked import compile_method
 from lspray.models.base import Problem, Vector
 from lspray.models.setting import Setting
 
@@ -48,6 +46,8 @@ class Oracle(Protocol):
 
 
 class HingeProblem(Problem, Protocol):
+    """A `Problem` whose bound at ε_y = 0 is Σ_i share_i·loss_i(A_i w), with each loss a maximum of planes."""
+
     def oracle(self, setting: Setting, anchor: Vector) -> Oracle:
         """CCCP's bound at ε_y = 0, which is the risk itself when nothing is hidden."""
 
@@ -57,15 +57,5 @@ def loop_for(oracle: Oracle, loop: F) -> F:
     return loop if isinstance(oracle, tuple) else getattr(loop, "py_func", loop)
 
 
-def _compile_method(name: str) -> None:
-    # Passing compiled functions as arguments would do the same, but numba cannot cache that on disk.
-    @wraps(getattr(Oracle, name))  # numba binds the arguments by this signature
-    def select(self: Any, *args: Any) -> Any:
-        return getattr(self.instance_class, name, None)
-
-    options: dict[str, Any] = {"strict": False, "jit_options": {"error_model": "numpy"}}
-    overload_method(types.BaseNamedTuple, name, **options)(select)
-
-
-for _name in ("scores", "plane", "push", "norm"):
-    _compile_method(_name)
+for _method in Oracle.scores, Oracle.plane, Oracle.push, Oracle.norm:
+    compile_method(_method, allocates=True)

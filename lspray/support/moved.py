@@ -29,7 +29,7 @@ _MODULES = {f"{old}{name}": f"{new}.{name}" for new, (old, names) in _FOLDERS.it
     "collector": "support.garbage",
     "names": "support.algorithms",
     "jit": "compile.jit",
-    "models.node_prefetch": "compile.prefetch",
+    "models.node_prefetch": "compile.lanes",
     "models.graph_calls": "compile.addresses",
     "models.candidates_pass": "models.candidates.passes",
     "data.examples": "data.raw",

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lspray.compile.jit import REORDER, kernel
+from lspray.compile.jit import REORDER, kernel, leaf
 from lspray.compile.lanes import WIDTH, prefetch
 from lspray.models.base import Vector
 from lspray.models.candidates.products import CandidateRows
@@ -22,6 +22,8 @@ class Choices(NamedTuple):
 
 
 class CandidateOracle(NamedTuple):
+    """An `Oracle` for loss_i(θ) = max_{h,k} [θ[h,k] + Δ(y_i,k)] − θ[h_i,y_i]. θ is (H_i, K), and h_i is imputed."""
+
     size: int
     shares: Vector
     widths: Index
@@ -43,7 +45,7 @@ class CandidateOracle(NamedTuple):
         return _norm(self.choices, i, mu)
 
 
-_fast = kernel(fastmath=REORDER, _nrt=False)
+_fast = leaf(fastmath=REORDER)
 
 
 @_fast
@@ -56,7 +58,7 @@ def fetch(x: CandidateRows, m: int) -> None:
 
 @_fast
 def score_classes(choices: Choices, m: int, w: Vector, theta: Vector, at: int) -> None:
-    """theta[at:] = candidate m's score for each class. Two classes share each load of its features."""
+    """theta[at + k] = w_k·(x_m, 1) for the K classes, from flat (K, D+1) weights. Two share each load of x_m."""
     x, size, last = choices.x, len(choices.spare), len(choices.active) - 1
     for k in range(0, last + 1, 2):
         other = min(k + 1, last)
@@ -73,12 +75,14 @@ def score_classes(choices: Choices, m: int, w: Vector, theta: Vector, at: int) -
 
 @_fast
 def _scores(choices: Choices, i: int, w: Vector, theta: Vector) -> None:
+    """θ[h,k] = w_k·(x_h, 1) over example i's candidates: flat (H_i, K)."""
     for h in range(choices.offsets[i + 1] - choices.offsets[i]):
         score_classes(choices, choices.offsets[i] + h, w, theta, h * len(choices.active))
 
 
 @_fast
 def _plane(costs: Vector, label: int, imputed: int, theta: Vector, mu: Vector) -> float:
+    """max_{h,k} [θ[h,k] + Δ(label,k)] − θ[imputed,label]. `mu` gains 1 at the first place and −1 at the second."""
     n_classes = len(costs)
     worst = truth = imputed * n_classes + label
     highest = theta[truth]
@@ -93,7 +97,7 @@ def _plane(costs: Vector, label: int, imputed: int, theta: Vector, mu: Vector) -
 
 @_fast
 def _add_class(choices: Choices, i: int, mu: Vector, k: int, scale: float, out: Vector, at: Any) -> bool:
-    """out[at:] += scale·(class k's part of Aᵀ mu). Returns whether it has one."""
+    """out[at:at + D+1] += scale·Σ_h mu[h,k]·(x_h, 1). Returns whether any term is not 0."""
     x, found = choices.x, False
     for h in range(choices.offsets[i + 1] - choices.offsets[i]):
         factor = scale * mu[h * len(choices.active) + k]
@@ -110,12 +114,14 @@ def _add_class(choices: Choices, i: int, mu: Vector, k: int, scale: float, out: 
 
 @_fast
 def push_classes(choices: Choices, i: int, mu: Vector, scale: float, out: Vector) -> None:
+    """out[k] += scale·Σ_h mu[h,k]·(x_h, 1) for each class, with `mu` flat (H_i, K) and `out` flat (K, D+1)."""
     for k in range(len(choices.active)):
         _add_class(choices, i, mu, k, scale, out, k * len(choices.spare))
 
 
 @_fast
 def _norm(choices: Choices, i: int, mu: Vector) -> float:
+    """Σ_k ‖Σ_h mu[h,k]·(x_h, 1)‖²."""
     spare, total = choices.spare, 0.0
     for k in range(len(choices.active)):
         if _add_class(choices, i, mu, k, 1.0, spare, np.int64(0)):
@@ -127,7 +133,7 @@ def _norm(choices: Choices, i: int, mu: Vector) -> float:
 
 @kernel(fastmath=REORDER)
 def squared_norms(choices: Choices) -> Vector:
-    """Of each candidate, with the intercept's feature."""
+    """(M,) ‖(x_m, 1)‖² of each candidate; the 1 is there only with an intercept."""
     x, norms = choices.x, np.empty(len(choices.x.starts))
     for m in range(len(norms)):
         total = choices.constant

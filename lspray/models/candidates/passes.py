@@ -1,38 +1,18 @@
 """One pass over examples with candidates: S, the risk or CCCP's bound on it, and the gradient.
 
-Labelled go in blocks that stay in cache between the two products. Sums are float32 in a block and float64 across them.
+Examples go in blocks that stay in cache between the two products. Sums are float32 in a block and float64 across them.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lspray.compile.jit import kernel
-from lspray.compile.lanes import (
-    WIDTH,
-    add_first,
-    aligned_zeros,
-    fma,
-    inner,
-    load,
-    load_first,
-    positions,
-    splat,
-    store,
-    total,
-    where,
-)
+from lspray.compile import lanes
+from lspray.compile.jit import leaf
+from lspray.compile.lanes import WIDTH, add_first, aligned_zeros, fma, inner, load, load_first, splat, store, where
 from lspray.models.base import Vector
-from lspray.models.candidates.products import (
-    TILE,
-    CandidateRows,
-    add_rows,
-    mix_rows,
-    pack,
-    packed_shape,
-    score_by_class,
-    score_by_feature,
-)
+from lspray.models.candidates import products
+from lspray.models.candidates.products import TILE, CandidateRows, add_rows, mix_rows, score_by_class, score_by_feature
 from lspray.models.candidates.sketch import Order, Sketch, draw_example
 from lspray.models.candidates.softmax import NIL, SHARP, above_tangent, class_loss, secant
 from lspray.models.inputs import Index
@@ -63,7 +43,7 @@ class Scratch(NamedTuple):
         groups = -(-n_classes // WIDTH)
         capacity = int(np.diff(examples.offsets[examples.blocks]).max()) + TILE
         return cls(
-            aligned_zeros(2, *packed_shape(x, n_classes)),
+            aligned_zeros(2, *products.packed_shape(x, n_classes)),
             aligned_zeros(6, groups, capacity, WIDTH),
             aligned_zeros(3, int(np.diff(examples.blocks).max()), groups * WIDTH),
             np.zeros(capacity, np.int64),
@@ -74,7 +54,10 @@ class Scratch(NamedTuple):
 
 @inner
 def _summarise(offsets: Index, first: int, last: int, a: float, b: float, work: Scratch, S: Any) -> None:
-    """Fill S, u and v, and the tables p and q."""
+    """S[i,k] = (A_k(a) − A_k(b))/(a − b) from the block's scores s[h,k].
+
+    Also fills u and v, by example and class, and p and q, by candidate and class, such that ∂S/∂s = u·p + v·q.
+    """
     s, p, q, u, v = work.tables[0], work.tables[1], work.tables[2], work.factors[0], work.factors[1]
     groups, capacity, _ = s.shape
     for i in range(first, last):
@@ -95,7 +78,10 @@ def _summarise(offsets: Index, first: int, last: int, a: float, b: float, work: 
 
 @inner
 def _raise_to_bound(examples: Labelled, first: int, last: int, a: float, b: float, work: Scratch, S: Any) -> float:
-    """Replace V by its tangent in S, whose slopes go to p. Returns what true-label terms add; its slopes go to q."""
+    """S += V − (V's tangent at the anchor), where S = U − V and V = A(b)/(a − b). The slopes go to p.
+
+    Returns Σ_i share_i·(how far U and V of the true class lie above their tangents), whose slopes go to q.
+    """
     tables, u, v, offsets = work.tables, work.factors[0], work.factors[1], examples.offsets
     s, p, q, s0, slopes, spare = tables[0], tables[1], tables[2], tables[3], tables[4], tables[5]
     groups, capacity, _ = s.shape
@@ -114,13 +100,13 @@ def _raise_to_bound(examples: Labelled, first: int, last: int, a: float, b: floa
                 for h in range(start, stop, WIDTH):
                     store(q, h, load(q, h) + load(slopes, h))
             store(u, at, 1.0)
-            store(v, at, where(positions() == examples.labels[i] - group * WIDTH, 1.0, 0.0))
+            store(v, at, where(lanes.positions() == examples.labels[i] - group * WIDTH, 1.0, 0.0))
     return extra
 
 
 @inner
 def _weigh(examples: Labelled, first: int, last: int, epsilon_y: float, bound: bool, work: Scratch, S: Any) -> float:
-    """The block's part of the risk. Afterwards an example's loss has the slopes u·p + v·q in s."""
+    """Σ_i share_i·`class_loss` over the block. Afterwards an example's loss has the slopes u·p + v·q in s."""
     u, v, slopes, risk = work.factors[0], work.factors[1], work.factors[2], 0.0
     for i in range(first, last):
         label = examples.labels[i]
@@ -134,7 +120,7 @@ def _weigh(examples: Labelled, first: int, last: int, epsilon_y: float, bound: b
 
 @inner
 def _add_gradient(x: CandidateRows, examples: Labelled, first: int, last: int, work: Scratch, gradient: Any) -> None:
-    """For each class, list the candidates whose slope is not nil, and add them up."""
+    """gradient[k] += Σ_i share_i Σ_h (u·p + v·q)[h,k]·(x_h, 1), (K, D+1), over the candidates whose slope is not nil."""
     p, q, u, v, offsets = work.tables[1], work.tables[2], work.factors[0], work.factors[1], examples.offsets
     places, listed, origin = work.places, work.listed, offsets[first]
     for k in range(len(gradient)):
@@ -158,7 +144,7 @@ def _add_gradient(x: CandidateRows, examples: Labelled, first: int, last: int, w
 def _add_full_gradient(
     x: CandidateRows, examples: Labelled, first: int, last: int, work: Scratch, gradient: Any
 ) -> None:
-    """For one candidate each, and few slopes that are nil: four classes share each load of a row."""
+    """gradient[k] += Σ_i share_i·u[i,k]·(x_i, 1), for one candidate each. Four classes share each load of a row."""
     u, slopes, mixed = work.factors[0], work.tables[5], work.mixed
     (groups, capacity, _), n_classes, width = slopes.shape, len(gradient), mixed.shape[2]
     for group in range(groups):
@@ -186,7 +172,7 @@ def _is_full(offsets: Index, first: int, last: int, u: Any, n_classes: int) -> b
     counts = splat(0.0)
     for at in range(0, (last - first) * u.shape[1], WIDTH):
         counts = counts + where(abs(load(u, at)) > 0, 1.0, 0.0)
-    return total(counts) > (last - first) * max(n_classes / 3, 1.0)
+    return lanes.total(counts) > (last - first) * max(n_classes / 3, 1.0)
 
 
 @inner
@@ -210,6 +196,7 @@ def _draw(
 
 @inner
 def _choose(offsets: Index, first: int, last: int, s: Any, chosen: Index) -> None:
+    """chosen[i,k] = argmax_h s[h,k], (n, K), the first on a tie."""
     for i in range(first, last):
         start = offsets[i] - offsets[first]
         for k in range(chosen.shape[1]):
@@ -220,7 +207,7 @@ def _choose(offsets: Index, first: int, last: int, s: Any, chosen: Index) -> Non
             chosen[i, k] = best
 
 
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@leaf
 def run_pass(
     x: CandidateRows,
     examples: Labelled,
@@ -234,15 +221,16 @@ def run_pass(
     order: Order,
     sketch: Sketch,
 ) -> float:
-    """The part of the risk in a range of blocks, or of its bound if `weights` holds an anchor after w.
+    """Σ_i share_i·[ε_y log Σ_k exp((Δ(y_i,k) + S[i,k])/ε_y) − S[i,y_i]] over a range of blocks.
 
-    Writes those examples' rows of S. Unless they are empty, it writes each class's best candidate in `chosen`, and adds
-    to `gradient` and `sketch`.
+    `weights` is (1, K, D+1); or (2, K, D+1), w and an anchor, for CCCP's bound there. `setting` is (ε_y, a, b).
+    Writes those examples' rows of S, (n, lanes). Unless they are empty, it writes each class's best candidate in
+    `chosen`, (n, K), and adds to `gradient`, (K, D+1), and to `sketch`.
     """
     epsilon_y, a, b = setting
     offsets, bound, risk = examples.offsets, len(weights) == 2, 0.0
     for j in range(len(weights)):
-        pack(x, weights[j], work.weights[j])
+        products.pack(x, weights[j], work.weights[j])
     for block in range(blocks[0], blocks[1]):
         first, last = examples.blocks[block], examples.blocks[block + 1]
         for j in range(len(weights)):

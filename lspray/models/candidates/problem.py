@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.compile.lanes import WIDTH, aligned_zeros
+from lspray.compile.lanes import aligned_zeros, widened
 from lspray.models.base import Function, Vector
 from lspray.models.candidates.oracle import CandidateOracle, Choices
 from lspray.models.candidates.passes import Labelled, Scratch, run_pass
@@ -43,12 +43,9 @@ def _cuts(running: Index, size: float) -> Index:
 
 
 def _examples(x: Candidates, labels: Index, shares: Vector, costs: Vector) -> Labelled:
-    offsets, n_classes = np.array(x.offsets, np.int64), len(costs)
-    padded = aligned_zeros(n_classes, -(-n_classes // WIDTH) * WIDTH)
-    padded[:] = -np.inf
-    padded[:, :n_classes] = np.where(np.eye(n_classes), -np.inf, costs)
+    offsets, margins = np.array(x.offsets, np.int64), widened(np.where(np.eye(len(costs)), -np.inf, costs), -np.inf)
     blocks = _cuts(offsets, min(max(_BLOCK_VALUES // x.n_features, 64), _BLOCK_CANDIDATES))
-    return Labelled(offsets, blocks, np.array(labels, np.int64), np.array(shares, np.float64), padded)
+    return Labelled(offsets, blocks, np.array(labels, np.int64), np.array(shares, np.float64), margins)
 
 
 def score(x: Candidates, w: Vector, setting: Setting, choose: bool = False) -> tuple[Vector, Index]:
@@ -64,8 +61,9 @@ def score(x: Candidates, w: Vector, setting: Setting, choose: bool = False) -> t
 
 
 class CandidateProblem:
-    """A `SketchedProblem` and a `HingeProblem`. `learnt` is (K, D+1): which weights may leave 0.
+    """The risk of `setting`, with s(k,h) = w_k·(x_h, 1), as a `SketchedProblem` and a `HingeProblem`.
 
+    `labels` and `shares` are (n,), `costs` is Δ, (K, K), and `learnt` is (K, D+1): which weights may leave 0.
     The data alone fixes the shards whose sums are added, so `threads` cannot change a result.
     """
 

@@ -60,6 +60,7 @@ def packed_shape(x: CandidateRows, n_classes: int) -> tuple[int, ...]:
 
 @inner
 def pack(x: CandidateRows, w: Any, packed: Any) -> None:
+    """Copy (K, D+1) weights into float32, in the layout that `packed_shape` chose."""
     size = x.parts * x.run
     if packed.shape[1] == size + 1:
         for k in range(len(w)):
@@ -76,7 +77,7 @@ def pack(x: CandidateRows, w: Any, packed: Any) -> None:
 
 @inner
 def score_by_class(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
-    """Eight candidates share each load of a feature's weights."""
+    """table[m − first, k] = w_k·(x_m, 1) for candidates `first:last`. Eight share each load of a feature's weights."""
     values, starts, end = x.values, x.starts, last - 1
     for m in range(first, last, TILE):
         i0, i1, i2, i3 = starts[m], starts[min(m + 1, end)], starts[min(m + 2, end)], starts[min(m + 3, end)]
@@ -103,7 +104,7 @@ def score_by_class(x: CandidateRows, first: int, last: int, packed: Any, table: 
 
 @inner
 def score_by_feature(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
-    """Four candidates by two classes at a time, with the features along the lanes."""
+    """The same table, four candidates by two classes at a time, with the features along the lanes."""
     values, starts, end, stride = x.values, x.starts, last - 1, packed.shape[1] * WIDTH
     for m in range(first, last, 4):
         i0, i1, i2, i3 = starts[m], starts[min(m + 1, end)], starts[min(m + 2, end)], starts[min(m + 3, end)]
@@ -151,7 +152,7 @@ def add_rows(x: CandidateRows, places: Index, factors: Any, count: Any, totals: 
 
 @inner
 def mix_rows(x: CandidateRows, first: int, size: int, slopes: Any, lanes_of: Any, rows: Any, rows_of: Any) -> None:
-    """Write four rows, each the sum of an example's candidates times one lane of `slopes`."""
+    """rows[rows_of[j]:][:D] = Σ_h slopes[h, lanes_of[j]]·x_{first + h} for j < 4, over `size` candidates."""
     values, (l0, l1, l2, l3) = x.values, lanes_of
     for part in range(x.parts):
         for d in range(0, x.run, 2 * WIDTH):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lspray.compile.lanes import WIDTH, aligned_zeros, inner, load_first, store_first
+from lspray.compile.lanes import WIDTH, aligned_zeros, inner, load_first, padded, store_first
 from lspray.models.candidates.products import CandidateRows, mix_rows
 from lspray.models.inputs import Index
 
@@ -29,7 +29,7 @@ class Sketch(NamedTuple):
 
     @classmethod
     def of(cls, n_shards: int, room: int, n_weights: int) -> "Sketch":
-        rows, heights = aligned_zeros(n_shards, room, -(-n_weights // WIDTH) * WIDTH), aligned_zeros(n_shards, room)
+        rows, heights = aligned_zeros(n_shards, room, padded(n_weights)), aligned_zeros(n_shards, room)
         return cls(rows, heights, np.zeros((n_shards, room, 3), np.int64), np.zeros(n_shards, np.int64))
 
 
@@ -109,10 +109,8 @@ def draw_example(
         if not count:
             lane = ((5 * tables.shape[1] + k // WIDTH) * capacity + start) * WIDTH + k % WIDTH
             if waiting:
-                lanes_of, rows_of = (
-                    (lane, lanes_of[0], lanes_of[1], lanes_of[2]),
-                    (out, rows_of[0], rows_of[1], rows_of[2]),
-                )
+                lanes_of = lane, lanes_of[0], lanes_of[1], lanes_of[2]
+                rows_of = out, rows_of[0], rows_of[1], rows_of[2]
             else:
                 lanes_of, rows_of = (lane, lane, lane, lane), (out, out, out, out)
             heights[shard, at], count, waiting = S[i, k], 1, (waiting + 1) % 4

@@ -13,7 +13,10 @@ from lspray.models.inputs import Index
 
 
 class SketchedRisk(NamedTuple):
-    """A `CompiledRisk`. `labels`, `shares` and `costs` are as in `Examples`."""
+    """A `CompiledRisk`: the risk with each row's score taken as height + row·(w_k − point_k), plus ½·pull·‖w − point‖².
+
+    `labels`, `shares` and `costs` are as in `Labelled`. Classes that the sketch left out of an example count as −inf.
+    """
 
     sketch: Sketch
     labels: Index
@@ -32,12 +35,8 @@ class SketchedRisk(NamedTuple):
     def scratch(sketch: Sketch, n_classes: int) -> tuple[Any, Any, Any, Vector]:
         vectors = aligned_zeros(3, (n_classes * MOST_ROWS // WIDTH + 2) * WIDTH)
         vectors[0] = -np.inf
-        return (
-            aligned_zeros(2, n_classes, sketch.rows.shape[2]),
-            aligned_zeros(3, 1, MOST_ROWS, WIDTH),
-            vectors,
-            np.zeros(1),
-        )
+        steps, tables = aligned_zeros(2, n_classes, sketch.rows.shape[2]), aligned_zeros(3, 1, MOST_ROWS, WIDTH)
+        return steps, tables, vectors, np.zeros(1)
 
     def risk_at(self, w: Vector, gradient: Vector) -> float:
         return _risk_at(self, w, gradient)
@@ -48,6 +47,7 @@ class SketchedRisk(NamedTuple):
 
 @inner
 def _risk_at(f: SketchedRisk, w: Vector, gradient: Vector) -> float:
+    """The value at flat (K, D+1) weights. Overwrites `gradient`, which has their shape."""
     steps, point, n_weights, square = f.steps, f.point, np.uint64(len(w) // len(f.costs)), 0.0
     for k in range(np.uint64(len(f.costs))):
         for d in range(n_weights):
@@ -65,7 +65,10 @@ def _risk_at(f: SketchedRisk, w: Vector, gradient: Vector) -> float:
 
 @inner
 def _over_rows(f: SketchedRisk) -> float:
-    """The risk after `steps[0]`. Adds its gradient to `steps[1]`."""
+    """Σ_i share_i·`class_loss`, where a pair's S is the secant over its rows' height + row·steps[0,k].
+
+    Adds its gradient to `steps[1]`, (K, lanes).
+    """
     (rows, heights, pairs, used), (epsilon_y, a, b), costs = f.sketch, f.setting, f.costs
     step, gradient, width, room = f.steps[0], f.steps[1], rows.shape[2], rows.shape[1]
     s, p, q, slopes, parts = f.tables[0], f.tables[1], f.tables[2], f.vectors[1], f.vectors[2]

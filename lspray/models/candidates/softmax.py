@@ -29,6 +29,7 @@ def temperatures(setting: Setting) -> tuple[float, float]:
 
 @inlined
 def _extremes(s: Any, start: int, stop: int) -> tuple[Lanes, Lanes]:
+    """max_h s and min_h s."""
     top = bottom = load(s, start)
     for at in range(start + WIDTH, stop, WIDTH):
         top, bottom = maximum(top, load(s, at)), lanes.minimum(bottom, load(s, at))
@@ -53,7 +54,10 @@ def _exponentials(s: Any, start: int, stop: int, t: float, shift: Lanes, out: An
 
 @inner
 def secant(s: Any, start: Any, stop: int, a: float, b: float, p: Any, q: Any) -> tuple[Lanes, Lanes, Lanes]:
-    """S, u and v, having written p and q such that ∂S/∂s = u·p + v·q."""
+    """S = (A(a) − A(b))/(a − b), where A(t) = log Σ_h exp(t·s[h]), and u and v.
+
+    Writes p and q, shaped as s, such that ∂S/∂s = u·p + v·q.
+    """
     top, bottom = _extremes(s, start, stop)
     shift, d = top if b >= 0 else bottom, max(a - b, 1 / SHARP)
     Zb = _exponentials(s, start, stop, b, shift, q)
@@ -73,7 +77,7 @@ def secant(s: Any, start: Any, stop: int, a: float, b: float, p: Any, q: Any) ->
 
 @inner
 def above_tangent(s: Any, s0: Any, start: int, stop: int, t: float, d: float, slopes: Any, spare: Any) -> Lanes:
-    """How far A(t)/d at the scores s lies above its tangent at s0, and the slopes of that in s."""
+    """(A(t; s) − A(t; s0) − ∇A(t; s0)·(s − s0))/d, which is never negative. Writes its slopes in s."""
     side = 0 if t >= 0 else 1
     shift, shift0 = _extremes(s, start, stop)[side], _extremes(s0, start, stop)[side]
     Z, Z0 = _exponentials(s, start, stop, t, shift, slopes), _exponentials(s0, start, stop, t, shift0, spare)
@@ -87,7 +91,10 @@ def above_tangent(s: Any, s0: Any, start: int, stop: int, t: float, d: float, sl
 
 @inlined
 def class_loss(S: Any, costs: Any, label: int, epsilon_y: float, slopes: Any) -> float:
-    """One example's loss term, and its slopes in S. `costs` is −inf at the true class and past the last one."""
+    """ε_y log Σ_k exp((Δ(label,k) + S[k])/ε_y) − S[label]. Writes its slopes in S.
+
+    All three arrays are (lanes,). `costs` is Δ, but −inf at the true class and past the last one.
+    """
     truth, top, sharpness = S[label], splat(0.0), 1 / max(epsilon_y, 1 / SHARP)
     for at in range(0, len(S), WIDTH):
         margin = (load(S, at) - truth) + load(costs, at)

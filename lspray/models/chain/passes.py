@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lspray.compile import lanes
-from lspray.compile.jit import kernel
-from lspray.compile.lanes import WIDTH, Lanes, broadcast, fma, load, load_first, maximum, splat, store, where
+from lspray.compile.jit import kernel, leaf
+from lspray.compile.lanes import WIDTH, Lanes, broadcast, fma, load, load_first, maximum, padded, splat, store, where
 from lspray.models.base import Vector
 from lspray.models.inputs import Index
 from lspray.models.nodes.rows import Floats
@@ -19,6 +19,7 @@ FLOOR, SAFE = -41.0, 1e-10
 
 @lanes.inlined
 def _node(unary: Floats, row: int, k: int, scale: float) -> Lanes:
+    """scale·unary[row, k:k + WIDTH], and NEVER past the last label."""
     K = unary.shape[1]
     return where(lanes.positions() < K - k, load_first(unary, row * K + k, K - k) * scale, NEVER)
 
@@ -46,13 +47,12 @@ def _best_arrival(messages: Floats, t: int, transitions: Floats, k: int) -> Lane
     return maximum(even, odd)
 
 
-def padded(n_labels: int) -> int:
-    return -(-n_labels // WIDTH) * WIDTH
-
-
-@kernel(_nrt=False)
+@leaf
 def viterbi(unary: Floats, transitions: Floats, messages: Floats, path: Index) -> None:
-    """Write the best labels for (T, K) `unary` into `path`. `transitions` is (K, P), and `messages` (≥T, P) scratch."""
+    """path = argmax_y Σ_t unary[t,y_t] + Σ_t transitions[y_{t−1},y_t].
+
+    `unary` is (T, K), `transitions` (K, P) with P = `padded(K)`, and `messages` (≥T, P) scratch.
+    """
     T, (K, P) = len(unary), transitions.shape
     for t in range(T):
         for k in range(0, P, WIDTH):
@@ -70,20 +70,15 @@ def viterbi(unary: Floats, transitions: Floats, messages: Floats, path: Index) -
 
 @kernel
 def _decode(unary: Floats, offsets: Index, transitions: Floats, messages: Floats, labels: Index) -> None:
+    """`viterbi` on each chain of the (R, K) `unary`, into the (R,) `labels`."""
     for i in range(len(offsets) - 1):
         viterbi(unary[offsets[i] : offsets[i + 1]], transitions, messages, labels[offsets[i] : offsets[i + 1]])
-
-
-def _widened(matrix: Vector, fill: float) -> Floats:
-    out = lanes.aligned_zeros(len(matrix), padded(matrix.shape[1]))
-    out[:], out[:, : matrix.shape[1]] = fill, matrix
-    return out
 
 
 def decode(unary: Floats, offsets: Index, transitions: Vector) -> Index:
     """(R,) the best labelling of every chain."""
     labels, messages = np.empty(len(unary), np.int64), np.empty((np.diff(offsets).max(), padded(len(transitions))), "f")
-    _decode(unary, offsets, _widened(transitions, 0.0), messages, labels)
+    _decode(unary, offsets, lanes.widened(transitions), messages, labels)
     return labels
 
 
@@ -106,6 +101,7 @@ class _Sums(NamedTuple):
 
 @lanes.inlined
 def _floored_exp(x: Lanes) -> Lanes:
+    """exp(x), and 0 below FLOOR."""
     return where(x < FLOOR, 0.0, lanes.exp(x))
 
 
@@ -122,12 +118,14 @@ def _product(vectors: Floats, t: int, matrix: Floats, k: int) -> Lanes:
 
 @lanes.inlined
 def _arriving(s: _Sums, t: int, j: int, k: int, top: Lanes) -> Lanes:
+    """exp(messages[t−1, j] + logs[j, k:] − top)."""
     P = s.logs.shape[1]
     return _floored_exp(broadcast(s.messages, (t - 1) * P + j) + load(s.logs, j * P + k) - top)
 
 
 @lanes.inlined
 def _arrive(s: _Sums, t: int) -> None:
+    """arrivals[t] = weights[t−1] @ factors; redone in logarithms if any falls below SAFE."""
     K, P = s.logs.shape
     s.careful[t] = 0
     for k in range(0, P, WIDTH):
@@ -145,7 +143,7 @@ def _arrive(s: _Sums, t: int) -> None:
 
 @lanes.inner
 def _forward(s: _Sums, unary: Floats, scale: float) -> float:
-    """The log-partition function. Leaves the last node's marginals in `beliefs`."""
+    """log Σ_y exp(scale·score(y)) for (T, K) `unary`. Leaves the last node's marginals in `beliefs`."""
     T, P, partition, mass = len(unary), s.logs.shape[1], 0.0, splat(0.0)
     for t in range(T):
         if t:
@@ -191,6 +189,7 @@ def _step_back(s: _Sums, t: int, share: float) -> None:
 
 @kernel
 def _forward_backward(s: _Sums, unary: Floats, offsets: Index, shares: Vector, scale: float) -> float:
+    """Σ_i share_i·log Σ_y exp(scale·score_i(y)). The (R, K) `unary` becomes share_i·P(y_t = k)."""
     K, total = unary.shape[1], 0.0
     for i in range(len(shares)):
         chain = unary[offsets[i] : offsets[i + 1]]
@@ -212,7 +211,7 @@ def forward_backward(
     peaks = transitions.max(axis=0, keepdims=True) / epsilon
     logs = transitions / epsilon - peaks
     factors = np.where(logs < FLOOR, 0.0, np.exp(logs))
-    matrices = _widened(logs, 0.0), _widened(peaks, 0.0), _widened(factors, 1.0), _widened(factors.T, 0.0)
+    matrices = lanes.widened(logs), lanes.widened(peaks), lanes.widened(factors, 1.0), lanes.widened(factors.T)
     messages, weights, arrivals, tops = lanes.aligned_zeros(4, longest, P)
     scaled, counts = np.zeros((2, K, P))
     careful, beliefs = np.zeros(longest, np.int64), lanes.aligned_zeros(2, P)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lspray.compile.jit import kernel
+from lspray.compile.jit import leaf
+from lspray.compile.lanes import padded
 from lspray.models.base import Vector
-from lspray.models.chain.passes import decode, forward_backward, padded, viterbi
+from lspray.models.chain.passes import decode, forward_backward, viterbi
 from lspray.models.inputs import Index
 from lspray.models.nodes.problem import NodeProblem, Nodes, augment, best_state, subtract_truth
 from lspray.models.nodes.rows import Floats, example_norm, example_push, example_scores
@@ -44,26 +45,21 @@ class ChainOracle(NamedTuple):
         return chain_norm(self.nodes, i, mu)
 
 
-@kernel(_nrt=False)
+@leaf
 def chain_scores(nodes: Nodes, i: int, w: Vector, theta: Vector) -> None:
-    first, last = nodes.offsets[i], nodes.offsets[i + 1]
-    example_scores(nodes.rows, first, last, w, theta)
-    out, weights = theta[(last - first) * nodes.rows.n_states :], w[nodes.rows.size :]
-    for j in range(len(out)):
-        out[j] = weights[j]
+    """θ = A_i w: `example_scores` of example i's rows."""
+    example_scores(nodes.rows, nodes.offsets[i], nodes.offsets[i + 1], w, theta)
 
 
-@kernel(_nrt=False)
+@leaf
 def chain_push(nodes: Nodes, i: int, mu: Vector, scale: float, out: Vector) -> None:
-    first, last = nodes.offsets[i], nodes.offsets[i + 1]
-    example_push(nodes.rows, first, last, mu, scale, out)
-    counts, weights = mu[(last - first) * nodes.rows.n_states :], out[nodes.rows.size :]
-    for j in range(len(counts)):
-        weights[j] += scale * counts[j]
+    """out += scale·A_iᵀ mu."""
+    example_push(nodes.rows, nodes.offsets[i], nodes.offsets[i + 1], mu, scale, out)
 
 
-@kernel(fastmath={"reassoc"}, _nrt=False)
+@leaf(fastmath={"reassoc"})
 def chain_norm(nodes: Nodes, i: int, mu: Vector) -> float:
+    """‖A_iᵀ mu‖²: `example_norm` of its (T, M) nodes, plus the squares of the transition counts after them."""
     first, last = nodes.offsets[i], nodes.offsets[i + 1]
     square = example_norm(nodes.rows, first, last, mu, nodes.scratch)
     counts = mu[(last - first) * nodes.rows.n_states :]
@@ -72,10 +68,11 @@ def chain_norm(nodes: Nodes, i: int, mu: Vector) -> float:
     return square
 
 
-@kernel(_nrt=False)
+@leaf
 def _plane(
     nodes: Nodes, i: int, theta: Vector, mu: Vector, unary: Floats, transitions: Floats, messages: Floats, path: Index
 ) -> float:
+    """max_y [Δ(y_i,y) + S(y)] − s(y_i, imputed states), from θ: flat (T, H, K), then (K, K). `mu` gains its slope."""
     K, truth = nodes.n_labels, nodes.truth[nodes.offsets[i] : nodes.offsets[i + 1]]
     edges = len(truth) * nodes.rows.n_states
     for j in range(K):
@@ -98,6 +95,8 @@ def _plane(
 
 
 class ChainProblem(NodeProblem):
+    """The risk with S(y) = Σ_t S_t(y_t) + Σ_t W[y_{t−1},y_t], where S_t is the secant over node t's hidden states."""
+
     @property
     def n_edge_weights(self) -> int:
         return self.n_labels**2

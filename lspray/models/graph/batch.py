@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lspray.compile.jit import kernel
-from lspray.inference.factors import Factors, allocating, leaf
+from lspray.compile.jit import allocating, kernel, leaf
+from lspray.inference.factors import Factors
 from lspray.models.base import Vector
 from lspray.models.inputs import Graphs, Index, offsets_of
 
@@ -67,6 +67,7 @@ def full_batch(n: int, n_nodes: int, n_labels: int, diagonal: bool) -> Batch:
 
 @allocating
 def _steps(count: int, step: int) -> Index:
+    """(count+1,) 0, step, …, count·step."""
     steps = np.empty(count + 1, np.int64)
     for j in range(count + 1):
         steps[j] = j * step
@@ -75,7 +76,7 @@ def _steps(count: int, step: int) -> Index:
 
 @kernel
 def example_graph(batch: Batch, i: int, unary: Vector, weights: Vector) -> Factors:
-    """Example i, with the flat (T, K) scores `unary`."""
+    """Example i, with the flat (T, K) scores `unary`, and for each kind of edge the (K, K) table Σ_f feature_f·W[f]."""
     K, layout = batch.n_labels, batch.layout_of[i]
     first, last = batch.edge_offsets[layout], batch.edge_offsets[layout + 1]
     first_kind, n_kinds = batch.kind_offsets[layout], batch.kind_offsets[layout + 1] - batch.kind_offsets[layout]
@@ -98,7 +99,7 @@ def example_graph(batch: Batch, i: int, unary: Vector, weights: Vector) -> Facto
 
 @leaf
 def count_labels(batch: Batch, i: int, labels: Index, scale: float, counts: Vector) -> None:
-    """Add to `counts` `scale` times the gradient, in the edge weights, of example i's score for `labels`."""
+    """counts[f, y_a, y_b] += scale·feature_f for each edge (a, b) of example i. `counts` is flat, and shaped as W."""
     K, layout = batch.n_labels, batch.layout_of[i]
     for e in range(batch.edge_offsets[layout], batch.edge_offsets[layout + 1]):
         a, b = labels[batch.ends[2 * e]], labels[batch.ends[2 * e + 1]]
@@ -111,7 +112,7 @@ def count_labels(batch: Batch, i: int, labels: Index, scale: float, counts: Vect
 
 @leaf
 def count_beliefs(batch: Batch, i: int, edge_beliefs: Vector, scale: float, counts: Vector) -> None:
-    """The same in expectation, under flat (E, K, K) beliefs."""
+    """counts[f] += scale·Σ_e feature_f(e)·belief_e, under flat (E, K, K) beliefs."""
     K, layout = batch.n_labels, batch.layout_of[i]
     for e in range(batch.edge_offsets[layout], batch.edge_offsets[layout + 1]):
         belief = edge_beliefs[(e - batch.edge_offsets[layout]) * K * K :]

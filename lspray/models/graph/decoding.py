@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.compile.addresses import by_address
-from lspray.compile.jit import kernel
+from lspray.compile.jit import allocating, kernel
 from lspray.errors import InputError
 from lspray.inference import METHODS, FactorGraph, Result, solve
 from lspray.inference.cuts import binary_cut, make_moves
 from lspray.inference.dp import tree_map, tree_marginals, walk
 from lspray.inference.exhaustive import MAX_LABELLINGS, enumerate_map, enumerate_marginals
-from lspray.inference.factors import Factors, Links, allocating, choose_alone, evaluate, link
+from lspray.inference.factors import Factors, Links, choose_alone, evaluate, link
 from lspray.inference.maxflow import compiled_empty_network, empty_network
 from lspray.inference.message_passing import ascend, smooth
 from lspray.models.base import Vector
@@ -33,10 +33,8 @@ _GRAPH = Factors(_INDEX, _VECTOR, _INDEX, _INDEX, _INDEX, _INDEX, _VECTOR)
 _LINKED = _GRAPH, Links(*[_INDEX] * 5)
 _cut = by_address(binary_cut, None, _GRAPH, empty_network(0, 0), _INDEX)
 _move = by_address(make_moves, True, _GRAPH, empty_network(0, 0), True, 1, _INDEX)
-_tree_map, _enumerate_map = (
-    by_address(tree_map, None, *_LINKED, _INDEX),
-    by_address(enumerate_map, 0.0, *_LINKED, _INDEX),
-)
+_tree_map = by_address(tree_map, None, *_LINKED, _INDEX)
+_enumerate_map = by_address(enumerate_map, 0.0, *_LINKED, _INDEX)
 _ascend = by_address(ascend, (0.0, True), *_LINKED, _VECTOR, 1, 0.0, _INDEX)
 _tree_marginals = by_address(tree_marginals, 0.0, *_LINKED, 0.0, _VECTOR, _VECTOR)
 _enumerate_marginals = by_address(enumerate_marginals, 0.0, *_LINKED, 0.0, _VECTOR, _VECTOR)
@@ -184,11 +182,11 @@ def _soften(
 
 @kernel
 def _maximise_all(d: Decoders, scores: Vector, weights: Vector, shares: Vector, counts: Vector) -> Vector:
+    """(n,) `maximise` for every example, over flat (R, K) `scores`."""
     values, K = np.empty(len(shares)), d.batch.n_labels
     for i in range(len(shares)):
-        values[i] = maximise(
-            d, i, scores[K * d.batch.offsets[i] : K * d.batch.offsets[i + 1]], weights, shares[i], counts
-        )
+        own = scores[K * d.batch.offsets[i] : K * d.batch.offsets[i + 1]]
+        values[i] = maximise(d, i, own, weights, shares[i], counts)
     return values
 
 
@@ -196,6 +194,7 @@ def _maximise_all(d: Decoders, scores: Vector, weights: Vector, shares: Vector, 
 def _soften_all(
     d: Decoders, addresses: Index, scores: Vector, weights: Vector, heat: float, shares: Vector, counts: Vector
 ) -> Vector:
+    """(n,) `_soften` for every example, over flat (R, K) `scores`."""
     values, K = np.empty(len(shares)), d.batch.n_labels
     for i in range(len(shares)):
         own = scores[K * d.batch.offsets[i] : K * d.batch.offsets[i + 1]]
@@ -241,9 +240,8 @@ def expect(d: Decoders, unary: Any, weights: Vector, heat: float, shares: Vector
     elif heat > 0:
         values = _soften_all(d, _addresses(SOFT, d.soft), scores, weights, float(heat), shares, counts)
     elif d.uses_highs:
-        values = np.array(
-            [maximise_by_highs(d, i, own, weights, shares[i], counts) for i, own in enumerate(_each(d, scores))]
-        )
+        each = enumerate(_each(d, scores))
+        values = np.array([maximise_by_highs(d, i, own, weights, shares[i], counts) for i, own in each])
     else:
         values = _maximise_all(d, scores, weights, shares, counts)
     return values, scores.reshape(unary.shape), counts

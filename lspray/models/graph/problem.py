@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lspray.compile.jit import REORDER, kernel
-from lspray.inference.factors import leaf
+from lspray.compile.jit import REORDER, kernel, leaf
 from lspray.models.base import Function, Vector
 from lspray.models.graph.batch import Batch, count_labels
 from lspray.models.graph.decoding import Decoders, expect, maximise, maximise_by_highs
@@ -31,7 +30,7 @@ class GraphOracle(NamedTuple):
     unary: Vector  # (most nodes, K) scratch
 
     def scores(self, i: int, w: Vector, theta: Vector) -> None:
-        _scores(self.rows, self.row_offsets[i], self.row_offsets[i + 1], w, theta)
+        example_scores(self.rows, self.row_offsets[i], self.row_offsets[i + 1], w, theta)
 
     def plane(self, i: int, theta: Vector, mu: Vector) -> float:
         unary, start = _rival_scores(self.nodes, i, theta, self.unary)
@@ -39,7 +38,7 @@ class GraphOracle(NamedTuple):
         return _hinge(self.nodes, self.decoders.batch, self.labels, i, theta, unary, mu)
 
     def push(self, i: int, mu: Vector, scale: float, out: Vector) -> None:
-        _push(self.rows, self.row_offsets[i], self.row_offsets[i + 1], mu, scale, out)
+        example_push(self.rows, self.row_offsets[i], self.row_offsets[i + 1], mu, scale, out)
 
     def norm(self, i: int, mu: Vector) -> float:
         first, last = self.row_offsets[i], self.row_offsets[i + 1]
@@ -61,28 +60,13 @@ class HighsOracle:
         return _hinge(oracle.nodes, oracle.decoders.batch, oracle.labels, i, theta, unary, mu)
 
 
-@kernel(_nrt=False, fastmath=REORDER)
+@leaf(fastmath=REORDER)
 def _dot(these: Vector, those: Vector) -> float:
+    """these·those."""
     total = 0.0
     for j in range(len(these)):
         total += these[j] * those[j]
     return total
-
-
-@leaf
-def _scores(rows: Rows, first: int, last: int, w: Vector, theta: Vector) -> None:
-    example_scores(rows, first, last, w, theta)
-    out, weights = theta[(last - first) * rows.n_states :], w[rows.size :]
-    for j in range(len(out)):
-        out[j] = weights[j]
-
-
-@leaf
-def _push(rows: Rows, first: int, last: int, mu: Vector, scale: float, out: Vector) -> None:
-    example_push(rows, first, last, mu, scale, out)
-    counts, weights = mu[(last - first) * rows.n_states :], out[rows.size :]
-    for j in range(len(counts)):
-        weights[j] += scale * counts[j]
 
 
 @kernel
@@ -112,21 +96,24 @@ def _hinge(nodes: Nodes, batch: Batch, labels: Index, i: int, theta: Vector, bel
 
 @leaf
 def _count_truth(batch: Batch, labels: Index, shares: Vector, counts: Vector) -> None:
+    """counts += Σ_i share_i·(the gradient in W of the score of example i's labels)."""
     for i in range(len(shares)):
         count_labels(batch, i, labels[batch.offsets[i] : batch.offsets[i + 1]], shares[i], counts)
 
 
 class GraphProblem(NodeProblem):
-    """A row of `data` scores one node; or, for multi-label data, each node of its example by that node's weights."""
+    """The risk with S(y) = Σ_t S_t(y_t) + Σ_{edges (a,b)} Σ_f feature_f·W[f,y_a,y_b], where S_t is a node's secant.
+
+    A row of `data` scores one node; or, for multi-label data, each node of its example by that node's weights.
+    """
 
     def __init__(self, decoders: Decoders, data: Sequences, *arguments: Any) -> None:
         """`arguments` are the rest of those of `NodeProblem`."""
         super().__init__(Sequences(data.rows, decoders.batch.offsets), *arguments)
         self.decoders, self._row_offsets = decoders, np.array(data.offsets, np.int64)
         self._one_node = self.rows
-        self.rows = rows_of(
-            data.rows, self.rows.n_states * len(self.labels) // self.rows.n_rows, bool(self.rows.constant)
-        )
+        nodes_per_row = len(self.labels) // self.rows.n_rows
+        self.rows = rows_of(data.rows, self.rows.n_states * nodes_per_row, bool(self.rows.constant))
         self._labels, self._true_counts = self.labels.copy(), np.zeros(self.n_edge_weights)
         _count_truth(decoders.batch, self._labels, self.shares, self._true_counts)
         decoders.labels[:] = self.labels

@@ -42,7 +42,7 @@ class _Work(NamedTuple):
 
 @lanes.inner
 def _forward(work: _Work, scores: Floats, k: int, mix: Mix, values: Vector) -> None:
-    """Add the values of the classes from k on to `values`."""
+    """values[k:k + WIDTH] += of_s·S + of_a·A(b) over the paths through (T, H, K) `scores`."""
     T, H, K = scores.shape
     for t in range(T + 1):
         top_f = top_d = splat(-np.inf)
@@ -109,6 +109,10 @@ def _backward(work: _Work, slopes: Floats, k: int, mix: Mix) -> None:
 
 @kernel
 def _sum_paths(work: _Work, offsets: Index, transitions: Floats, mix: Mix, out: PathSums) -> None:
+    """values[i,k] = of_s·S + of_a·A(b), where A(t) = log Σ_h exp(t·s(h)) over all paths h.
+
+    s(h) = Σ_t nodes[t,h_t,k] + Σ_t transitions[h_{t−1},h_t,k]. `out.nodes` arrives as scores and leaves as slopes.
+    """
     H, K = out.nodes.shape[1:]
     for k in range(0, K, WIDTH):
         for h in range(H):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lspray.compile.jit import kernel
+from lspray.compile.jit import leaf
 from lspray.models.base import Function, Vector
 from lspray.models.chain.problem import chain_norm, chain_push, chain_scores
 from lspray.models.hidden_chain.passes import PathSums, over_paths, weigh
@@ -50,9 +50,9 @@ class HiddenChainOracle(NamedTuple):
         return chain_norm(self.nodes, i, mu)
 
 
-@kernel(_nrt=False)
+@leaf
 def _fill(messages: Vector, theta: Vector, T: int) -> None:
-    """The best score of a path that ends at each step, state and class."""
+    """messages[t,h,k] = θ[t,h,k] + max_j (messages[t−1,j,k] + transitions[j,h,k])."""
     _, H, K = messages.shape
     for t in range(T):
         for h in range(H):
@@ -63,8 +63,12 @@ def _fill(messages: Vector, theta: Vector, T: int) -> None:
                 messages[t, h, k] = best + theta[(t * H + h) * K + k]
 
 
-@kernel(_nrt=False)
+@leaf
 def _plane(nodes: Nodes, i: int, theta: Vector, mu: Vector, costs: Vector, messages: Vector) -> float:
+    """max_{k,h} [Δ(y_i,k) + s(k,h)] − s(y_i, imputed path), from θ: flat (T, H, K) and then (H, H, K).
+
+    Adds its slope to `mu`.
+    """
     truth = nodes.truth[nodes.offsets[i] : nodes.offsets[i + 1]]
     T, (_, H, K) = len(truth), messages.shape
     _fill(messages, theta, T)
@@ -99,7 +103,10 @@ def _soft_max(values: Vector, epsilon: float) -> tuple[Vector, Vector]:
 
 
 class HiddenChainProblem:
-    """`labels` and `shares` are (n,). `costs` is Δ, (K, K), with the true class by row."""
+    """The risk of `setting`, where h is a path and s(k,h) = Σ_t w_{k,h_t}·(x_t, 1) + Σ_t W[h_{t−1},h_t,k].
+
+    `labels` and `shares` are (n,). `costs` is Δ, (K, K), with the true class by row.
+    """
 
     def __init__(
         self, data: Sequences, labels: Index, shares: Vector, costs: Vector, hidden: int, fit_intercept: bool

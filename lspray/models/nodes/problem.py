@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lspray.compile.jit import kernel
+from lspray.compile.jit import leaf
 from lspray.models.base import Function, Vector
 from lspray.models.inputs import Index, Sequences
 from lspray.models.nodes.rows import Floats, Rows, all_scores, frozen, pull_back, rows_of
@@ -28,7 +28,7 @@ class Nodes(NamedTuple):
     scratch: Vector  # for `example_norm`
 
 
-@kernel(_nrt=False)
+@leaf
 def best_state(nodes: Nodes, theta: Vector, t: int, k: int) -> int:
     """The place in θ of the best state of label k at the example's node t."""
     best = t * nodes.rows.n_states + k
@@ -38,7 +38,7 @@ def best_state(nodes: Nodes, theta: Vector, t: int, k: int) -> int:
     return best
 
 
-@kernel(_nrt=False)
+@leaf
 def augment(nodes: Nodes, i: int, theta: Vector, unary: Any) -> None:
     """Write S + Δ for each node and label of example i into the first rows of `unary`, (≥T, K)."""
     K, M = nodes.n_labels, nodes.rows.n_states
@@ -51,7 +51,7 @@ def augment(nodes: Nodes, i: int, theta: Vector, unary: Any) -> None:
         out[nodes.truth[nodes.offsets[i] + t] % K] -= nodes.miss
 
 
-@kernel(_nrt=False)
+@leaf
 def subtract_truth(nodes: Nodes, i: int, theta: Vector, mu: Vector) -> float:
     """Take 1 from `mu` at each true state of example i, and return the sum of their scores."""
     score = 0.0

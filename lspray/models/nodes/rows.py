@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.compile import lanes
-from lspray.compile.jit import REORDER, kernel
-from lspray.compile.lanes import WIDTH, add_first, broadcast, fma, load, load_first, splat, store_first
-from lspray.compile.prefetch import prefetch
+from lspray.compile.jit import REORDER, kernel, leaf
+from lspray.compile.lanes import WIDTH, add_first, broadcast, fma, load, load_first, prefetch, splat, store_first
 from lspray.models.base import Vector
 from lspray.models.inputs import Index
 
@@ -63,9 +62,7 @@ def all_scores(rows: Rows, w: Vector) -> Floats:
     if len(rows.pointers):
         _sparse_scores(rows, matrix.T.astype(np.float32), bias, out)
     else:
-        padded = lanes.aligned_zeros(rows.n_features, -(-rows.n_states // WIDTH) * WIDTH)
-        padded[:, : rows.n_states] = matrix.T
-        _dense_scores(rows, padded, bias, out)
+        _dense_scores(rows, lanes.widened(matrix.T), bias, out)
     return out
 
 
@@ -77,19 +74,20 @@ def pull_back(rows: Rows, slopes: Floats, gradient: Vector) -> None:
 
 @kernel
 def _sparse_scores(rows: Rows, matrix: Floats, bias: Floats, out: Floats) -> None:
+    """out = X @ matrix + bias: (R, M) from CSR rows and a (D, M) matrix."""
     M = rows.n_states
     for r in range(rows.n_rows):
         for m in range(0, M, WIDTH):
             score = load_first(bias, m, M - m)
             for entry in range(rows.pointers[r], rows.pointers[r + 1]):
-                score = fma(
-                    broadcast(rows.values, entry), load_first(matrix, rows.columns[entry] * M + m, M - m), score
-                )
+                weights = load_first(matrix, rows.columns[entry] * M + m, M - m)
+                score = fma(broadcast(rows.values, entry), weights, score)
             store_first(out, r * M + m, M - m, score)
 
 
 @kernel
 def _sparse_gradient(rows: Rows, slopes: Floats, gradient: Vector) -> None:
+    """gradient += (X, 1)ᵀ @ slopes: flat (D+1, M) from CSR rows and (R, M) slopes."""
     M = rows.n_states
     for r in range(rows.n_rows):
         for m in range(0, M, WIDTH):
@@ -117,6 +115,7 @@ def _fma8(sums: Any, x: lanes.Lanes, array: Floats, at: Any, shift: int) -> Any:
 
 @kernel
 def _dense_scores(rows: Rows, matrix: Floats, bias: Floats, out: Floats) -> None:
+    """out = X @ matrix + bias: (R, M) from a (D, padded(M)) matrix, eight rows at a time."""
     M, D, starts = rows.n_states, rows.n_features, np.empty(8, np.int64)
     for r in range(0, rows.n_rows, 8):
         for j in range(8):
@@ -151,6 +150,7 @@ def _survey(rows: Rows, slopes: Floats, first: int, last: int, live: Index, grad
 
 @kernel
 def _dense_gradient(rows: Rows, slopes: Floats, gradient: Vector) -> None:
+    """gradient += slopesᵀ @ X, flat (M, D), and then the (M,) sums of the (R, M) slopes."""
     M, D, live, zero = rows.n_states, rows.n_features, np.zeros(rows.n_states + 8, np.int64), splat(0.0)
     for first in range(0, rows.n_rows, CHUNK):
         last = min(first + CHUNK, rows.n_rows)
@@ -171,9 +171,9 @@ def _dense_gradient(rows: Rows, slopes: Floats, gradient: Vector) -> None:
 # The rest serves the hinge learners: one example at a time, in float64. theta and mu begin with its (T, M) nodes.
 
 
-@kernel(fastmath=REORDER, _nrt=False)
+@leaf(fastmath=REORDER)
 def example_scores(rows: Rows, first: int, last: int, w: Vector, theta: Vector) -> None:
-    """Write the scores of rows `first:last`."""
+    """θ = (X[first:last] @ W + intercepts, flat (T, M); then the edge weights, which follow the node weights in w)."""
     M, D = rows.n_states, rows.n_features
     for r in range(first, last):
         out, intercepts = theta[(r - first) * M :], w[rows.size - M :]
@@ -197,6 +197,9 @@ def example_scores(rows: Rows, first: int, last: int, w: Vector, theta: Vector) 
                 for d in range(D):
                     total += x[d] * weights[d]
                 out[m] += total
+    out, weights = theta[(last - first) * M :], w[rows.size :]
+    for j in range(len(out)):
+        out[j] = weights[j]
 
 
 @lanes.inlined
@@ -211,9 +214,9 @@ def _add_row(rows: Rows, r: int, scale: float, out: Vector, start: int, step: in
             weights[d] += scale * x[d]
 
 
-@kernel(_nrt=False)
+@leaf
 def example_push(rows: Rows, first: int, last: int, mu: Vector, scale: float, out: Vector) -> None:
-    """out += scale times the gradient of Σ mu·scores over rows `first:last`."""
+    """out += scale·Aᵀ mu, where A is the linear map of `example_scores`."""
     M = rows.n_states
     for r in range(first, last):
         for m in range(M):
@@ -221,11 +224,14 @@ def example_push(rows: Rows, first: int, last: int, mu: Vector, scale: float, ou
                 slope = scale * mu[(r - first) * M + m]
                 out[rows.size - M + m] += slope * rows.constant
                 _add_row(rows, r, slope, out, m if len(rows.pointers) else m * rows.n_features, M)
+    counts, weights = mu[(last - first) * M :], out[rows.size :]
+    for j in range(len(counts)):
+        weights[j] += scale * counts[j]
 
 
-@kernel(fastmath=REORDER, _nrt=False)
+@leaf(fastmath=REORDER)
 def example_norm(rows: Rows, first: int, last: int, mu: Vector, scratch: Vector) -> float:
-    """The squared length of that gradient. `scratch` is (D,), and zero before and after."""
+    """Σ_m ‖Σ_t mu[t,m]·(x_t, 1)‖² over rows `first:last`. `scratch` is (D,), and zero before and after."""
     M, square = rows.n_states, 0.0
     for m in range(M):
         intercept, touched = 0.0, False

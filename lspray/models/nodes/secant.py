@@ -37,6 +37,7 @@ class Mix(NamedTuple):
 
 @lanes.inlined
 def _hard(z: Floats, n: int, q: Floats, r: Floats, at: int) -> Lanes:
+    """max_j z[j]. Writes q, 1 at the first maximum and 0 elsewhere, and r = 0."""
     top, chosen = load(z, 0), splat(0.0)
     for j in range(1, n):
         top, chosen = maximum(load(z, j * WIDTH), top), where(load(z, j * WIDTH) > top, j, chosen)
@@ -89,6 +90,7 @@ def over_states(scores: Floats, mix: Mix) -> tuple[Floats, Floats]:
 def _over_states(
     scores: Floats, mix: Mix, values: Floats, slopes: Floats, logits: Floats, z: Floats, q: Floats, r: Floats
 ) -> None:
+    """values[r,k] = of_s·S + of_a·A(b) over scores[r,:,k], and its slopes. The last four are (H, WIDTH) scratch."""
     n_rows, H, K = scores.shape
     for row in range(n_rows):
         for k in range(0, K, WIDTH):

@@ -2,6 +2,7 @@
 
 import re
 
+import numba
 import numpy as np
 import pytest
 from scipy import sparse
@@ -94,6 +95,7 @@ def test_multi_label_examples_scored_together_equal_those_scored_alone(submodula
         assert np.allclose(these, those, rtol=0, atol=1e-10)
 
 
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="only compiled code has types")
 def test_a_call_by_address_must_have_the_kernels_types():
     with pytest.raises(TypeError, match="would be called as"):
         by_address(link, 0.0, FactorGraph([2])._packed).address()
