@@ -28,7 +28,6 @@ for command in (
 ):
     app.command()(command)
 app.command(hidden=True)(jobs.job)
-app.command(hidden=True)(jobs.pack)
 
 
 def _show_version(asked: bool) -> None:

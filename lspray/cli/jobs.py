@@ -5,17 +5,16 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from lspray.cli import options
+from lspray.cluster.jobs import Jobs, keep_folder_on_head
 from lspray.errors import InputError, RunError
 from lspray.support.files import file_name
 from lspray.support.redact import redact, remember
-
-if TYPE_CHECKING:
-    from lspray.cluster.jobs import Jobs
+from lspray.sweep.remote import fetch as remote
 
 _ADDRESS = Option(metavar="URL", envvar="LSPRAY_ADDRESS", help="The Ray dashboard, such as http://HEAD:8265.")
 Dashboard = Annotated[str, _ADDRESS]
@@ -41,7 +40,6 @@ def submit(
 
     Store, ledger and tracking URI default to LSPRAY_STORE, LSPRAY_LEDGER and LSPRAY_TRACKING_URI on the head.
     """
-    from lspray.cluster.jobs import Jobs
     from lspray.sweep.config import document
     from lspray.sweep.config.spec import read_sweep
     from lspray.sweep.plan import make_plan
@@ -57,17 +55,14 @@ def submit(
         packed = upload.pack_sweep(checked, Path(scratch), shared_data)
         content = {"sweep": packed, "original": anchored_content(checked)}
         upload.write_manifest(Path(scratch), **where, **content, workers=workers, retry_failed=retry_failed)
-        public = {key: value for key, value in where.items() if value and key != "ledger" and value == redact(value)}
         jobs = Jobs(address)
-        job_id = jobs.submit("job", Path(scratch), public | {"sweep": checked.heading.name})
+        job_id = jobs.submit("job", Path(scratch), {"sweep": checked.heading.name})
     print(f"Job: {job_id}", flush=True)
     _follow(jobs, job_id, to_end=wait)
 
 
 def status(address: Dashboard, job: JobId = None) -> None:
     """Show a job's state, the fits done and the best so far."""
-    from lspray.cluster.jobs import Jobs
-
     jobs = Jobs(address)
     found = jobs.find(job)
     print(f"Job {found.id}, sweep {found.metadata['sweep']}: {found.state}")
@@ -83,8 +78,6 @@ def logs(
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends.")] = False,
 ) -> None:
     """Print a job's log."""
-    from lspray.cluster.jobs import Jobs
-
     jobs = Jobs(address)
     job_id = jobs.find(job).id
     if follow:
@@ -94,8 +87,6 @@ def logs(
 
 def stop(address: Dashboard, job: JobId = None) -> None:
     """Stop a job. Its finished fits stay in the ledger."""
-    from lspray.cluster.jobs import Jobs
-
     jobs = Jobs(address)
     stopped = jobs.stop(jobs.find(job).id)
     print(f"Job {stopped.id}: {stopped.state}")
@@ -110,8 +101,6 @@ def fetch(
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: lspray-runs/NAME]")] = None,
 ) -> None:
     """Download a finished job's results, report and models."""
-    from lspray.cluster.jobs import Jobs
-    from lspray.sweep.remote import fetch as remote
     from lspray.tracking.download import download
     from lspray.tracking.target import Target
 
@@ -139,14 +128,13 @@ def job() -> None:
 
     from lspray.cli.progress import TerminalWatcher
     from lspray.cli.sweeps import watch
-    from lspray.cluster.jobs import keep_folder_on_head
     from lspray.sweep.plan import make_plan
-    from lspray.sweep.remote.fetch import KEY_LINE
     from lspray.sweep.run import RunOptions
 
     class JobWatcher(TerminalWatcher):
         def begin(self, key: str) -> None:
-            self.say(KEY_LINE + key)
+            self.key = key
+            self.say(remote.KEY_LINE + key)
             if not (tracking_uri or "").startswith("http"):
                 self.say(f"MLflow: no server; on the head, run lspray ui --store {store}")
 
@@ -154,26 +142,19 @@ def job() -> None:
     address = os.environ.get("RAY_ADDRESS", "auto")
     folder = Path(store or options.DEFAULT_STORE)
     where = RunOptions(folder, manifest["workers"], address, tracking_uri, ledger, manifest["retry_failed"])
-    watch(make_plan(manifest["sweep"]), where, JobWatcher(), manifest["original"])
+    plan, watcher = make_plan(manifest["sweep"]), JobWatcher()
+    watch(plan, where, watcher, manifest["original"])
+    remote.leave_archive(where.folder(plan.name), watcher.key)
 
 
-def pack() -> None:
-    """What `fetch` runs on the head."""
-    from lspray.sweep.remote import fetch as remote
-
-    remote.pack()
-
-
-def _follow(jobs: "Jobs", job_id: str, to_end: bool) -> None:
+def _follow(jobs: Jobs, job_id: str, to_end: bool) -> None:
     """Unless `to_end`, only until the job is past its checks and has given its link. Exits as the job did."""
-    from lspray.sweep.remote.fetch import KEY_LINE
-
     leave_at, this_job = None, f"{job_id} --address {redact(jobs.address)}"
     try:
         for line in jobs.follow(job_id):
             if line is not None:
                 print(redact(line), flush=True)
-                if line.startswith(KEY_LINE):
+                if line.startswith(remote.KEY_LINE):
                     leave_at = time.monotonic() + _LINK_SECONDS
             if not to_end and leave_at and (time.monotonic() > leave_at or (line or "").startswith("MLflow")):
                 return print(f"It runs on. See: lspray status {this_job}")

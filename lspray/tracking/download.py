@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,7 @@ def download(target: Target, wanted: str, folder: Path, models: bool) -> None:
     with target.reading() as client:
         run = _find(client, wanted, target)
         folder.mkdir(parents=True, exist_ok=True)
-        for artifact in client.list_artifacts(run.info.run_id):
-            client.download_artifacts(run.info.run_id, artifact.path, str(folder))
+        client.download_artifacts(run.info.run_id, "", str(folder))
         if not (folder / "results.json").exists():
             raise RunError(f"the sweep '{run.info.run_name}' has no results in MLflow yet: it is {run.info.status}")
         if models:
@@ -30,16 +30,12 @@ def download(target: Target, wanted: str, folder: Path, models: bool) -> None:
 def _find(client: Any, wanted: str, target: Target) -> Any:
     from mlflow.exceptions import MlflowException
 
-    runs = sweeps(client)
-    for run in runs:
-        if wanted in (run.info.run_id, run.data.tags[KEY], run.info.run_name):
-            return run
-    try:
+    runs, key = sweeps(client), wanted
+    with suppress(MlflowException):
         key = client.get_run(wanted).data.tags.get(SWEEP)
-    except MlflowException:
-        key = None
-    if found := next((run for run in runs if run.data.tags[KEY] == key), None):
-        return found
+    for run in runs:
+        if key in (run.data.tags[KEY], run.info.run_name):
+            return run
     known = "; ".join(f"{run.info.run_id} ({run.info.run_name})" for run in runs[:5]) or "none"
     raise InputError(redact(f"{target.uri} has no sweep with the run '{wanted}'. The latest are: {known}"))
 

@@ -9,6 +9,7 @@ from typing import Any
 from lspray.support.files import digest, strict
 
 DESCRIPTION = "mlflow.note.content"
+_LONGEST_TAG, _LONGEST_PARAM, _LONGEST_NAME = 7900, 6000, 250
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,25 @@ class Entry:
     @property
     def content(self) -> str:
         return digest([self.status, self.tags, self.params, self.metrics])
+
+    @property
+    def title(self) -> str:
+        return self.name[:_LONGEST_NAME]
+
+    @property
+    def tag_texts(self) -> dict[str, str]:
+        return {key: str(value)[:_LONGEST_TAG] for key, value in self.tags.items()}
+
+    @property
+    def param_texts(self) -> dict[str, str]:
+        return {key: str(value)[:_LONGEST_PARAM] for key, value in self.params.items()}
+
+    @property
+    def points(self) -> list[tuple[str, int, float]]:
+        """(metric, step, value), with each metric's steps rising."""
+        return [
+            (key, step, v) for key, values in self.metrics.items() for step, v in enumerate(values) if v is not None
+        ]
 
 
 def metric_key(*parts: str) -> str:

@@ -77,7 +77,7 @@ def main() -> None:
                 _skip_disk_waits()
             # The mirror of a driver that was killed may still be ending its last write.
             with FileLock(folder / ".mirror.lock"):
-                _Follower(pipe, lambda: Writer(target, name, sweep), target.browser_url).follow()
+                _follow(pipe, target, name, sweep)
     os._exit(0)  # sooner than MLflow's exit handlers
 
 
@@ -88,56 +88,34 @@ def _skip_disk_waits() -> None:
     event.listen(Engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=NORMAL"))
 
 
-class _Follower:
-    def __init__(self, pipe: Pipe, connect: Callable[[], Writer], browser_url: str | None) -> None:
-        self._pipe, self._connect, self._browser_url = pipe, connect, browser_url
-        self._writer: Writer | None = None
-        self._entries: deque[Entry] = deque()
-        self._finishing = self._seen = False
-
-    def follow(self) -> None:
-        failing_since = None
-        while not self._pipe.closed.is_set():
-            self._take_messages(wait=not (self._entries or self._finishing))
-            try:
-                if self._step():
-                    return self._pipe.send("caught up")
-                failing_since = None
-            except Exception as error:
-                # The write may have landed all the same, so what MLflow holds is read again.
-                self._writer, failing_since = None, failing_since or time.monotonic()
-                self._pipe.send("trouble", redact(f"{type(error).__name__}: {error}").splitlines()[0][:300])
-                self._take_messages(wait=False)
-                if self._finishing and not (self._seen and time.monotonic() - failing_since < _RESTART_SECONDS):
-                    return
-                self._pipe.closed.wait(1)
-        if self._writer:
-            with suppress(Exception):
-                self._writer.close_running()
-
-    def _take_messages(self, wait: bool) -> None:
-        while (message := self._pipe.receive(None if wait else 0)) not in (None, CLOSED):
-            wait = False
-            match message:
-                case ("write", entry):
-                    self._entries.append(entry)
-                case ("finish",):
-                    self._finishing = True
-
-    def _step(self) -> bool:
-        """Write one entry. True when all is written."""
-        self._writer = writer = self._writer or self._connect()
-        self._seen = True
-        if self._entries:
-            entry = self._entries[0]
-            writer.write(entry)
-            self._entries.popleft()
-            if entry.parent is None:
-                run_id = writer.runs[entry.key].id
-                self._pipe.send("run", run_id, self._browser_url and run_link(self._browser_url, writer.experiment))
-            elif self._finishing:
-                self._pipe.send("working")
-        elif self._finishing:
+def _follow(pipe: Pipe, target: Target, name: str, sweep: str) -> None:
+    """Carry out the driver's messages in order, each until it succeeds."""
+    writer, seen, failing_since, finishing = None, False, None, False
+    waiting = deque[Entry]()
+    while not pipe.closed.is_set():
+        while (message := pipe.receive(0 if waiting or finishing else None)) not in (None, CLOSED):
+            finishing = message == ("finish",)
+            waiting.extend(message[1:])
+        try:
+            writer, seen = writer or Writer(target, name, sweep), True
+            if waiting:
+                writer.write(waiting[0])
+                if (entry := waiting.popleft()).parent is None:
+                    server = target.browser_url
+                    pipe.send("run", writer.runs[entry.key].id, server and run_link(server, writer.experiment))
+                elif finishing:
+                    pipe.send("working")
+            elif finishing:
+                writer.close_running()
+                return pipe.send("caught up")
+            failing_since = None
+        except Exception as error:
+            # The write may have landed all the same, so what MLflow holds is read again.
+            writer, failing_since = None, failing_since or time.monotonic()
+            pipe.send("trouble", redact(f"{type(error).__name__}: {error}").splitlines()[0][:300])
+            if finishing and not (seen and time.monotonic() - failing_since < _RESTART_SECONDS):
+                return
+            pipe.closed.wait(1)
+    if writer:
+        with suppress(Exception):
             writer.close_running()
-            return True
-        return False

@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException
@@ -39,8 +38,8 @@ def main() -> None:
     match pipe.receive():
         case ("start", options):
             server = subprocess.Popen([sys.executable, "-P", "-m", "mlflow", "server", *options])
-            while server.poll() is None and not pipe.closed.is_set():
-                time.sleep(0.2)
+            while server.poll() is None and not pipe.closed.wait(0.2):
+                pass
     os.killpg(0, signal.SIGKILL)
 
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -11,8 +10,6 @@ from lspray.tracking.entries import Entry
 from lspray.tracking.target import Target
 
 KEY, SWEEP, CONTENT, PARENT = "lspray.key", "lspray.sweep", "lspray.content", "mlflow.parentRunId"
-_BATCH = 400
-_LONGEST_TAG, _LONGEST_PARAM, _LONGEST_NAME = 7900, 6000, 250
 
 
 class _Run(NamedTuple):
@@ -31,23 +28,6 @@ def search(client: Any, experiments: list[str], where: str) -> Iterator[Any]:
             return
 
 
-def _is_trial(entry: Entry) -> bool:
-    return bool(entry.tags["level"] == "trial")
-
-
-def _tags(entry: Entry) -> dict[str, str]:
-    return {key: str(value)[:_LONGEST_TAG] for key, value in entry.tags.items()} | {CONTENT: entry.content}
-
-
-def _params(entry: Entry) -> dict[str, str]:
-    return {key: str(value)[:_LONGEST_PARAM] for key, value in entry.params.items()}
-
-
-def _points(entry: Entry) -> list[tuple[str, int, float]]:
-    steps = ((key, step, value) for key, values in entry.metrics.items() for step, value in enumerate(values))
-    return [point for point in steps if point[2] is not None]
-
-
 class Writer:
     """The only writer of its experiment: the driver holds the sweep's lock."""
 
@@ -61,23 +41,28 @@ class Writer:
             self.runs[tags[KEY]] = _Run(info.run_id, info.status, info.start_time, tags.get(CONTENT))
 
     def write(self, entry: Entry) -> None:
-        run = self.runs.get(entry.key)
+        run, is_trial = self.runs.get(entry.key), entry.tags["level"] == "trial"
         if run and run.status == entry.status and run.content == entry.content:
             return
         if run and entry.status == "RUNNING" and run.status == "FINISHED":
             return  # a finished sweep is being replayed
-        if run and _is_trial(entry) and run.content != entry.content:
+        if run and is_trial and run.content != entry.content:
             # A retried fit has changed this trial, and parameters cannot be logged again.
             self.client.delete_run(run.id)
             run = None
-        if self._tables and not run and _is_trial(entry):
-            parts = entry.name[:_LONGEST_NAME], entry.status, self._first_tags(entry), _params(entry), _points(entry)
-            run_id, started = self._tables.add_run(self.experiment, *parts)
-            self.runs[entry.key] = _Run(run_id, entry.status, started, entry.content)
-            return
-        run = run or self._create(entry)
+        tags = entry.tag_texts | {CONTENT: entry.content}
+        if not run:
+            first = {KEY: entry.key, SWEEP: self._sweep, "level": tags["level"], "mlflow.source.name": "lspray"}
+            first |= {PARENT: self.runs[entry.parent].id} if entry.parent else {}
+            first |= tags if is_trial else {}  # its tags never change, and cost less here than in a later call
+            if self._tables and is_trial:
+                run_id, started = self._tables.add_run(self.experiment, entry, first)
+                self.runs[entry.key] = _Run(run_id, entry.status, started, entry.content)
+                return
+            info = self.client.create_run(self.experiment, tags=first, run_name=entry.title).info
+            run = _Run(info.run_id, "RUNNING", info.start_time, None)
         self._attach(run, entry)
-        self._log(run, entry)
+        self._log(run, entry, {} if is_trial else tags)
         if entry.status != "RUNNING":
             self.client.set_terminated(run.id, entry.status)
         elif run.status != "RUNNING":
@@ -102,40 +87,24 @@ class Writer:
                 break
         return str(found.experiment_id)
 
-    def _first_tags(self, entry: Entry) -> dict[str, str]:
-        tags = {KEY: entry.key, SWEEP: self._sweep, "level": entry.tags["level"], "mlflow.source.name": "lspray"}
-        if _is_trial(entry):  # its tags never change, and cost less here than in a later call
-            tags |= _tags(entry)
-        if entry.parent:
-            tags[PARENT] = self.runs[entry.parent].id
-        return tags
-
-    def _create(self, entry: Entry) -> _Run:
-        tags, name = self._first_tags(entry), entry.name[:_LONGEST_NAME]
-        info = self.client.create_run(self.experiment, tags=tags, run_name=name).info
-        run = self.runs[entry.key] = _Run(info.run_id, "RUNNING", info.start_time, None)
-        return run
-
     def _attach(self, run: _Run, entry: Entry) -> None:
         for path in entry.files:
-            with suppress(FileNotFoundError):  # a sweep without results has no report
-                path.stat()
+            if path.exists():  # a sweep without results has no report
                 self.client.log_artifact(run.id, str(path))
         if entry.model:
             from lspray.tracking.pyfunc import log_model
 
             log_model(self.client, self.experiment, run.id, entry.model)
 
-    def _log(self, run: _Run, entry: Entry) -> None:
+    def _log(self, run: _Run, entry: Entry, tags: dict[str, str]) -> None:
         from mlflow.entities import Metric, Param, RunTag
 
         # A value logged twice with one timestamp is stored once. Values that replace a failed run's need a later one.
         replaces = run.status in ("FINISHED", "FAILED") and run.content != entry.content
         when = int(time.time() * 1000) if replaces else run.started
-        metrics = [Metric(key, value, when, step) for key, step, value in _points(entry)]
-        params = [Param(*param) for param in _params(entry).items()]
-        tags = [] if _is_trial(entry) else [RunTag(*tag) for tag in _tags(entry).items()]
-        while len(metrics) > _BATCH:
-            self.client.log_batch(run.id, metrics[:_BATCH])
-            del metrics[:_BATCH]
-        self.client.log_batch(run.id, metrics, params, tags)
+        metrics = [Metric(key, value, when, step) for key, step, value in entry.points]
+        params = [Param(*param) for param in entry.param_texts.items()]
+        # The client splits a batch that is too long, and so the tags could be written before the last metric.
+        self.client.log_batch(run.id, metrics, params)
+        if tags:
+            self.client.log_batch(run.id, tags=[RunTag(*tag) for tag in tags.items()])

@@ -140,9 +140,7 @@ def test_a_submitted_sweep_equals_the_local_one_and_its_model_predicts(cluster):
     assert len(rows) == 40
     assert sum(int(row["label"]) == int(row["example"]) % 2 for row in rows) >= 32
 
-    # With the head's own copy gone, the same files come from MLflow.
-    (cluster.folder / "store/whole/results.json").unlink()
-    cluster.lspray("fetch", "whole", "--out", "again").expect()
+    cluster.lspray("fetch", "whole", "--tracking-uri", MLFLOW, "--out", "again").expect()
     for file in "results.json", "report.html", "models/default/mssvm/arrays.npz":
         assert (cluster.client / "again" / file).read_bytes() == (fetched / file).read_bytes()
 

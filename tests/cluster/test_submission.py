@@ -40,7 +40,7 @@ def packed(home, name, *assignments, shared=False):
         ("loaded", [], ["loaded.csv", "mine.py", "shapes.py"]),
     ],
 )
-def test_a_parcel_holds_the_same_sweep_and_no_more(home, monkeypatch, name, assignments, files):
+def test_a_jobs_folder_holds_the_same_sweep_and_no_more(home, monkeypatch, name, assignments, files):
     assignments = [text.replace("HOME", str(home)) for text in assignments]
     content, sent = packed(home, name, *assignments)
     assert sent == files
@@ -98,6 +98,12 @@ def test_a_wrong_address_is_refused_without_asking_ray():
     for address in "ray://127.0.0.1:10001", "http://127.0.0.1:port", "http://":
         with pytest.raises(InputError, match=r"is not an (http )?address"):
             Jobs(address)
+
+
+def test_a_silent_server_is_given_up_on(monkeypatch):
+    monkeypatch.setattr("lspray.cluster.jobs._GREETING_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(RunError, match=r"job API.*no answer"):
+        Jobs(f"http://127.0.0.1:{silent.getsockname()[1]}")
 
 
 def test_a_web_server_is_not_taken_for_a_head():
