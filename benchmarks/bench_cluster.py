@@ -60,7 +60,7 @@ def ceiling(sampler):
         sweep_on(
             pool,
             plan,
-            lambda arm, trial: entries.trial(arm.task.name, arm.method.name, trial),
+            lambda arm, trial: entries.trial(arm.condition.name, arm.method.name, trial),
             # From the first result on: starting Ray is no cost of a fit.
             lambda counts: counts.run and marks.append((counts.run, pool.cpu_seconds())),
         )

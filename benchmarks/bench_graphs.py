@@ -6,7 +6,8 @@ from sklearn.datasets import load_digits
 from benchmarks.harness import Row, data_file, side_by_side
 from lspray import GraphCRF
 from lspray.data import DataSpec, load
-from lspray.pipeline.examples import View, represent
+from lspray.pipeline.examples import View
+from lspray.pipeline.kinds import represent
 
 
 def parts(name, **keys):

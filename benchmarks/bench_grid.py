@@ -24,7 +24,7 @@ METHODS = {
 
 def grid_search(plan):
     """The same settings on the same folds. Returns the best validation loss of each search."""
-    data, best = plan.tasks[0].data, []
+    data, best = plan.conditions[0].data, []
     X, y = data.rows.reshape(len(data), 25, 64), data.labels
     for arm in plan.arms:
         grid = {name: list(axis.values) for name, axis in arm.method.space.items()}
@@ -32,7 +32,7 @@ def grid_search(plan):
             grid = [{"C": C, "epsilon_y": [epsilon], "epsilon_h": [epsilon]} for epsilon in grid["epsilon"]]
         fixed = arm.recipe({}).arguments
         estimator = NumpyLatent(**{name: fixed[name] for name in ("epsilon_y", "epsilon_h", "alpha", "beta")})
-        for outer in arm.task.outers:
+        for outer in arm.condition.outers:
             seen = np.union1d(outer.inner[0].train, outer.inner[0].held_out)
             folds = [(seen.searchsorted(split.train), seen.searchsorted(split.held_out)) for split in outer.inner]
             search = GridSearchCV(estimator, grid, cv=folds, n_jobs=2, error_score="raise").fit(X[seen], y[seen])

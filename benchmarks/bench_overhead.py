@@ -33,9 +33,9 @@ def tune_seconds(trials):
 def loop_seconds(sweep):
     """The sweep's inner fits and their losses, in a plain loop that takes each fold's rows once."""
     (arm,) = make_plan(sweep).arms
-    X, y = arm.task.data.rows.reshape(len(arm.task.data), 25, 64), arm.task.data.labels
+    X, y = arm.condition.data.rows.reshape(len(arm.condition.data), 25, 64), arm.condition.data.labels
     start = time.perf_counter()
-    for split in arm.task.outers[0].inner:
+    for split in arm.condition.outers[0].inner:
         train, held_out = (X[split.train], y[split.train]), (X[split.held_out], y[split.held_out])
         for C in arm.method.space["C"].values:
             LatentClassifier(**arm.recipe({"C": C}).arguments).fit(*train).score(*held_out)

@@ -6,7 +6,7 @@ from benchmarks.harness import Row, data_file, peak_megabytes, side_by_side
 from benchmarks.tagging import Crfsuite, parts, per_sequence
 from lspray import ChainCRF
 from lspray.data import DataSpec, load
-from lspray.pipeline.metrics import entity_f1
+from lspray.metrics.entities import entity_f1
 
 C2 = 1.0  # python-crfsuite's default
 

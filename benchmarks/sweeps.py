@@ -63,12 +63,12 @@ def seconds_once_started(sweep, pool):
         ):
             mirror.write(entries.sweep())
             for arm in plan.arms:
-                mirror.write(entries.method(arm.task.name, arm.method.name))
+                mirror.write(entries.method(arm.condition.name, arm.method.name))
             while not mirror.run_id:
                 assert mirror.listen(120)
 
             def on_trial(arm, trial):
-                mirror.write(entries.trial(arm.task.name, arm.method.name, trial))
+                mirror.write(entries.trial(arm.condition.name, arm.method.name, trial))
 
             start = time.perf_counter()
             search_all(plan, Scheduler(ledger, pool, counts), on_trial, mirror.listen)

@@ -20,7 +20,7 @@ class TerminalWatcher(Watcher):
         super().__init__()
         self.console = Console(highlight=False, soft_wrap=False)
         self._shown_at, self._shown = -math.inf, ""
-        columns = BarColumn(bar_width=20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+        columns = BarColumn(bar_width=20), TimeElapsedColumn(), TextColumn("{condition.description}", markup=False)
         self._bar = Progress(*columns, console=self.console, disable=not self.console.is_terminal)
         self._task = self._bar.add_task("starting", total=None)
 

@@ -116,9 +116,12 @@ def watch(plan: "Plan", venue: "RunOptions", watcher: "TerminalWatcher", content
 def _outline(plan: "Plan") -> list[str]:
     from lspray.sweep.store.record import describe_data
 
-    protocol, several = plan.protocol, len(plan.tasks) > 1
+    protocol, several = plan.protocol, len(plan.conditions) > 1
     folds = f"{protocol.folds} folds" + f" × {protocol.inner_folds} inner" * bool(protocol.inner_folds)
     return [
-        *(f"{task.name if several else plan.name}: {describe_data(task.data)}" for task in plan.tasks),
+        *(
+            f"{condition.name if several else plan.name}: {describe_data(condition.data)}"
+            for condition in plan.conditions
+        ),
         f"{protocol.kind}, {folds}, metric {plan.metric}: {plan.fits} fits at most",
     ]

@@ -13,8 +13,8 @@ from lspray.cluster import environment
 from lspray.cluster.addresses import check_reachable
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError, RunError
-from lspray.pipeline.examples import represent
 from lspray.pipeline.fit import Fit
+from lspray.pipeline.kinds import represent
 from lspray.pipeline.outcome import Outcome
 from lspray.support.process import Child
 from lspray.support.redact import redact

@@ -1,5 +1,6 @@
 """A data set as a model sees it: the steps that learn nothing, and so are done once for all folds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -7,38 +8,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.data.dataset import Dataset, Index
-from lspray.errors import InputError
 from lspray.models.inputs import Candidates, Graphs, Sequences
-
-STRUCTURES = {
-    "latent": ("bags", "sequences"),
-    "hidden_chain": ("bags", "sequences"),
-    "chain": ("tagged",),
-    "graph": ("graphs", "multilabel", "tagged"),
-}
-_DESCRIPTIONS = {
-    "bags": "one label for each example",
-    "sequences": "one label for each sequence",
-    "tagged": "a label for each position of a sequence",
-    "graphs": "a label for each node of a graph",
-    "multilabel": "several labels for each example",
-}
+from lspray.support.identity import by_position
+from lspray.support.moved import former_names
 
 
 class View(NamedTuple):
+    """What decides how a data set is presented to a model."""
+
     kind: str
     structure: str
     window: tuple[int, int, int | None] | None = None  # length, stride, pool
     summary: bool = False
 
+    def identity(self) -> list[Any]:
+        return by_position(self, 4)
+
 
 @dataclass(frozen=True)
 class Examples:
-    """`X` in the container that the estimator takes. `labels` is laid out as in `Dataset`."""
+    """A `Source` in memory. `X` is in the container that the estimator takes. `labels` is laid out as in `Dataset`."""
 
     X: Any
     labels: Index | None
     per_row: bool
+    digest: str = ""
 
     def __len__(self) -> int:
         return len(self.X)
@@ -57,50 +51,12 @@ class Examples:
         labels = None if self.labels is None else self.labels[members if self.per_row else chosen]
         return Examples(X, labels, self.per_row)
 
-
-def default_kind(structure: str) -> str:
-    return next(kind for kind, structures in STRUCTURES.items() if structure in structures)
-
-
-def check_view(view: View) -> None:
-    if view.structure not in STRUCTURES[view.kind]:
-        raise InputError(
-            f"the data has {_DESCRIPTIONS[view.structure]}, which kind '{view.kind}' cannot learn; "
-            f"use kind: {default_kind(view.structure)}"
-        )
-    if view.window and view.kind in ("chain", "graph"):
-        raise InputError(f"a window does not apply to kind '{view.kind}'")
-    if view.summary and view.kind != "latent":
-        raise InputError(f"summary does not apply to kind '{view.kind}'")
+    def blocks(self, size: int) -> Iterator[Any]:
+        return (self.rows[start : start + size] for start in range(0, self.rows.shape[0], size))
 
 
-def represent(data: Dataset, view: View) -> Examples:
-    return Examples(_container(data, view), data.labels, view.structure in ("tagged", "graphs"))
-
-
-def _container(data: Dataset, view: View) -> Any:
-    if view.structure == "multilabel":
-        return data.rows
-    if view.kind == "graph":
-        return _graphs(data)
-    if view.summary:
-        moments = [np.r_[rows.mean(0, np.float64), rows.std(0, np.float64)] for rows in _each(data)]
-        return Candidates.listed(np.array(moments, np.float32), np.arange(len(data) + 1))
-    if view.window:
-        windows = Candidates.windows(_each(data), *view.window)
-        return windows if view.kind == "latent" else Sequences(windows.dense(), windows.offsets)
-    return (Candidates.listed if view.kind == "latent" else Sequences)(data.rows, data.offsets)
-
-
-def _each(data: Dataset) -> list[Any]:
+def each_example(data: Dataset) -> list[Any]:
     return [data.rows[start:end] for start, end in pairwise(data.offsets)]
-
-
-def _graphs(data: Dataset) -> Graphs:
-    if data.edges is not None and data.edge_offsets is not None:
-        return Graphs(data.rows, data.offsets, data.edges, data.edge_offsets, data.edge_features)
-    tails = np.concatenate([np.arange(size - 1) for size in np.diff(data.offsets)])
-    return Graphs(data.rows, data.offsets, np.c_[tails, tails + 1], data.offsets - np.arange(len(data) + 1))
 
 
 def _ranges(offsets: Index, chosen: Index) -> tuple[Index, Index]:
@@ -121,3 +77,6 @@ def _take(X: Any, chosen: Index, members: Index, offsets: Index) -> Any:
         features = None if X.edge_features is None else X.edge_features[edges]
         return Graphs(X.rows[members], offsets, X.edges[edges], edge_offsets, features)
     return Sequences(X.rows[members], offsets)
+
+
+__getattr__ = former_names(__name__)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from lspray.models.inputs import Candidates
 from lspray.pipeline.examples import Examples
+from lspray.support.identity import by_position
 
 Arrays = dict[str, np.ndarray]
 _BLOCK = 4096  # candidates mapped at a time, so that windows are never all copied out
@@ -19,10 +20,13 @@ class Preprocessing(NamedTuple):
     gamma: float | None = None
     seed: int = 0
 
+    def identity(self) -> list[Any]:
+        return by_position(self, 4)
+
 
 def learn(steps: Preprocessing, examples: Examples) -> tuple[Arrays, Examples]:
     """What the steps learn, and the examples after them. Overwrites the examples' rows."""
-    scaler = _learn_scaler(examples.rows) if steps.standardize and not sparse.issparse(examples.rows) else {}
+    scaler = _learn_scaler(examples) if steps.standardize and not sparse.issparse(examples.rows) else {}
     examples = apply(scaler, examples)
     kernel_map = _learn_map(steps, examples) if steps.components else {}
     return scaler | kernel_map, apply(kernel_map, examples)
@@ -37,14 +41,14 @@ def apply(learnt: Arrays, examples: Examples) -> Examples:
     return replace(examples, X=_mapped(learnt, examples)) if "landmarks" in learnt else examples
 
 
-def _learn_scaler(rows: np.ndarray) -> Arrays:
+def _learn_scaler(examples: Examples) -> Arrays:
     # In blocks, since StandardScaler and np.std would each make a float64 copy of all the rows.
-    mean = rows.mean(axis=0, dtype=np.float64)
+    mean = examples.rows.mean(axis=0, dtype=np.float64)
     squares = np.zeros_like(mean)
-    for start in range(0, len(rows), _BLOCK // 8):
-        centred = rows[start : start + _BLOCK // 8] - mean
+    for block in examples.blocks(_BLOCK // 8):
+        centred = block - mean
         squares += np.einsum("ij,ij->j", centred, centred)
-    scale = np.sqrt(squares / len(rows))
+    scale = np.sqrt(squares / len(examples.rows))
     # A column that varies by no more than float32's rounding is constant.
     scale[scale <= np.maximum(1e-7 * np.abs(mean), 1e-30)] = 1
     return {"mean": mean.astype(np.float32), "scale": scale.astype(np.float32)}

@@ -4,33 +4,42 @@ import time
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lspray.data.dataset import Index
+from lspray.data.sources import Source
 from lspray.data.splits import Split
-from lspray.pipeline import features, training
+from lspray.metrics import Predictions
+from lspray.pipeline import features
 from lspray.pipeline.examples import Examples
+from lspray.pipeline.kinds.base import Trained
 from lspray.pipeline.model_file import pack
 from lspray.pipeline.outcome import Outcome
-from lspray.pipeline.recipe import Recipe, estimator_class
+from lspray.pipeline.recipe import Recipe
 from lspray.support.files import digest
 from lspray.support.redact import redact
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`data` is the data set's digest. A split that holds nothing out asks for the model itself."""
+    """`data` is the data set's digest. A split that holds nothing out asks for the model itself.
+
+    Training starts from the result of `parent`, a fit on the same fold, if there is one.
+    """
 
     data: str
     split: Split
     recipe: Recipe
+    parent: "Fit | None" = None
+
+    def identity(self) -> list[Any]:
+        return [self.data, self.split.digest, self.recipe.digest, *([self.parent.key] if self.parent else [])]
 
     @cached_property
     def key(self) -> str:
-        return digest([self.data, self.split.digest, self.recipe.digest])
+        return digest(self.identity())
 
     @property
     def source(self) -> tuple[object, ...]:
@@ -55,14 +64,12 @@ class Fitter:
 
     _fold: dict[tuple[object, ...], _Fold] = field(default_factory=dict)
 
-    def __call__(self, fit: Fit, examples: Examples, seconds: float | None = None, threads: int = 1) -> Outcome:
+    def __call__(self, fit: Fit, examples: Source[Examples], seconds: float | None = None, threads: int = 1) -> Outcome:
         """A fit that raises, or takes more than `seconds`, gives an outcome with an error."""
         # Imports are not the fit's time, and must not be broken off. Only workers need these.
-        from lspray.pipeline.deadline import time_limit
+        from lspray.compile.deadline import time_limit
 
-        estimator_class(fit.recipe.view.kind)
-        if fit.recipe.preprocessing.components:
-            import_module("sklearn.kernel_approximation")
+        fit.recipe.kind.import_libraries(fit.recipe)
         start = time.perf_counter()
         try:
             with time_limit(seconds):
@@ -72,25 +79,24 @@ class Fitter:
             outcome = Outcome(error=redact(f"{type(error).__name__}: {error}"), transient=transient)
         return outcome._replace(seconds=time.perf_counter() - start)
 
-    def _run(self, fit: Fit, examples: Examples, threads: int) -> Outcome:
+    def _run(self, fit: Fit, examples: Source[Examples], threads: int) -> Outcome:
         if fit.fold not in self._fold:
             self._fold.clear()
             self._fold[fit.fold] = _prepare(fit, examples)
         learnt, train, held_out = self._fold[fit.fold]
-        members = training.train(fit.recipe, train, threads)
-        estimators = [member.estimator for member in members]
-        objective = float(sum(estimator.objective_ for estimator in estimators))
-        if not np.isfinite(objective):
+        trained = _train(fit, train, threads)
+        objective, converged, passes = trained.training
+        if objective is not None and not np.isfinite(objective):
             raise FloatingPointError("the objective is not finite; standardise the features, or lower C")
-        return Outcome(
-            objective=objective,
-            converged=all(estimator.converged_ for estimator in estimators),
-            passes=int(sum(estimator.n_passes_ for estimator in estimators)),
-            payload=pack(learnt, members) if held_out is None else _encode(training.predict(members, held_out)),
-        )
+        payload = pack(learnt, trained) if held_out is None else _encode(trained.predict(held_out).values)
+        return Outcome(objective, converged, passes, payload)
 
 
-def _prepare(fit: Fit, examples: Examples) -> _Fold:
+def _train(fit: Fit, examples: Examples, threads: int) -> Trained:
+    return fit.recipe.kind.train(fit.recipe, examples, threads, fit.parent and _train(fit.parent, examples, threads))
+
+
+def _prepare(fit: Fit, examples: Source[Examples]) -> _Fold:
     learnt, train = features.learn(fit.recipe.preprocessing, examples.take(fit.split.train))
     held_out = features.apply(learnt, examples.take(fit.split.held_out)) if len(fit.split.held_out) else None
     return _Fold(learnt, train, held_out)
@@ -100,6 +106,6 @@ def _encode(labels: Index) -> bytes:
     return zlib.compress(labels.astype("<i4").tobytes(), 1)
 
 
-def predictions(outcome: Outcome) -> Index:
-    """The labels that a fit gave its held-out examples, end to end."""
-    return np.frombuffer(zlib.decompress(outcome.payload), "<i4").astype(np.int64)
+def predictions(outcome: Outcome) -> Predictions:
+    """What a fit predicted for its held-out examples."""
+    return Predictions(np.frombuffer(zlib.decompress(outcome.payload), "<i4").astype(np.int64))

@@ -14,9 +14,10 @@ from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.pipeline.examples import View
 from lspray.pipeline.features import Arrays
+from lspray.pipeline.kinds import KINDS
+from lspray.pipeline.kinds.base import Trained, under
 from lspray.pipeline.model import Model
-from lspray.pipeline.recipe import Recipe, estimator_class
-from lspray.pipeline.training import Member
+from lspray.pipeline.recipe import Recipe
 from lspray.support.files import write_json, write_whole
 
 FORMAT = 1
@@ -24,15 +25,9 @@ FORMAT = 1
 _NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "loader", "loader_path", "options", "noise"}
 
 
-def pack(learnt: Arrays, members: list[Member]) -> bytes:
-    """The content of `arrays.npz`: the preprocessing, and each estimator's fitted attributes."""
-    arrays = {f"features/{name}": array for name, array in learnt.items()}
-    plain: list[dict[str, Any]] = []
-    for i, (estimator, pair) in enumerate(members):
-        fitted = {name: value for name, value in vars(estimator).items() if _is_fitted(name)}
-        arrays |= {f"{i}/{name}": value for name, value in fitted.items() if isinstance(value, np.ndarray)}
-        plain.append({"pair": pair, "fitted": {k: v for k, v in fitted.items() if not isinstance(v, np.ndarray)}})
-    arrays["members"] = np.frombuffer(json.dumps(plain, default=np.generic.item).encode(), np.uint8)
+def pack(learnt: Arrays, trained: Trained) -> bytes:
+    """The content of `arrays.npz`: what the preprocessing and the model have learnt."""
+    arrays = {f"features/{name}": array for name, array in learnt.items()} | trained.arrays()
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **arrays)
     return content.getvalue()
@@ -72,26 +67,13 @@ def load_model(path: str | Path) -> Model:
         raise InputError(f"{folder}: the model is damaged ({type(error).__name__}: {error})") from None
 
 
-def _is_fitted(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("_")
-
-
 def _restore(description: dict[str, Any], arrays: Arrays) -> Model:
-    def under(prefix: str) -> Arrays:
-        return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-
     view = View(**description["view"])
-    arguments = description["arguments"] | {"alpha": float(description["arguments"]["alpha"])}
-    members = []
-    for i, plain in enumerate(json.loads(arrays["members"].tobytes())):
-        estimator = estimator_class(view.kind)(**arguments)
-        vars(estimator).update(item for item in (plain["fitted"] | under(f"{i}/")).items() if _is_fitted(item[0]))
-        members.append(Member(estimator, plain["pair"]))
     names = description["feature_names"]
     return Model(
         view=view,
-        learnt=under("features/"),
-        members=members,
+        learnt=under("features/", arrays),
+        trained=KINDS[view.kind].restore(description["arguments"], arrays),
         classes=tuple(description["classes"]),
         n_features=description["n_features"],
         feature_names=names and tuple(names),

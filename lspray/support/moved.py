@@ -33,6 +33,9 @@ _MODULES = {f"{old}{name}": f"{new}.{name}" for new, (old, names) in _FOLDERS.it
     "models.graph_calls": "compile.addresses",
     "models.candidates_pass": "models.candidates.passes",
     "data.examples": "data.raw",
+    "pipeline.deadline": "compile.deadline",
+    "pipeline.metrics": "metrics",
+    "pipeline.training": "pipeline.kinds.members",
     "sweep.search": "sweep.search.loop",
     "sweep.samplers": "sweep.search.samplers",
     "sweep.trials": "sweep.search.trials",
@@ -48,6 +51,17 @@ _NAMES = {
     "data.table.read_parquet": "data.readers.parquet.read_parquet",
     "models.candidates_pass.Examples": "models.candidates.passes.Labelled",
     "models.candidates_products.Rows": "models.candidates.products.CandidateRows",
+    "pipeline.examples.default_kind": "pipeline.kinds.default_kind",
+    "pipeline.examples.represent": "pipeline.kinds.represent",
+    "pipeline.metrics.Metric": "pipeline.scoring.make_metric",
+    "pipeline.metrics.entity_f1": "metrics.entities.entity_f1",
+    "pipeline.recipe.BadKey": "pipeline.kinds.parameters.BadKey",
+    "pipeline.recipe.KINDS": "pipeline.kinds.KINDS",
+    "pipeline.recipe.cost_table": "pipeline.kinds.classes.cost_table",
+    "pipeline.recipe.resolve": "pipeline.kinds.resolve",
+    "sweep.plan.Task": "sweep.plan.LoadedCondition",
+    "sweep.config.sections.Protocol": "sweep.config.sections.ProtocolOptions",
+    "sweep.config.sections.Search": "sweep.config.sections.SearchOptions",
     "report.trials.Trial": "report.trials.TrialRow",
     "report.wording.Metric": "report.wording.LossFormat",
     "sweep.backlog.Backlog": "sweep.execution.fit_queue.FitQueue",
@@ -69,6 +83,11 @@ def former_names(module: str) -> Callable[[str], Any]:
         return getattr(import_module(f"lspray.{home}"), name)
 
     return look_up
+
+
+def former_attribute(name: str) -> Any:
+    """In a class body: an earlier name for the attribute `name`."""
+    return property(lambda self: getattr(self, name))
 
 
 class FormerModules:

@@ -13,46 +13,66 @@ import numpy as np
 from lspray.data import DataSpec, DataWarning, load
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError
-from lspray.pipeline.examples import default_kind
-from lspray.pipeline.metrics import Metric
-from lspray.pipeline.recipe import KINDS, BadKey, Recipe, cost_table, resolve
+from lspray.metrics import Metric
+from lspray.pipeline.kinds import KINDS, METHODS, default_kind, resolve
+from lspray.pipeline.kinds.base import Kind
+from lspray.pipeline.kinds.classes import cost_table
+from lspray.pipeline.kinds.parameters import BadKey
+from lspray.pipeline.recipe import Recipe
+from lspray.pipeline.scoring import make_metric
+from lspray.support.moved import former_attribute, former_names
 from lspray.sweep import protocols
 from lspray.sweep.config import document
 from lspray.sweep.config.document import Keys
 from lspray.sweep.config.methods import Method, model_keys
-from lspray.sweep.config.sections import Protocol
+from lspray.sweep.config.sections import ProtocolOptions
 from lspray.sweep.config.spec import Condition, Sweep, read_sweep
 from lspray.sweep.protocols import Outer
 
+_SHAPES = {
+    "bags": "one label for each example",
+    "sequences": "one label for each sequence",
+    "tagged": "a label for each position of a sequence",
+    "graphs": "a label for each node of a graph",
+    "multilabel": "several labels for each example",
+}
+
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class LoadedCondition:
     """A condition with its data loaded and split."""
 
-    condition: Condition
+    written: Condition
     data: Dataset
     metric: Metric
     outers: list[Outer]
 
     @property
     def name(self) -> str:
-        return self.condition.name
+        return self.written.name
+
+    condition = former_attribute("written")
 
 
 @dataclass(frozen=True, eq=False)
 class Arm:
-    """One method on one task: a cell of the results table."""
+    """One method on one condition: a cell of the results table."""
 
-    task: Task
+    condition: LoadedCondition
     method: Method
     seed: int
+    task = former_attribute("condition")
 
     def keys(self, params: dict[str, Any]) -> dict[str, Any]:
-        shared = {"kind": default_kind(self.task.data.structure)} | self.task.condition.model
+        shared = {"kind": default_kind(self.condition.data.structure)} | self.condition.written.model
         return self.method.keys(shared, params)
 
+    @cached_property
+    def kind(self) -> Kind:
+        return KINDS[self.keys({})["kind"]]
+
     def recipe(self, params: dict[str, Any]) -> Recipe:
-        return resolve(self.keys(params), self.task.data, self.seed)
+        return resolve(self.keys(params), self.condition.data, self.seed)
 
     def fits(self, outer: Outer) -> int:
         return self.method.trials * len(outer.inner) + len(outer.tests) + (outer.final is not None)
@@ -61,10 +81,11 @@ class Arm:
 @dataclass(frozen=True)
 class Plan:
     sweep: Sweep
-    protocol: Protocol
+    protocol: ProtocolOptions
     metric: str
-    tasks: list[Task]
+    conditions: list[LoadedCondition]
     notes: list[str]
+    tasks = former_attribute("conditions")
 
     @property
     def name(self) -> str:
@@ -72,12 +93,16 @@ class Plan:
 
     @cached_property
     def arms(self) -> list[Arm]:
-        return [Arm(task, method, self.sweep.heading.seed) for task in self.tasks for method in self.sweep.methods]
+        return [
+            Arm(condition, method, self.sweep.heading.seed)
+            for condition in self.conditions
+            for method in self.sweep.methods
+        ]
 
     @property
     def fits(self) -> int:
         """At most: equivalent settings share their fits, and pruning drops some."""
-        return sum(arm.fits(outer) for arm in self.arms for outer in arm.task.outers)
+        return sum(arm.fits(outer) for arm in self.arms for outer in arm.condition.outers)
 
     @property
     def width(self) -> int:
@@ -85,7 +110,7 @@ class Plan:
         return sum(
             arm.method.window * (1 if arm.method.search.prune else len(outer.inner))
             for arm in self.arms
-            for outer in arm.task.outers
+            for outer in arm.condition.outers
         )
 
     def idle_workers(self, workers: int | None) -> list[str]:
@@ -107,14 +132,18 @@ def make_plan(sweep_file: str | Path | Mapping[str, Any], assignments: Iterable[
     if protocol.kind == "nested" and any(data.is_test is not None for data in datasets):
         notes.append("nested folds pool the data's own training and test sets; kind: holdout keeps them apart")
     metric = sweep.heading.metric or ("error" if datasets[0].structure in ("bags", "sequences") else "hamming")
-    tasks = [
-        Task(
+    conditions = [
+        LoadedCondition(
             condition, data, _metric(sweep, condition, data, metric), protocols.draw(data, protocol, sweep.heading.seed)
         )
         for condition, data in zip(sweep.conditions, datasets, strict=True)
     ]
     plan = Plan(
-        sweep, protocol, metric, tasks, list(dict.fromkeys([*notes, *_blind_searches(sweep), *_lopsided(tasks)]))
+        sweep,
+        protocol,
+        metric,
+        conditions,
+        list(dict.fromkeys([*notes, *_blind_searches(sweep), *_lopsided(conditions)])),
     )
     for arm in plan.arms:
         _check_keys(plan, arm)
@@ -140,7 +169,7 @@ def _metric(sweep: Sweep, condition: Condition, data: Dataset, name: str) -> Met
     if len(np.unique(data.labels)) < 2:
         raise InputError(f"{data.source}: every label is '{data.classes[data.labels.flat[0]]}'; check data.label")
     try:
-        return Metric(name, data, cost_table(condition.model.get("cost_matrix"), data.classes))
+        return make_metric(name, data, cost_table(condition.model.get("cost_matrix"), data.classes))
     except InputError as error:
         place = condition.places[error.key] if isinstance(error, BadKey) else ("metric",)
         raise sweep.document.error(place, str(error)) from None
@@ -157,9 +186,9 @@ def _blind_searches(sweep: Sweep) -> Iterator[str]:
             )
 
 
-def _lopsided(tasks: list[Task]) -> Iterator[str]:
-    for task in tasks:
-        if len(task.outers) == 1 and 3 * len(task.outers[0].tests[0].held_out) > 2 * len(task.data):
+def _lopsided(conditions: list[LoadedCondition]) -> Iterator[str]:
+    for condition in conditions:
+        if len(condition.outers) == 1 and 3 * len(condition.outers[0].tests[0].held_out) > 2 * len(condition.data):
             yield (
                 "the test set is over twice the size of the training set, so the verdict overstates differences "
                 "between methods; it holds for models trained on these very examples"
@@ -168,10 +197,13 @@ def _lopsided(tasks: list[Task]) -> Iterator[str]:
 
 def _check_keys(plan: Plan, arm: Arm) -> None:
     """A method's own keys must suit its kind. A shared key need only suit some method's."""
-    kind = arm.keys({})["kind"]
-    in_use = tuple(other.keys({})["kind"] for other in plan.arms if other.task is arm.task)
-    for places, kinds in (arm.method.places, (kind,)), (arm.task.condition.places, in_use):
-        known = model_keys(kinds) + ["epsilon"] * (places is arm.method.places and arm.method.base == "epsilon")
+    kind, structure = arm.kind.name, arm.condition.data.structure
+    if structure not in arm.kind.structures:
+        message = f"the data has {_SHAPES[structure]}, which kind '{kind}' cannot learn; use kind: "
+        raise plan.sweep.document.error(_place(arm, "kind"), message + default_kind(structure))
+    in_use = tuple(other.kind.name for other in plan.arms if other.condition is arm.condition)
+    for places, kinds in (arm.method.places, (kind,)), (arm.condition.written.places, in_use):
+        known = model_keys(kinds) + list(METHODS[arm.method.base].parameters) * (places is arm.method.places)
         for key, place in places.items():
             if key in known or (key == "cost_matrix" and plan.metric == "cost" and places is not arm.method.places):
                 continue
@@ -179,32 +211,31 @@ def _check_keys(plan: Plan, arm: Arm) -> None:
                 message = f"{key} does not apply to kind '{kind}'; it belongs to {' and '.join(owners)}"
                 raise plan.sweep.document.error(place, message)
             plan.sweep.document.refuse_unknown(place[:-1], [key], known)
-    maps = arm.method.space.get("feature_map")
-    if "nystroem" not in (maps.extremes if maps else [arm.keys({}).get("feature_map")]):
-        for key in {"gamma", "components"} & set(arm.method.places):
-            raise plan.sweep.document.error(arm.method.places[key], f"{key} needs feature_map: nystroem")
+    for key, place in arm.method.places.items():
+        if key in arm.kind.parameters and (needs := arm.kind.parameters[key].needs):
+            axis = arm.method.space.get(needs[0])
+            if needs[1] not in (axis.extremes if axis else [arm.keys({}).get(needs[0])]):
+                raise plan.sweep.document.error(place, f"{key} needs {needs[0]}: {needs[1]}")
 
 
 def _check_values(plan: Plan, arm: Arm) -> None:
     """Each value on its own, and the corners of those that constrain one another."""
     axes = {key: axis.extremes for key, axis in arm.method.space.items()}
     first = {key: values[0] for key, values in axes.items()}
-    corners = {
-        key: (min(values),) if key in ("epsilon_h", "alpha", "beta") else values
-        for key, values in axes.items()
-        if key in ("epsilon_h", "alpha", "beta", "multiclass", "background_class", "class_weight", "feature_map")
-    }
+    corners = {key: pick(axes[key]) for key, pick in arm.kind.corners.items() if key in axes}
     trials = [first | dict(zip(corners, values, strict=True)) for values in product(*corners.values())]
     trials += [trials[-1] | {key: value} for key, values in axes.items() for value in values]
     for params in trials:
         try:
             arm.recipe(params).check()
         except InputError as error:
-            raise plan.sweep.document.error(_place(arm, error), str(error)) from None
+            # An estimator's complaint begins with the name of the argument.
+            key = error.key if isinstance(error, BadKey) else str(error).split()[0].strip(",:")
+            raise plan.sweep.document.error(_place(arm, key), str(error)) from None
 
 
-def _place(arm: Arm, error: InputError) -> Keys:
-    """An estimator's complaint begins with the name of the argument."""
-    key = error.key if isinstance(error, BadKey) else str(error).split()[0].strip(",:")
-    places = arm.task.condition.places | arm.method.places
-    return places.get(key, ("methods", arm.method.name))
+def _place(arm: Arm, key: str) -> Keys:
+    return (arm.condition.written.places | arm.method.places).get(key, ("methods", arm.method.name))
+
+
+__getattr__ = former_names(__name__)

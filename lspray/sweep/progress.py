@@ -1,8 +1,8 @@
 """Who is told how a sweep is going."""
 
 import logging
-from typing import Any
 
+from lspray.stats.results import Results
 from lspray.sweep.execution.scheduler import Counts
 from lspray.sweep.plan import Arm
 from lspray.sweep.search.trials import Trial
@@ -23,7 +23,7 @@ class Watcher:
         """The sweep with this key has its lock and its ledger."""
 
     def trial(self, arm: Arm, trial: Trial) -> None:
-        name = arm.method.name if arm.task.name == "default" else f"{arm.task.name} / {arm.method.name}"
+        name = arm.method.name if arm.condition.name == "default" else f"{arm.condition.name} / {arm.method.name}"
         if trial.state == "complete" and (self.best is None or trial.loss < self.best[0]):
             self.best = trial.loss, name
         if trial.error and trial.error not in self._errors and len(self._errors) < 10:
@@ -33,5 +33,5 @@ class Watcher:
     def progress(self, counts: Counts) -> None:
         """Called often."""
 
-    def end(self, results: dict[str, Any]) -> None:
+    def end(self, results: Results) -> None:
         """The results are written, though MLflow may still be catching up."""

@@ -1,5 +1,7 @@
-"""Which examples each search may see, and which its winner is tested on."""
+"""Which examples each search may see, which its winner is tested on, and the test that is valid on them."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 from lspray.data import splits
 from lspray.data.dataset import Dataset, Index
 from lspray.data.splits import Split
-from lspray.sweep.config.sections import Protocol
+from lspray.sweep.config.sections import ProtocolOptions
 from lspray.sweep.config.spec import Sweep
 
 FINAL = -1  # the number of the search on all the data, which chooses the final model's setting under `nested`
@@ -24,7 +26,59 @@ class Outer:
     final: Split | None
 
 
-def settle(sweep: Sweep, datasets: list[Dataset]) -> Protocol:
+class Protocol(ABC):
+    """A new protocol is a subclass, and a line in `PROTOCOLS`."""
+
+    @abstractmethod
+    def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
+        """For each search, its test examples and its validation splits."""
+
+    @abstractmethod
+    def outer(self, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer: ...
+
+    @abstractmethod
+    def test(self, outers: list[Outer], example_losses: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """The arguments of `stats.compare` that choose and feed the verdict's test."""
+
+
+class Nested(Protocol):
+    def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
+        assert options.folds and options.inner_folds
+        everything = np.arange(len(data))
+        tests = _folds(data, everything, options.folds, seed)
+        for split in tests:
+            splits.check(data, split)
+        searches = [*tests, Split(everything, everything[:0])]
+        return [(s.held_out, splits.k_fold(data, s.train, options.inner_folds, seed + 1)) for s in searches]
+
+    def outer(self, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer:
+        refit = Split(np.setdiff1d(everything, test), test)
+        return Outer(number, inner, [refit], None) if len(test) else Outer(FINAL, inner, [], refit)
+
+    def test(self, outers: list[Outer], example_losses: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        tests = [split for outer in outers for split in outer.tests]
+        ratio = sum(len(split.held_out) for split in tests) / sum(len(split.train) for split in tests)
+        return {"verdict_test": "corrected", "test_train_ratio": ratio}
+
+
+class Holdout(Protocol):
+    def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
+        assert options.folds
+        rest = splits.hold_out(data, options.test_fraction or 0, seed)
+        splits.check(data, rest)
+        return [(rest.held_out, _folds(data, rest.train, options.folds, seed))]
+
+    def outer(self, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer:
+        return Outer(0, inner, [Split(split.train, test) for split in inner], Split(everything, everything[:0]))
+
+    def test(self, outers: list[Outer], example_losses: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        return {"verdict_test": "examples", "example_losses": example_losses()}
+
+
+PROTOCOLS: dict[str | None, Protocol] = {"nested": Nested(), "holdout": Holdout()}
+
+
+def settle(sweep: Sweep, datasets: list[Dataset]) -> ProtocolOptions:
     """The protocol with its defaults filled in: holdout if the data brings a test set, nested if not."""
     asked = sweep.protocol
     has_test = any(data.is_test is not None for data in datasets)
@@ -33,28 +87,16 @@ def settle(sweep: Sweep, datasets: list[Dataset]) -> Protocol:
         if asked.test_fraction and all(data.is_test is not None for data in datasets):
             raise sweep.document.error(("protocol", "test_fraction"), "the data has its own test set; remove this")
         fraction = None if all(data.is_test is not None for data in datasets) else asked.test_fraction or 0.2
-        return Protocol(kind=kind, folds=asked.folds or 5, test_fraction=fraction)
+        return ProtocolOptions(kind=kind, folds=asked.folds or 5, test_fraction=fraction)
     own = {len(np.unique(data.folds)) for data in datasets if data.folds is not None and data.is_test is None}
     if asked.folds and own - {asked.folds}:
         message = f"the data's fold column has {max(own - {asked.folds})} folds; remove this key, or make it agree"
         raise sweep.document.error(("protocol", "folds"), message)
-    return Protocol(kind=kind, folds=asked.folds or max(own, default=5), inner_folds=asked.inner_folds or 3)
+    return ProtocolOptions(kind=kind, folds=asked.folds or max(own, default=5), inner_folds=asked.inner_folds or 3)
 
 
-def draw(data: Dataset, protocol: Protocol, seed: int) -> list[Outer]:
-    assert protocol.folds
-    everything = np.arange(len(data))
-    if protocol.inner_folds is None:
-        rest = splits.hold_out(data, protocol.test_fraction or 0, seed)
-        splits.check(data, rest)
-        drawn = [(rest.held_out, _folds(data, rest.train, protocol.folds, seed))]
-    else:
-        tests = _folds(data, everything, protocol.folds, seed)
-        searches = [*tests, Split(everything, everything[:0])]
-        for split in tests:
-            splits.check(data, split)
-        drawn = [(s.held_out, splits.k_fold(data, s.train, protocol.inner_folds, seed + 1)) for s in searches]
-    outers = _assemble(len(data), protocol, drawn)
+def draw(data: Dataset, protocol: ProtocolOptions, seed: int) -> list[Outer]:
+    outers = _assemble(len(data), protocol, PROTOCOLS[protocol.kind].draw(data, protocol, seed))
     for outer in outers:
         for split in outer.inner:
             splits.check(data, split)
@@ -73,7 +115,7 @@ def describe(outers: list[Outer]) -> list[dict[str, Any]]:
     ]
 
 
-def restore(n: int, protocol: Protocol, described: list[dict[str, Any]]) -> list[Outer]:
+def restore(n: int, protocol: ProtocolOptions, described: list[dict[str, Any]]) -> list[Outer]:
     drawn = []
     for outer in described:
         test = np.array(outer["test"], np.int64)
@@ -88,14 +130,5 @@ def _folds(data: Dataset, examples: Index, folds: int, seed: int) -> list[Split]
     return splits.k_fold(data, examples, folds, seed)
 
 
-def _assemble(n: int, protocol: Protocol, drawn: list[tuple[Index, list[Split]]]) -> list[Outer]:
-    everything = np.arange(n)
-    final = Split(everything, everything[:0])
-    if protocol.kind == "holdout":
-        return [Outer(0, inner, [Split(split.train, test) for split in inner], final) for test, inner in drawn]
-    return [
-        Outer(number, inner, [Split(np.setdiff1d(everything, test), test)], None)
-        if len(test)
-        else Outer(FINAL, inner, [], final)
-        for number, (test, inner) in enumerate(drawn)
-    ]
+def _assemble(n: int, protocol: ProtocolOptions, drawn: list[tuple[Index, list[Split]]]) -> list[Outer]:
+    return [PROTOCOLS[protocol.kind].outer(number, np.arange(n), *search) for number, search in enumerate(drawn)]

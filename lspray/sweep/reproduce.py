@@ -80,10 +80,10 @@ def _same(old: Any, new: Any) -> bool:
 
 
 def _with_recorded_splits(plan: Plan, recorded: dict[str, Any]) -> Plan:
-    tasks = []
-    for task in plan.tasks:
-        described = recorded["splits"].get(task.name)
-        if described and len(described[0]["test"]) + sum(map(len, described[0]["validation"])) == len(task.data):
-            task = replace(task, outers=protocols.restore(len(task.data), plan.protocol, described))
-        tasks.append(task)
-    return replace(plan, tasks=tasks)
+    conditions = []
+    for condition in plan.conditions:
+        described = recorded["splits"].get(condition.name)
+        if described and len(described[0]["test"]) + sum(map(len, described[0]["validation"])) == len(condition.data):
+            condition = replace(condition, outers=protocols.restore(len(condition.data), plan.protocol, described))
+        conditions.append(condition)
+    return replace(plan, conditions=conditions)

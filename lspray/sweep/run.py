@@ -1,4 +1,4 @@
-"""Run a sweep: join its plan to a ledger, a pool of workers and the MLflow mirror."""
+"""One sweep from top to bottom: load and plan, search, score and test, write."""
 
 import errno
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from lspray.cluster.pool import RayPool
 from lspray.errors import InputError, RunError
 from lspray.report import markdown_summary, write_report
+from lspray.stats.results import Results
 from lspray.support.files import file_name
 from lspray.support.moved import former_names
 from lspray.sweep.execution.futures import gather
@@ -68,7 +69,7 @@ def run_sweep(
     ledger: str | None = None,
     retry_failed: bool = False,
     overrides: Iterable[str] = (),
-) -> dict[str, Any]:
+) -> Results:
     """Run the sweep in a file or a dictionary, as `lspray run` does, and return the content of `results.json`.
 
     `overrides` are KEY=VALUE texts, as for `--set`. Bad input raises `InputError`; a sweep that cannot finish, or
@@ -78,7 +79,7 @@ def run_sweep(
     return execute(make_plan(sweep, overrides), venue, Watcher())
 
 
-def execute(plan: Plan, venue: RunOptions, watcher: Watcher, content: dict[str, Any] | None = None) -> dict[str, Any]:
+def execute(plan: Plan, venue: RunOptions, watcher: Watcher, content: dict[str, Any] | None = None) -> Results:
     """`content` is the sweep file to record, if not the plan's own."""
     folder, record = venue.folder(plan.name), make_record(plan, content)
     target, url, entries = Target(venue.store, venue.tracking_uri), venue.ledger_url, Entries(record, folder.absolute())
@@ -92,11 +93,11 @@ def execute(plan: Plan, venue: RunOptions, watcher: Watcher, content: dict[str, 
         mirror = stack.enter_context(closing(Mirror(target, plan.name, entries.key, folder, watcher.say)))
         mirror.write(entries.sweep())
         for arm in plan.arms:
-            mirror.write(entries.method(arm.task.name, arm.method.name))
+            mirror.write(entries.method(arm.condition.name, arm.method.name))
         watcher.begin(entries.key)
 
         def on_trial(arm: Arm, trial: Trial) -> None:
-            mirror.write(entries.trial(arm.task.name, arm.method.name, trial))
+            mirror.write(entries.trial(arm.condition.name, arm.method.name, trial))
             watcher.trial(arm, trial)
 
         def tick() -> None:
@@ -107,11 +108,12 @@ def execute(plan: Plan, venue: RunOptions, watcher: Watcher, content: dict[str, 
         with closing(pool):
             searches = search_all(plan, Scheduler(ledger, pool, counts, venue.retry_failed), on_trial, tick)
         results = summarise(plan, record, searches, counts)
-        description = _write(folder, results, searches)
+        write_results(folder, results, searches)
+        write_report(folder)
         watcher.end(results)
-        for result in results["results"] + results["failures"]:
+        for result in (*results["results"], *results["failures"]):
             mirror.write(entries.method(result["condition"], result["method"], result))
-        mirror.write(entries.sweep(results, description))
+        mirror.write(entries.sweep(results, markdown_summary(results)))
         mirror.finish()
         watcher.run_id = mirror.run_id
     if not results["results"]:
@@ -126,16 +128,10 @@ def execute(plan: Plan, venue: RunOptions, watcher: Watcher, content: dict[str, 
 def search_all(
     plan: Plan, scheduler: Scheduler, on_trial: Callable[[Arm, Trial], None], tick: Callable[[], None]
 ) -> Searches:
-    searches = {arm: [Search(arm, outer, scheduler, on_trial) for outer in arm.task.outers] for arm in plan.arms}
+    searches = {arm: [Search(arm, outer, scheduler, on_trial) for outer in arm.condition.outers] for arm in plan.arms}
     running = [scheduler.spawn(search.steps()) for own in searches.values() for search in own]
     scheduler.finish(gather(running), tick)
     return searches
-
-
-def _write(folder: Path, results: dict[str, Any], searches: Searches) -> str:
-    write_results(folder, results, searches)
-    write_report(folder)
-    return markdown_summary(results)
 
 
 @contextmanager

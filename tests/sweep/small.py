@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lspray.pipeline.examples import represent
 from lspray.pipeline.fit import Fitter
+from lspray.pipeline.kinds import represent
 from lspray.report.cells import read_csv
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import make_plan

@@ -110,7 +110,7 @@ def test_test_rows_do_not_reach_their_search(ray, tmp_path):
 
 @pytest.mark.parametrize("protocol", [{"folds": 3, "inner_folds": 2}, {"kind": "holdout", "folds": 3}])
 def test_no_group_is_on_both_sides_of_a_split(bags, protocol):
-    (task,) = make_plan(sweep_of(bags | {"group": "person", "ignore": ["fold"]}, protocol=protocol)).tasks
+    (task,) = make_plan(sweep_of(bags | {"group": "person", "ignore": ["fold"]}, protocol=protocol)).conditions
     groups = task.data.groups
     for outer in task.outers:
         for split in (*outer.inner, *outer.tests):
@@ -120,10 +120,10 @@ def test_no_group_is_on_both_sides_of_a_split(bags, protocol):
 
 
 def test_folds_are_stratified_or_the_users_own(bags):
-    (drawn,) = make_plan(sweep_of(bags, protocol={"folds": 4})).tasks
+    (drawn,) = make_plan(sweep_of(bags, protocol={"folds": 4})).conditions
     counts = [np.bincount(drawn.data.labels[outer.tests[0].held_out]).tolist() for outer in drawn.outers[:-1]]
     assert counts == [[5, 5, 5]] * 4
-    (own,) = make_plan(sweep_of(bags | {"fold": "fold", "ignore": ["person"]}, protocol={})).tasks
+    (own,) = make_plan(sweep_of(bags | {"fold": "fold", "ignore": ["person"]}, protocol={})).conditions
     tested = [outer.tests[0].held_out.tolist() for outer in own.outers[:-1]]
     assert tested == [[i for i in range(60) if i // 4 % 3 == fold] for fold in range(3)]
 

@@ -68,7 +68,7 @@ def test_overrides_reach_any_key_and_are_named_when_wrong(plan):
     text = "conditions: {noise 0.5: {}}\nmethods: {uf: {C: 1}}"
     planned = plan(text, "methods.uf.C=[1, 2]", "conditions.noise 0.5.data.noise=0.5", "protocol.folds=2")
     assert planned.fits == 3 * (2 * 3 + 1)
-    assert planned.tasks[0].condition.data.noise == 0.5
+    assert planned.conditions[0].condition.data.noise == 0.5
     with pytest.raises(InputError, match=r"--set search\.trails: .*did you mean 'trials'"):
         plan(text, "search.trails=3")
 

@@ -1,29 +1,18 @@
-"""The named methods: what each fixes of the one objective, and what it leaves to search."""
+"""The `methods` section: what each method holds fixed, and what it searches."""
 
+from collections import ChainMap
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from lspray.data.spec import Window
 from lspray.errors import suggest
-from lspray.pipeline.recipe import KINDS, PIPELINE_KEYS, estimator_defaults
+from lspray.pipeline.kinds import KINDS, METHODS
+from lspray.pipeline.kinds.parameters import Parameter
 from lspray.sweep.config.document import Document, Keys
-from lspray.sweep.config.sections import Search, parse
+from lspray.sweep.config.sections import SearchOptions, parse
 from lspray.sweep.config.space import Range, Space, number, read_axis, size
 
-_MARGINAL = {"epsilon_h": 1.0, "alpha": 2.0, "beta": 0.0}
-_MAXIMAL = {"epsilon_h": 0.0, "alpha": 2.0, "beta": 1.0}
-_LIKELIHOOD = _MARGINAL | {"epsilon_y": 1.0, "loss": "none", "cost_matrix": None}
-FIXED: dict[str, dict[str, Any]] = {
-    "lssvm": _MAXIMAL,
-    "m3e": {"epsilon_h": 1.0, "beta": 1.0},
-    "mssvm": _MARGINAL,
-    "epsilon": _MARGINAL | {"epsilon_y": 1.0},  # its parameter `epsilon` replaces both temperatures
-    "hcrf": _LIKELIHOOD,
-    "uf": {},
-    "ssvm": _MAXIMAL | {"epsilon_y": 0.0},
-    "crf": _LIKELIHOOD,
-    "softmax_margin": _MARGINAL,
-}
 _MOST_SETTINGS = 1_000_000
 
 
@@ -35,7 +24,7 @@ class Method:
     base: str
     model: dict[str, Any]
     space: Space
-    search: Search
+    search: SearchOptions
     places: dict[str, Keys]
 
     @property
@@ -55,68 +44,79 @@ class Method:
 
     def keys(self, shared: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
         """All `model` keys of one trial, given the condition's."""
-        keys = {"epsilon_y": 0.01} | shared | self.model | params | FIXED[self.base]
-        if "epsilon" in params:
-            keys["epsilon_y"] = keys["epsilon_h"] = keys.pop("epsilon")
-        return keys
+        return shared | self.model | params | dict(METHODS[self.base].fixed)
+
+    def identity(self) -> list[Any]:
+        axes = ", ".join(f"{name!r}: {axis.identity()}" for name, axis in self.space.items())
+        return [self.name, self.base, self.model, list(self.space), f"{{{axes}}}", self.search.identity()]
 
 
-def model_keys(kinds: tuple[str, ...] = KINDS) -> list[str]:
-    return list(dict.fromkeys([*(key for kind in kinds for key in estimator_defaults(kind)), *PIPELINE_KEYS]))
+def parameters(kinds: Iterable[str] = KINDS) -> dict[str, Parameter]:
+    """Of these kinds together. Where two have one name, the earlier kind's counts."""
+    return {"kind": Parameter(None, "fixed")} | dict(ChainMap(*(dict(KINDS[kind].parameters) for kind in kinds)))
 
 
-def read_model(document: Document, keys: Keys) -> dict[str, Any]:
+def model_keys(kinds: Iterable[str] = KINDS) -> list[str]:
+    return list(parameters(kinds))
+
+
+def read_model(document: Document, keys: Keys, kinds: Iterable[str] = KINDS) -> dict[str, Any]:
     """A `model` section, whose values are held fixed."""
-    return {name: _fixed(document, (*keys, name), value) for name, value in document.mapping(keys).items()}
+    known, written = parameters(kinds), document.mapping(keys)
+    return {name: _fixed(document, (*keys, name), known.get(name, Parameter()), written[name]) for name in written}
 
 
 def read_method(document: Document, name: str) -> Method:
     home = ("methods", name)
     written = dict(document.mapping(home))
     base = written.pop("method", name)
-    if not isinstance(base, str) or base not in FIXED:
+    if not isinstance(base, str) or base not in METHODS:
         advice = "" if base != name else " To use a name of your own, add a key such as 'method: uf'."
-        raise document.error((*home, "method"), f"unknown method '{base}'; {suggest(str(base), FIXED)}{advice}")
+        raise document.error((*home, "method"), f"unknown method '{base}'; {suggest(str(base), METHODS)}{advice}")
     own_search = document.mapping((*home, "search"))
     search = parse(
         document,
-        Search,
+        SearchOptions,
         document.mapping(("search",)) | own_search,
         lambda key: (*home, "search") if key in own_search else ("search",),
     )
-    model = read_model(document, (*home, "model"))
+    kinds = [name for name, kind in KINDS.items() if base in kind.methods]
+    known, model = parameters(kinds) | dict(METHODS[base].parameters), read_model(document, (*home, "model"), kinds)
     places: dict[str, Keys] = {key: (*home, "model", key) for key in model}
     space: Space = {}
     for key, value in written.items():
         if key in ("search", "model"):
             continue
         places[key] = (*home, key)
-        if key in Search.model_fields and not (key == "window" and isinstance(value, dict | None)):
+        if key in SearchOptions.model_fields and not (key == "window" and isinstance(value, dict | None)):
             raise document.error(places[key], f"put it under 'search', as in search: {{{key}: {value}}}")
-        if key in ("kind", "window", "cost_matrix") or (key == "class_weight" and isinstance(value, dict)):
-            model[key] = _fixed(document, places[key], value)
+        parameter = known.get(key, Parameter())
+        if parameter.type == "fixed" or (parameter.type == "mapping" and isinstance(value, dict)):
+            model[key] = _fixed(document, places[key], parameter, value)
         else:
-            space[key] = read_axis(document, places[key], value)
+            space[key] = read_axis(document, places[key], parameter, value)
+    if len(kinds) == 1:
+        model.setdefault("kind", kinds[0])
     method = Method(name, base, model, space, search, places)
     _check(document, method)
     return method
 
 
-def _fixed(document: Document, keys: Keys, value: Any) -> Any:
+def _fixed(document: Document, keys: Keys, parameter: Parameter, value: Any) -> Any:
     name = str(keys[-1])
-    if name == "kind" and value not in KINDS:
+    if name == "kind" and str(value) not in KINDS:
         raise document.error(keys, f"unknown kind '{value}'; {suggest(str(value), KINDS)}")
     if name == "window" and value is not None:
         return parse(document, Window, document.mapping(keys), keys).model_dump()
-    if isinstance(value, list | dict) and name not in ("cost_matrix", "class_weight"):
+    if isinstance(value, list | dict) and parameter.type not in ("fixed", "mapping"):
         raise document.error(keys, "this key takes one value; lists and ranges go directly under a method")
-    return number(document, keys, name, value)
+    return number(document, keys, parameter, value)
 
 
 def _check(document: Document, method: Method) -> None:
     for key, place in method.places.items():
-        if key in FIXED[method.base]:
-            free = [base for base in ("m3e", "softmax_margin", "uf") if key not in FIXED[base]]
+        if key in METHODS[method.base].fixed:
+            free = [base for base in ("m3e", "softmax_margin", "uf") if key not in METHODS[base].fixed]
             instead = "set 'epsilon'" if method.base == "epsilon" and key.startswith("epsilon") else None
             others = " or ".join(base for base in free if base != "softmax_margin" or key == "epsilon_y")
             raise document.error(place, f"{method.base} fixes {key}; remove it, or {instead or f'use {others}'}")

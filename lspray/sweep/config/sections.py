@@ -1,12 +1,24 @@
 """The sections of a sweep file that have fixed keys, and how their faults are worded."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from lspray.data.spec import Window
 from lspray.errors import suggest
+from lspray.metrics import METRICS
+from lspray.support.identity import by_name
+from lspray.support.moved import former_names
 from lspray.sweep.config.document import Document, Keys
 
 
@@ -16,22 +28,34 @@ def _no_bool(value: Any) -> Any:
     return value
 
 
+def _known_metric(name: str) -> str:
+    if name not in METRICS:
+        raise ValueError(f"'{name}' is not known; {suggest(name, METRICS)}")
+    return name
+
+
+MetricName = Annotated[str, AfterValidator(_known_metric)]
 Whole = Annotated[int, BeforeValidator(_no_bool)]
 Finite = Annotated[float, BeforeValidator(_no_bool), Field(allow_inf_nan=False)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+    always_hashed: ClassVar[tuple[str, ...]] = ()
+
+    def identity(self) -> dict[str, Any]:
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        return by_name(dict(self), defaults, self.always_hashed)
 
 
 class Heading(Section):
     name: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
     seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
-    metric: Literal["error", "balanced_error", "cost", "hamming", "exact_match", "entity_f1"] | None = None
+    metric: MetricName | None = None
     data_dir: str = "."
 
 
-class Protocol(Section):
+class ProtocolOptions(Section):
     """What is left out follows from the data: see `plan`."""
 
     kind: Literal["nested", "holdout"] | None = None
@@ -48,7 +72,9 @@ class Protocol(Section):
         return self
 
 
-class Search(Section):
+class SearchOptions(Section):
+    always_hashed = "sampler", "trials", "window", "startup_trials", "prune"
+
     sampler: Literal["grid", "tpe", "random", "qmc"] = "tpe"
     trials: Annotated[Whole, Field(ge=1, le=1_000_000)] = 20
     window: Annotated[Whole, Field(ge=1)] = 4
@@ -77,7 +103,7 @@ def parse(document: Document, section: type[M], content: dict[str, Any], where: 
     except ValidationError as error:
         fault = error.errors()[0]
     # Past the key, and a window's own, pydantic's location names members of unions.
-    keys = fault["loc"][: 2 if fault["loc"][:1] == ("window",) and section is not Search else 1]
+    keys = fault["loc"][: 2 if fault["loc"][:1] == ("window",) and section is not SearchOptions else 1]
     message = fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
     if fault["type"] == "extra_forbidden":
         message = f"unknown key '{keys[-1]}'; {suggest(str(keys[-1]), Window.model_fields)}"
@@ -89,3 +115,6 @@ def parse(document: Document, section: type[M], content: dict[str, Any], where: 
     elif fault["type"] != "value_error":
         message += f"; got {fault['input']!r}"
     raise document.error((*home(str(keys[0]) if keys else ""), *keys), message)
+
+
+__getattr__ = former_names(__name__)

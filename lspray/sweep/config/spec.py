@@ -6,7 +6,7 @@ from typing import Any
 from lspray.data.spec import DataSpec, is_url, local_path
 from lspray.sweep.config.document import Document, Keys
 from lspray.sweep.config.methods import Method, read_method, read_model
-from lspray.sweep.config.sections import Heading, Protocol, Resources, Search, parse
+from lspray.sweep.config.sections import Heading, ProtocolOptions, Resources, SearchOptions, parse
 
 _SECTIONS = ("data", "model", "conditions", "protocol", "search", "resources", "methods")
 DEFAULT_CONDITION = "default"
@@ -26,7 +26,7 @@ class Condition:
 class Sweep:
     document: Document
     heading: Heading
-    protocol: Protocol
+    protocol: ProtocolOptions
     resources: Resources
     conditions: list[Condition]
     methods: list[Method]
@@ -36,9 +36,9 @@ def read_sweep(document: Document) -> Sweep:
     content = document.mapping((), (*Heading.model_fields, *_SECTIONS))
     headings = {key: value for key, value in content.items() if key not in _SECTIONS}
     heading = parse(document, Heading, {"name": document.default_name} | headings, ())
-    protocol = parse(document, Protocol, document.mapping(("protocol",)), ("protocol",))
+    protocol = parse(document, ProtocolOptions, document.mapping(("protocol",)), ("protocol",))
     resources = parse(document, Resources, document.mapping(("resources",)), ("resources",))
-    parse(document, Search, document.mapping(("search",)), ("search",))
+    parse(document, SearchOptions, document.mapping(("search",)), ("search",))
     names = list(document.mapping(("conditions",))) or [DEFAULT_CONDITION]
     conditions = [_read_condition(document, name, heading.data_dir) for name in names]
     methods = [read_method(document, name) for name in document.mapping(("methods",))]

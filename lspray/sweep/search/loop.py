@@ -93,9 +93,9 @@ class Search:
         return trial
 
     def _request(self, split: Split, recipe: Recipe) -> Future[Outcome]:
-        data = self.arm.task.data
+        data = self.arm.condition.data
         return self.scheduler.request(Fit(data.digest, split, recipe), data, family=self.arm.method.name)
 
     def _score(self, split: Split, outcome: Outcome) -> Fold:
-        loss = None if outcome.error else self.arm.task.metric.loss(split.held_out, predictions(outcome))
+        loss = None if outcome.error else self.arm.condition.metric.loss(split.held_out, predictions(outcome))
         return Fold(loss, outcome.objective, outcome.converged, outcome.passes, outcome.error)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from lspray.models.setting import rounded
 from lspray.sweep.config.methods import Method
-from lspray.sweep.config.space import Range, Values, is_numeric
+from lspray.sweep.config.space import Range, Values
 from lspray.sweep.search.trials import Trial
 
 
@@ -38,7 +38,6 @@ class _Grid:
 
 @contextmanager
 def _quietly() -> Iterator[Any]:
-
     import optuna
 
     level = optuna.logging.get_verbosity()
@@ -56,13 +55,13 @@ class _Study:
 
     def __init__(self, method: Method, seed: int) -> None:
         self._space = {
-            name: Values(tuple(sorted(axis.values))) if isinstance(axis, Values) and _ordered(name, axis) else axis
+            name: Values(tuple(sorted(axis.values)), True) if isinstance(axis, Values) and axis.ordered else axis
             for name, axis in method.space.items()
         }
         with _quietly() as optuna:
             self._states = optuna.trial.TrialState
             self._distributions = {
-                name: _distribution(optuna.distributions, name, axis) for name, axis in sorted(self._space.items())
+                name: _distribution(optuna.distributions, axis) for name, axis in sorted(self._space.items())
             }
             self._study = optuna.create_study(direction="minimize", sampler=_sampler(optuna.samplers, method, seed))
         self._asked: dict[int, Any] = {}
@@ -96,15 +95,11 @@ def _sampler(samplers: Any, method: Method, seed: int) -> Any:
     )
 
 
-def _ordered(name: str, axis: Values) -> bool:
-    return is_numeric(name) and None not in axis.values
-
-
-def _distribution(distributions: Any, name: str, axis: Values | Range) -> Any:
+def _distribution(distributions: Any, axis: Values | Range) -> Any:
     if isinstance(axis, Range):
         kind = distributions.IntDistribution if isinstance(axis.low, int) else distributions.FloatDistribution
         return kind(axis.low, axis.high, log=axis.log)
-    if _ordered(name, axis):
+    if axis.ordered:
         return distributions.IntDistribution(0, len(axis.values) - 1)
     return distributions.CategoricalDistribution(range(len(axis.values)))
 

@@ -16,7 +16,7 @@ from lspray.pipeline.recipe import SOLVER_VERSION
 from lspray.support.files import digest, strict, write_json, write_whole
 from lspray.support.redact import redact_values
 from lspray.sweep import protocols
-from lspray.sweep.config.sections import Search
+from lspray.sweep.config.sections import SearchOptions
 from lspray.sweep.config.spec import Sweep
 from lspray.sweep.plan import Plan
 
@@ -51,14 +51,17 @@ def anchored_content(sweep: Sweep) -> dict[str, Any]:
 
 def make_record(plan: Plan, content: dict[str, Any] | None = None) -> dict[str, Any]:
     """`content` stands in for the sweep file, when that is a copy whose paths will not last."""
-    protocol = plan.protocol.model_dump(exclude_none=True)
+    protocol = plan.protocol.identity()
     written = content or anchored_content(plan.sweep)
-    search = Search(**written.get("search") or {}).model_dump()
+    search = SearchOptions(**written.get("search") or {}).identity()
     resolved = redact_values(written | {"metric": plan.metric, "protocol": protocol, "search": search})
-    splits = {task.name: protocols.describe(task.outers) for task in plan.tasks}
-    data = {task.name: {"description": describe_data(task.data), "digest": task.data.digest} for task in plan.tasks}
-    models = {task.name: task.condition.model for task in plan.tasks}
-    methods = [(m.name, m.base, m.model, list(m.space), repr(m.space), dict(m.search)) for m in plan.sweep.methods]
+    splits = {condition.name: protocols.describe(condition.outers) for condition in plan.conditions}
+    data = {
+        condition.name: {"description": describe_data(condition.data), "digest": condition.data.digest}
+        for condition in plan.conditions
+    }
+    models = {condition.name: condition.written.model for condition in plan.conditions}
+    methods = [method.identity() for method in plan.sweep.methods]
     # What decides the results, and not where the files happen to be.
     identity = [plan.name, resolved["seed"], plan.metric, protocol, data, splits, models, methods, SOLVER_VERSION]
     versions = {"lspray": __version__, "solver": str(SOLVER_VERSION), "python": platform.python_version()}

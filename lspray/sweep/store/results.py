@@ -12,23 +12,25 @@ from lspray.pipeline import model_file
 from lspray.pipeline.fit import predictions
 from lspray.report.cells import write_csv
 from lspray.stats import compare, sem
+from lspray.stats.results import Failure, Result, Results
 from lspray.support.files import model_folder, strict, write_json
 from lspray.sweep.execution.scheduler import Counts
-from lspray.sweep.plan import Arm, Plan, Task
+from lspray.sweep.plan import Arm, LoadedCondition, Plan
+from lspray.sweep.protocols import PROTOCOLS
 from lspray.sweep.search.loop import Search
 
 FORMAT = 1
 Searches = dict[Arm, list[Search]]
 
 
-def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Counts) -> dict[str, Any]:
+def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Counts) -> Results:
     errors = {arm: next(filter(None, (search.error for search in own)), None) for arm, own in searches.items()}
     usable = {arm: own for arm, own in searches.items() if not errors[arm]}
     results = {arm: _result(arm, own) for arm, own in usable.items()}
     comparisons = [
-        _compare(plan, task, arms, results)
-        for task in plan.tasks
-        if (arms := {arm: own for arm, own in usable.items() if arm.task is task})
+        _compare(plan, condition, arms, results)
+        for condition in plan.conditions
+        if (arms := {arm: own for arm, own in usable.items() if arm.condition is condition})
     ]
     everything = [search for own in searches.values() for search in own]
     trials = [trial for search in everything for trial in search.trials]
@@ -47,13 +49,17 @@ def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Co
         "unconverged": sum(not fit.converged and not fit.error for fit in fits),
         "trials": {state: states[state] for state in ("complete", "pruned", "failed")},
         "results": strict(list(results.values())),
-        "failures": [_names(arm) | {"error": error} for arm, error in errors.items() if error],
+        "failures": [
+            Failure(condition=arm.condition.name, method=arm.method.name, error=error)
+            for arm, error in errors.items()
+            if error
+        ],
         "tests": [test for comparison in comparisons for test in comparison.tests],
         "verdicts": [comparison.verdict for comparison in comparisons],
     }
 
 
-def write_results(folder: Path, results: dict[str, Any], searches: Searches) -> None:
+def write_results(folder: Path, results: Results, searches: Searches) -> None:
     names = list(dict.fromkeys(name for arm in searches for name in arm.method.space))
     head = ["condition", "method", "outer", "trial", "fold", *names]
     tail = ["validation_loss", "objective", "converged", "a", "b", "passes", "state", "error"]
@@ -61,17 +67,13 @@ def write_results(folder: Path, results: dict[str, Any], searches: Searches) -> 
     kept = set()
     for arm, own in searches.items():
         if not any(search.error for search in own) and (final := own[-1].final):
-            kept.add(path := folder / model_folder(arm.task.name, arm.method.name))
+            kept.add(path := folder / model_folder(arm.condition.name, arm.method.name))
             recipe = arm.recipe(own[-1].winner.params)
-            model_file.save(path, final.payload, recipe, arm.task.data, arm.task.condition.data)
+            model_file.save(path, final.payload, recipe, arm.condition.data, arm.condition.written.data)
     # Models of an earlier form of the sweep would pass for its results. The ledger and MLflow keep them.
     for stale in {found.parent for found in folder.glob("models/*/*/model.json")} - kept:
         shutil.rmtree(stale)
     write_json(folder / "results.json", results)
-
-
-def _names(arm: Arm) -> dict[str, Any]:
-    return {"condition": arm.task.name, "method": arm.method.name}
 
 
 def _tested(searches: list[Search]) -> Iterator[tuple[Any, Any]]:
@@ -81,10 +83,12 @@ def _tested(searches: list[Search]) -> Iterator[tuple[Any, Any]]:
             yield split.held_out, predictions(outcome)
 
 
-def _result(arm: Arm, searches: list[Search]) -> dict[str, Any]:
-    losses = [arm.task.metric.loss(examples, predicted) for examples, predicted in _tested(searches)]
+def _result(arm: Arm, searches: list[Search]) -> Result:
+    losses = [arm.condition.metric.loss(examples, predicted) for examples, predicted in _tested(searches)]
     winners = [search.winner for search in searches if search.tests]
-    return _names(arm) | {
+    return {
+        "condition": arm.condition.name,
+        "method": arm.method.name,
         "test_losses": losses,
         "mean": float(np.mean(losses)),
         "sem": sem(losses),
@@ -92,26 +96,25 @@ def _result(arm: Arm, searches: list[Search]) -> dict[str, Any]:
         "final_params": searches[-1].winner.params,
         "validation_losses": [winner.loss for winner in winners],
         "space": {name: axis.describe() for name, axis in arm.method.space.items()},
-        "model": model_folder(arm.task.name, arm.method.name),
+        "model": model_folder(arm.condition.name, arm.method.name),
     }
 
 
-def _compare(plan: Plan, task: Task, searches: Searches, results: dict[Arm, dict[str, Any]]) -> Any:
+def _compare(plan: Plan, condition: LoadedCondition, searches: Searches, results: dict[Arm, Result]) -> Any:
     losses = {arm.method.name: results[arm]["test_losses"] for arm in searches}
-    if plan.protocol.kind == "holdout":
-        units = {arm.method.name: _unit_losses(task, own) for arm, own in searches.items()}
-        return compare(losses, verdict_test="examples", condition=task.name, example_losses=units)
-    tests = [split for outer in task.outers for split in outer.tests]
-    ratio = sum(len(split.held_out) for split in tests) / sum(len(split.train) for split in tests)
-    return compare(losses, verdict_test="corrected", condition=task.name, test_train_ratio=ratio)
+
+    def units() -> dict[str, Any]:
+        return {arm.method.name: _unit_losses(condition, own) for arm, own in searches.items()}
+
+    return compare(losses, condition=condition.name, **PROTOCOLS[plan.protocol.kind].test(condition.outers, units))
 
 
-def _unit_losses(task: Task, searches: list[Search]) -> np.ndarray:
+def _unit_losses(condition: LoadedCondition, searches: list[Search]) -> np.ndarray:
     """Each test example's loss, averaged over the fold models; with groups, each group's share."""
-    losses = np.mean([task.metric.example_losses(*tested) for tested in _tested(searches)], axis=0)
-    if task.data.groups is None:
+    losses = np.mean([condition.metric.example_losses(*tested) for tested in _tested(searches)], axis=0)
+    if condition.data.groups is None:
         return losses
-    groups = np.unique(task.data.groups[searches[0].outer.tests[0].held_out], return_inverse=True)[1]
+    groups = np.unique(condition.data.groups[searches[0].outer.tests[0].held_out], return_inverse=True)[1]
     return np.bincount(groups, losses) * ((groups.max() + 1) / len(losses))
 
 
@@ -121,6 +124,6 @@ def _rows(searches: Searches, names: list[str]) -> Iterator[list[Any]]:
             given = {name: "none" if value is None else value for name, value in trial.params.items()}
             pair = trial.setting[1:] if trial.setting else (None, None)
             for number, fold in enumerate(trial.folds):
-                where = [arm.task.name, arm.method.name, trial.outer, trial.number, number]
+                where = [arm.condition.name, arm.method.name, trial.outer, trial.number, number]
                 outcome = [fold.loss, fold.objective, fold.converged, *pair, fold.passes, trial.state, fold.error]
                 yield [*where, *map(given.get, names), *outcome]

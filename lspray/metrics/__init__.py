@@ -1,0 +1,14 @@
+"""Predictions and truth in, losses out. A new metric is a subclass of `Metric`, and a line in `METRICS`."""
+
+from lspray.metrics import entities, labels
+from lspray.metrics.base import Metric, Predictions, Truth
+
+METRICS: dict[str, type[Metric]] = {
+    "error": labels.Error,
+    "balanced_error": labels.BalancedError,
+    "cost": labels.Cost,
+    "hamming": labels.Hamming,
+    "exact_match": labels.ExactMatch,
+    "entity_f1": entities.EntityF1,
+}
+__all__ = ["METRICS", "Metric", "Predictions", "Truth"]

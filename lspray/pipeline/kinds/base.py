@@ -1,0 +1,96 @@
+"""All that a sweep knows of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from lspray.data.dataset import Dataset
+from lspray.metrics import Predictions
+from lspray.pipeline.examples import Examples, View
+from lspray.pipeline.features import Arrays
+from lspray.pipeline.kinds.parameters import Parameter
+from lspray.pipeline.recipe import Recipe
+
+
+class NamedMethod(NamedTuple):
+    """What a name under `methods` holds fixed, and the parameters that it alone has."""
+
+    fixed: Mapping[str, Any] = {}
+    parameters: Mapping[str, Parameter] = {}
+
+
+class Training(NamedTuple):
+    """How training ended."""
+
+    objective: float | None = None
+    converged: bool = True
+    passes: int = 0
+
+
+class Decoded(NamedTuple):
+    """For each example: its label or labels as positions in `classes`, their score, and the hidden value chosen."""
+
+    codes: Any
+    scores: Any
+    latent: Any
+
+
+class Trained(ABC):
+    """A trained model. It takes examples that are already preprocessed."""
+
+    @property
+    def training(self) -> Training:
+        return Training()
+
+    @abstractmethod
+    def predict(self, examples: Examples) -> Predictions: ...
+
+    @abstractmethod
+    def decode(self, examples: Examples) -> Decoded: ...
+
+    @abstractmethod
+    def arrays(self) -> Arrays:
+        """All that was learnt, for `Kind.restore`. They are saved without pickle."""
+
+
+class Kind(ABC):
+    """A kind of model. Its module imports nothing heavy at the top, since `lspray check` loads every kind."""
+
+    name: str
+    structures: tuple[str, ...]  # of the data that it can learn
+    methods: Mapping[str, NamedMethod]  # a method that no other kind has selects this kind
+    parameters: Mapping[str, Parameter]
+    # The parameters that constrain one another, each with which of its values to check in every combination.
+    corners: Mapping[str, Callable[[Any], Any]] = {}
+
+    @abstractmethod
+    def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
+        """From one trial's keys, among which may be other kinds'. A wrong value raises `BadKey`."""
+
+    def check(self, recipe: Recipe) -> None:  # noqa: B027
+        """The checks that are too slow for `resolve`, which runs for every trial."""
+
+    def identity(self, recipe: Recipe) -> list[Any]:
+        """What is hashed beside the view and the preprocessing. A new argument is left out while it has its default."""
+        return [recipe.arguments]
+
+    @abstractmethod
+    def container(self, data: Dataset, view: View) -> Any:
+        """The `X` of `Examples`. Nothing may be learnt here, as all folds share it."""
+
+    def import_libraries(self, recipe: Recipe) -> None:
+        """Called on a worker before a fit's clock starts."""
+        if recipe.preprocessing.components:
+            import_module("sklearn.kernel_approximation")
+
+    @abstractmethod
+    def train(self, recipe: Recipe, examples: Examples, threads: int, start: Trained | None) -> Trained:
+        """`start` is the parent fit's model, which a kind is free to pass over."""
+
+    @abstractmethod
+    def restore(self, arguments: dict[str, Any], arrays: Arrays) -> Trained: ...
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

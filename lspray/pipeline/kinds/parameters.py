@@ -1,0 +1,76 @@
+"""The types of a kind's parameters, and the parameters of the preprocessing, which most kinds share."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from lspray.data.dataset import Dataset
+from lspray.errors import InputError, suggest
+from lspray.models.setting import rounded
+from lspray.pipeline.features import Preprocessing
+
+
+class BadKey(InputError):
+    """A wrong value under `model`. The caller knows where `key` was written."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Parameter(NamedTuple):
+    """A `real` or `whole` number may be searched over a range, and a `plain` value over a list.
+
+    A `mapping` is plain, or else keys and values that are held fixed. A `fixed` one is never searched.
+    """
+
+    default: Any = None
+    type: Literal["real", "whole", "plain", "mapping", "fixed"] = "plain"
+    choices: tuple[Any, ...] = ()
+    optional: bool = False  # a number that may be null
+    ordered: bool = True  # a sampler takes neighbours in a list of these numbers to be alike
+    needs: tuple[str, Any] | None = None  # it has an effect only where that parameter has that value
+
+    @property
+    def is_number(self) -> bool:
+        return self.type in ("real", "whole")
+
+
+def one_of(*choices: Any) -> Parameter:
+    """The first is the default."""
+    return Parameter(choices[0], choices=choices)
+
+
+PREPROCESSING = {
+    "standardize": one_of(True, False),
+    "feature_map": one_of("none", "nystroem"),
+    "components": Parameter(300, "whole", needs=("feature_map", "nystroem")),
+    "gamma": Parameter(None, "real", optional=True, needs=("feature_map", "nystroem")),
+}
+
+
+def choice(parameters: Mapping[str, Parameter], keys: dict[str, Any], key: str) -> Any:
+    value, choices = keys.get(key), parameters[key].choices
+    if value is not None and value not in choices:
+        raise BadKey(key, f"{key} cannot be {value!r}; {suggest(str(value), (str(c).lower() for c in choices))}")
+    return parameters[key].default if value is None else choices[choices.index(value)]
+
+
+def amount(key: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise BadKey(key, f"{key} needs a finite number, 0 or more; got {value!r}")
+    return rounded(value)
+
+
+def preprocessing(keys: dict[str, Any], data: Dataset, seed: int) -> Preprocessing:
+    standardize = choice(PREPROCESSING, keys, "standardize")
+    if choice(PREPROCESSING, keys, "feature_map") == "none":
+        return Preprocessing(standardize)
+    if hasattr(data.rows, "indptr"):
+        raise BadKey("feature_map", "a feature map needs dense features, and these are sparse")
+    components, gamma = keys.get("components", PREPROCESSING["components"].default), keys.get("gamma")
+    if type(components) is not int or not 1 <= components <= 20_000:
+        raise BadKey("components", f"components must be a whole number from 1 to 20000; got {components!r}")
+    if gamma is not None and not amount("gamma", gamma):
+        raise BadKey("gamma", "gamma must be above 0")
+    return Preprocessing(standardize, components, gamma and rounded(gamma), seed)

@@ -1,0 +1,13 @@
+"""A metric, joined to a data set's labels."""
+
+import numpy as np
+
+from lspray.data.dataset import Dataset
+from lspray.metrics import METRICS, Metric, Truth
+
+
+def make_metric(name: str, data: Dataset, costs: list[list[float]] | None = None) -> Metric:
+    assert data.labels is not None
+    per_row = data.structure in ("tagged", "graphs")
+    sizes = np.diff(data.offsets) if per_row else np.full(len(data), data.labels[0].size)
+    return METRICS[name](Truth(data.labels.ravel(), sizes, data.classes, data.structure, costs))
