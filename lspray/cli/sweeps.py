@@ -72,10 +72,10 @@ def run(
     from lspray.sweep.plan import make_plan
     from lspray.sweep.run import RunOptions
 
-    venue = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
+    options = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
     plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
-    watch(plan, venue, watcher)
-    print(f"\nReport: {venue.folder(plan.name) / 'report.html'}")
+    watch(plan, options, watcher)
+    print(f"\nReport: {options.folder(plan.name) / 'report.html'}")
     if watcher.run_id:
         at_store = f" --store {shlex.quote(str(store))}" * (store != options.DEFAULT_STORE)
         print(f"MLflow run: {watcher.run_id}" + f" (browse it with: lspray ui{at_store})" * (not tracking_uri))
@@ -104,13 +104,15 @@ def reproduce(
     raise Exit(1)
 
 
-def watch(plan: "Plan", venue: "RunOptions", watcher: "TerminalWatcher", content: dict[str, Any] | None = None) -> None:
+def watch(
+    plan: "Plan", options: "RunOptions", watcher: "TerminalWatcher", content: dict[str, Any] | None = None
+) -> None:
     from lspray.sweep.run import execute
 
     with watcher:
-        for line in _outline(plan) + [f"warning: {note}" for note in plan.idle_workers(venue.workers)]:
+        for line in _outline(plan) + [f"warning: {note}" for note in plan.idle_workers(options.workers)]:
             watcher.say(line)
-        execute(plan, venue, watcher, content)
+        execute(plan, options, watcher, content)
 
 
 def _outline(plan: "Plan") -> list[str]:

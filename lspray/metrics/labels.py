@@ -34,7 +34,7 @@ class BalancedError(Metric):
 class Cost(Metric):
     """The mean of costs[true, predicted]."""
 
-    label, is_fraction = "cost", False
+    label, is_fraction = "mean cost", False
 
     def __init__(self, truth: Truth) -> None:
         if truth.costs is None:

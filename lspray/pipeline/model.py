@@ -44,7 +44,7 @@ class Model:
         return getattr(self.trained, "members", [])
 
     def read(self, path: Any, **data_keys: Any) -> Dataset:
-        """A file or DataFrame laid out like the training data, with or without labels. `data_keys` change how it is read."""
+        """A file or DataFrame laid out like the training data, labelled or not. `data_keys` change how it is read."""
         from lspray.data import load_unlabelled
 
         layout = {key: value for key, value in self.layout.items() if "loader" not in data_keys or key == "features"}

@@ -8,19 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from rich.cells import cell_len, set_cell_size
 
+from lspray.metrics import METRICS
 from lspray.stats.results import Entry, Failure, Result, Results
 from lspray.support.moved import former_names
 
 Record = Mapping[str, Any]
 _Entry = TypeVar("_Entry", bound=Entry)
 
-_METRICS = {
-    "balanced_error": "balanced error",
-    "cost": "mean cost",
-    "hamming": "Hamming loss",
-    "exact_match": "1 - exact match",
-    "entity_f1": "1 - entity F1",
-}
 # Control characters, and the direction overrides that would let a name reorder the text after it.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -33,8 +27,8 @@ class LossFormat(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "LossFormat":
-        label = _METRICS.get(name, name)
-        return cls(label, 1) if name == "cost" else cls(f"{label}, %", 100)
+        label, is_fraction = (METRICS[name].label, METRICS[name].is_fraction) if name in METRICS else (name, True)
+        return cls(f"{label}, %", 100) if is_fraction else cls(label, 1)
 
     def text(self, loss: float) -> str:
         return f"{loss:.4g}" if self.scale == 1 else f"{loss * self.scale:.2f}"

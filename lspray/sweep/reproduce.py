@@ -26,11 +26,11 @@ from lspray.tracking.target import Target
 _FIT = ("condition", "method", "outer", "trial", "fold")
 
 
-def reproduce(run_id: str, venue: RunOptions, overrides: Iterable[str], watcher: Watcher) -> list[str]:
+def reproduce(run_id: str, options: RunOptions, overrides: Iterable[str], watcher: Watcher) -> list[str]:
     """The differences; none if the sweep repeats exactly. Nothing is written to the store."""
     with tempfile.TemporaryDirectory() as scratch:
         then, now = Path(scratch, "recorded"), Path(scratch, "refitted")
-        download(Target(venue.store, venue.tracking_uri), run_id, then, models=False)
+        download(Target(options.store, options.tracking_uri), run_id, then, models=False)
         recorded = json.loads((then / "record.json").read_bytes())
         if recorded["format"] > FORMAT:
             raise InputError(f"the run has record format {recorded['format']}, from a newer lspray; upgrade")
@@ -42,7 +42,7 @@ def reproduce(run_id: str, venue: RunOptions, overrides: Iterable[str], watcher:
         counts = Counts(plan.fits)
         with (
             closing(Ledger(RunOptions(now).ledger_url, plan.name)) as ledger,
-            closing(RayPool(venue.address, venue.workers, dict(plan.sweep.resources), watcher.say)) as pool,
+            closing(RayPool(options.address, options.workers, dict(plan.sweep.resources), watcher.say)) as pool,
         ):
             searches = search_all(
                 plan, Scheduler(ledger, pool, counts), watcher.trial, lambda: watcher.progress(counts)

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from lspray.cluster.pool import RayPool
 from lspray.errors import InputError, RunError
-from lspray.report import markdown_summary, write_report
+from lspray.report import markdown_summary, prepare_report, write_report
 from lspray.stats.results import Results
 from lspray.support.files import file_name
 from lspray.support.moved import former_names
@@ -75,18 +75,22 @@ def run_sweep(
     `overrides` are KEY=VALUE texts, as for `--set`. Bad input raises `InputError`; a sweep that cannot finish, or
     that has no usable trial, raises `RunError`.
     """
-    venue = RunOptions(Path(store), workers, address, tracking_uri, ledger, retry_failed)
-    return execute(make_plan(sweep, overrides), venue, Watcher())
+    options = RunOptions(Path(store), workers, address, tracking_uri, ledger, retry_failed)
+    return execute(make_plan(sweep, overrides), options, Watcher())
 
 
-def execute(plan: Plan, venue: RunOptions, watcher: Watcher, content: dict[str, Any] | None = None) -> Results:
+def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str, Any] | None = None) -> Results:
     """`content` is the sweep file to record, if not the plan's own."""
-    folder, record = venue.folder(plan.name), make_record(plan, content)
-    target, url, entries = Target(venue.store, venue.tracking_uri), venue.ledger_url, Entries(record, folder.absolute())
+    folder, record = options.folder(plan.name), make_record(plan, content)
+    target, url, entries = (
+        Target(options.store, options.tracking_uri),
+        options.ledger_url,
+        Entries(record, folder.absolute()),
+    )
     for note in plan.notes:
         watcher.say(f"warning: {note}")
-    with _explaining_disk_errors(venue.store), ExitStack() as stack:
-        pool = RayPool(venue.address, venue.workers, dict(plan.sweep.resources), watcher.say)
+    with _explaining_disk_errors(options.store), ExitStack() as stack:
+        pool = RayPool(options.address, options.workers, dict(plan.sweep.resources), watcher.say)
         stack.enter_context(_only_driver(folder, plan.name))
         ledger = stack.enter_context(closing(Ledger(url, plan.name)))
         write_record(folder, record)
@@ -95,6 +99,7 @@ def execute(plan: Plan, venue: RunOptions, watcher: Watcher, content: dict[str, 
         for arm in plan.arms:
             mirror.write(entries.method(arm.condition.name, arm.method.name))
         watcher.begin(entries.key)
+        prepare_report()
 
         def on_trial(arm: Arm, trial: Trial) -> None:
             mirror.write(entries.trial(arm.condition.name, arm.method.name, trial))
@@ -106,7 +111,7 @@ def execute(plan: Plan, venue: RunOptions, watcher: Watcher, content: dict[str, 
 
         counts = Counts(plan.fits)
         with closing(pool):
-            searches = search_all(plan, Scheduler(ledger, pool, counts, venue.retry_failed), on_trial, tick)
+            searches = search_all(plan, Scheduler(ledger, pool, counts, options.retry_failed), on_trial, tick)
         results = summarise(plan, record, searches, counts)
         write_results(folder, results, searches)
         write_report(folder)

@@ -120,7 +120,7 @@ def _weigh(examples: Labelled, first: int, last: int, epsilon_y: float, bound: b
 
 @inner
 def _add_gradient(x: CandidateRows, examples: Labelled, first: int, last: int, work: Scratch, gradient: Any) -> None:
-    """gradient[k] += Σ_i share_i Σ_h (u·p + v·q)[h,k]·(x_h, 1), (K, D+1), over the candidates whose slope is not nil."""
+    """gradient[k] += Σ_i share_i Σ_h (u·p + v·q)[h,k]·(x_h, 1), (K, D+1), over candidates whose slope is not nil."""
     p, q, u, v, offsets = work.tables[1], work.tables[2], work.factors[0], work.factors[1], examples.offsets
     places, listed, origin = work.places, work.listed, offsets[first]
     for k in range(len(gradient)):
