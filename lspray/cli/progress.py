@@ -2,13 +2,14 @@
 
 import math
 import time
-from typing import Any, Self
+from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from lspray.report import print_summary
 from lspray.report.summary import print_line
+from lspray.stats.results import Results
 from lspray.sweep.execution.scheduler import Counts
 from lspray.sweep.progress import Watcher
 
@@ -20,7 +21,7 @@ class TerminalWatcher(Watcher):
         super().__init__()
         self.console = Console(highlight=False, soft_wrap=False)
         self._shown_at, self._shown = -math.inf, ""
-        columns = BarColumn(bar_width=20), TimeElapsedColumn(), TextColumn("{condition.description}", markup=False)
+        columns = BarColumn(bar_width=20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self.console, disable=not self.console.is_terminal)
         self._task = self._bar.add_task("starting", total=None)
 
@@ -47,7 +48,7 @@ class TerminalWatcher(Watcher):
             print(line, flush=True)
         self._shown_at, self._shown = time.monotonic(), line
 
-    def end(self, results: dict[str, Any]) -> None:
+    def end(self, results: Results) -> None:
         self._bar.live.stop()
         if results["results"]:
             self.console.line()

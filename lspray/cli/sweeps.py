@@ -72,10 +72,10 @@ def run(
     from lspray.sweep.plan import make_plan
     from lspray.sweep.run import RunOptions
 
-    options = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
+    where = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
     plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
-    watch(plan, options, watcher)
-    print(f"\nReport: {options.folder(plan.name) / 'report.html'}")
+    watch(plan, where, watcher)
+    print(f"\nReport: {where.folder(plan.name) / 'report.html'}")
     if watcher.run_id:
         at_store = f" --store {shlex.quote(str(store))}" * (store != options.DEFAULT_STORE)
         print(f"MLflow run: {watcher.run_id}" + f" (browse it with: lspray ui{at_store})" * (not tracking_uri))
@@ -104,15 +104,13 @@ def reproduce(
     raise Exit(1)
 
 
-def watch(
-    plan: "Plan", options: "RunOptions", watcher: "TerminalWatcher", content: dict[str, Any] | None = None
-) -> None:
+def watch(plan: "Plan", where: "RunOptions", watcher: "TerminalWatcher", content: dict[str, Any] | None = None) -> None:
     from lspray.sweep.run import execute
 
     with watcher:
-        for line in _outline(plan) + [f"warning: {note}" for note in plan.idle_workers(options.workers)]:
+        for line in _outline(plan) + [f"warning: {note}" for note in plan.idle_workers(where.workers)]:
             watcher.say(line)
-        execute(plan, options, watcher, content)
+        execute(plan, where, watcher, content)
 
 
 def _outline(plan: "Plan") -> list[str]:

@@ -93,7 +93,8 @@ class Fitter:
 
 
 def _train(fit: Fit, examples: Examples, threads: int) -> Trained:
-    return fit.recipe.kind.train(fit.recipe, examples, threads, fit.parent and _train(fit.parent, examples, threads))
+    start = _train(fit.parent, examples, threads) if fit.parent else None
+    return fit.recipe.kind.train(fit.recipe, examples, threads, start)
 
 
 def _prepare(fit: Fit, examples: Source[Examples]) -> _Fold:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,7 @@ class Entries:
     def key(self) -> str:
         return str(self.record["key"])
 
-    def sweep(self, results: dict[str, Any] | None = None, description: str = "") -> Entry:
+    def sweep(self, results: Mapping[str, Any] | None = None, description: str = "") -> Entry:
         record, written = self.record, self.record["sweep"]
         params = {"seed": written["seed"], "metric": written["metric"]}
         params |= {f"protocol.{key}": value for key, value in record["protocol"].items()}
@@ -87,7 +88,7 @@ class Entries:
         status = "FINISHED" if results["results"] else "FAILED"
         return Entry(self.key, None, written["name"], status, tags | {DESCRIPTION: description}, params, metrics, files)
 
-    def method(self, condition: str, method: str, result: dict[str, Any] | None = None) -> Entry:
+    def method(self, condition: str, method: str, result: Mapping[str, Any] | None = None) -> Entry:
         """`result` is an entry of the results' `results` or `failures`."""
         key, tags = self._method_key(condition, method), {"level": "method", "condition": condition, "method": method}
         name = f"{condition} / {method}" if len(self.record["data"]) > 1 else method

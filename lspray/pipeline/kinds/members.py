@@ -61,7 +61,7 @@ class Members(Trained):
 
     def arrays(self) -> Arrays:
         """Each estimator's fitted attributes."""
-        arrays, plain = {}, []
+        arrays, plain = Arrays(), []
         for i, (estimator, pair) in enumerate(self.members):
             fitted = {name: value for name, value in vars(estimator).items() if _is_fitted(name)}
             arrays |= {f"{i}/{name}": value for name, value in fitted.items() if isinstance(value, np.ndarray)}
