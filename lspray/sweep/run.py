@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from lspray.cluster.pool import RayPool
 from lspray.errors import InputError, RunError
-from lspray.report import markdown_summary, prepare_report, write_report
+from lspray.report import prepare_report, write_report
 from lspray.stats.results import Results
 from lspray.support.files import file_name
 from lspray.support.moved import former_names
@@ -25,8 +25,7 @@ from lspray.sweep.search.trials import Trial
 from lspray.sweep.store.ledger import Ledger, already_running, parse_url
 from lspray.sweep.store.record import make_record, write_record
 from lspray.sweep.store.results import Searches, summarise, write_results
-from lspray.tracking.entries import Entries
-from lspray.tracking.mirror import Mirror
+from lspray.sweep.tracker import Tracker
 from lspray.tracking.target import Target
 
 _STORE_FILES = ("ledger.db", "mlflow.db", "mlflow-artifacts")
@@ -82,11 +81,8 @@ def run_sweep(
 def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str, Any] | None = None) -> Results:
     """`content` is the sweep file to record, if not the plan's own."""
     folder, record = options.folder(plan.name), make_record(plan, content)
-    target, url, entries = (
-        Target(options.store, options.tracking_uri),
-        options.ledger_url,
-        Entries(record, folder.absolute()),
-    )
+    tracker = Tracker(plan, record, folder, Target(options.store, options.tracking_uri), watcher)
+    url = options.ledger_url
     for note in plan.notes:
         watcher.say(f"warning: {note}")
     with _explaining_disk_errors(options.store), ExitStack() as stack:
@@ -94,19 +90,16 @@ def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str
         stack.enter_context(_only_driver(folder, plan.name))
         ledger = stack.enter_context(closing(Ledger(url, plan.name)))
         write_record(folder, record)
-        mirror = stack.enter_context(closing(Mirror(target, plan.name, entries.key, folder, watcher.say)))
-        mirror.write(entries.sweep())
-        for arm in plan.arms:
-            mirror.write(entries.method(arm.condition.name, arm.method.name))
-        watcher.begin(entries.key)
+        stack.enter_context(closing(tracker.begin()))
+        watcher.begin(record["key"])
         prepare_report()
 
         def on_trial(arm: Arm, trial: Trial) -> None:
-            mirror.write(entries.trial(arm.condition.name, arm.method.name, trial))
+            tracker.trial(arm, trial)
             watcher.trial(arm, trial)
 
         def tick() -> None:
-            mirror.listen()
+            tracker.progress(counts)
             watcher.progress(counts)
 
         counts = Counts(plan.fits)
@@ -116,11 +109,7 @@ def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str
         write_results(folder, results, searches)
         write_report(folder)
         watcher.end(results)
-        for result in (*results["results"], *results["failures"]):
-            mirror.write(entries.method(result["condition"], result["method"], result))
-        mirror.write(entries.sweep(results, markdown_summary(results)))
-        mirror.finish()
-        watcher.run_id = mirror.run_id
+        tracker.finish(results)
     if not results["results"]:
         first = results["failures"][0]
         raise RunError(
