@@ -11,10 +11,19 @@ Index = NDArray[np.int64]
 
 
 class Predictions(NamedTuple):
-    """For the labels of some examples, end to end: `values` (m,) and, if they were kept, `scores` (m, classes)."""
+    """For the labels of some examples, end to end: `values` (m,) and, if they were kept, `scores` (m, classes).
+
+    `probabilities` are the scores once calibrated. `evidence` has a number for each candidate of each example.
+    """
 
     values: NDArray[Any]
     scores: NDArray[Any] | None = None
+    probabilities: Floats | None = None
+    evidence: NDArray[Any] | None = None
+
+    @property
+    def has_classes(self) -> bool:
+        return self.values.dtype.kind != "f"
 
 
 class Truth(NamedTuple):
@@ -36,13 +45,30 @@ class Truth(NamedTuple):
 class Metric(ABC):
     """A loss on one data set. It is the mean of one number per example, which is what the paired test compares."""
 
-    label: ClassVar[str]
-    needs: ClassVar[Literal["values", "scores"]] = "values"
+    label: ClassVar[str]  # of the loss
+    title: ClassVar[str]  # of the metric in its usual sense, if that is 1 − loss
+    higher_is_better: ClassVar[bool] = False
+    needs: ClassVar[Literal["values", "scores", "evidence"]] = "values"
+    task: ClassVar[Literal["classification", "regression", "any"]] = "classification"
     is_fraction: ClassVar[bool] = True
+
+    def __init_subclass__(cls) -> None:
+        if "label" in vars(cls) and "title" not in vars(cls):
+            cls.title = cls.label
 
     def __init__(self, truth: Truth) -> None:
         """Raises `InputError` if the metric does not apply to such data."""
         self.truth = truth
+
+    def is_defined(self, examples: Index) -> bool:
+        return True
+
+    def decision_costs(self, labels: Index) -> Floats | None:
+        """[true, predicted], given the training labels, if the most probable class is not the best answer."""
+        return None
+
+    def usual(self, loss: float) -> float:
+        return 1 - loss if self.higher_is_better else loss
 
     def loss(self, examples: Index, predicted: Predictions | Index) -> float:
         # Rounded, so that equal losses tie whatever the order of summation.
@@ -61,3 +87,12 @@ class Metric(ABC):
 def by_example(shares: Floats, owner: Index, total: Any) -> Floats:
     """The parts of the loss Σ_j shares[j] / total[j]."""
     return np.bincount(owner, shares * ((owner[-1] + 1) / total)).astype(float)
+
+
+def linearised(loss: Any, slopes: Floats, owner: Index) -> Floats:
+    """The parts of a loss that is no sum: the loss, plus each example's first-order influence on it.
+
+    `slopes` are its derivatives by each label's weight.
+    """
+    influence = by_example(slopes, owner, 1)
+    return loss + influence - influence.mean()

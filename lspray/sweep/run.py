@@ -88,7 +88,7 @@ def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str
     with _explaining_disk_errors(options.store), ExitStack() as stack:
         pool = RayPool(options.address, options.workers, dict(plan.sweep.resources), watcher.say)
         stack.enter_context(_only_driver(folder, plan.name))
-        ledger = stack.enter_context(closing(Ledger(url, plan.name)))
+        ledger = stack.enter_context(closing(Ledger(url, plan.name, watcher.say)))
         write_record(folder, record)
         stack.enter_context(closing(tracker.begin()))
         watcher.begin(record["key"])

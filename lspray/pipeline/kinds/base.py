@@ -1,11 +1,14 @@
 """All that a sweep knows of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lspray.data.dataset import Dataset
+from lspray.errors import InputError
 from lspray.metrics import Predictions
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.features import Arrays
@@ -14,10 +17,18 @@ from lspray.pipeline.recipe import Recipe
 
 
 class NamedMethod(NamedTuple):
-    """What a name under `methods` holds fixed, and the parameters that it alone has."""
+    """What a name under `methods` holds fixed, the parameters that it alone has, and its own defaults."""
 
     fixed: Mapping[str, Any] = {}
     parameters: Mapping[str, Parameter] = {}
+    defaults: Mapping[str, Any] = {}
+
+
+class DefaultSpace(NamedTuple):
+    """Lists and ranges as a sweep file writes them, and the settings to try first: sound and cheap ones ahead."""
+
+    axes: Mapping[str, Any] = {}
+    portfolio: Sequence[Mapping[str, Any]] = ()
 
 
 class Training(NamedTuple):
@@ -44,7 +55,14 @@ class Trained(ABC):
         return Training()
 
     @abstractmethod
-    def predict(self, examples: Examples) -> Predictions: ...
+    def predict(self, examples: Examples) -> Predictions:
+        """With the scores, unless they cost a pass of their own."""
+
+    def scores(self, examples: Examples) -> Any:
+        """(labels, classes), on a scale like log-probabilities. Column k is class k; an unseen class has −inf."""
+        if (scores := self.predict(examples).scores) is None:
+            raise InputError("this model gives no class scores")
+        return scores
 
     @abstractmethod
     def decode(self, examples: Examples) -> Decoded: ...
@@ -63,6 +81,17 @@ class Kind(ABC):
     parameters: Mapping[str, Parameter]
     # The parameters that constrain one another, each with which of its values to check in every combination.
     corners: Mapping[str, Callable[[Any], Any]] = {}
+    tasks: tuple[str, ...] = ("classification",)
+    is_foreign = False  # it runs other people's compiled code, which only the end of its process can stop
+    searches_unasked = False  # a method given no parameters searches the default space
+
+    def own_parameters(self, written: dict[str, Any]) -> Mapping[str, Parameter]:
+        """Those that only the method with these keys has, beside `parameters`."""
+        return {}
+
+    def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
+        """For a method of this kind with these keys held fixed. It may use the data's shape, but never its labels."""
+        return DefaultSpace()
 
     @abstractmethod
     def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
@@ -90,6 +119,13 @@ class Kind(ABC):
 
     @abstractmethod
     def restore(self, arguments: dict[str, Any], arrays: Arrays) -> Trained: ...
+
+
+def by_code(scores: Any, present: Any) -> Any:
+    """From a column for each class that is `present`, to a column for each up to the last of those."""
+    table = np.full((len(scores), max(present) + 1), -np.inf)
+    table[:, present] = scores
+    return table
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:

@@ -31,7 +31,7 @@ _METHODS = {
     "uf": NamedMethod(),
     "ssvm": NamedMethod(_MAXIMAL | {"epsilon_y": 0.0}),
     "crf": NamedMethod(_LIKELIHOOD),
-    "softmax_margin": NamedMethod(_MARGINAL),
+    "softmax_margin": NamedMethod(_MARGINAL, defaults={"epsilon_y": 1.0}),
 }
 _NOT_AS_ANNOTATED = {
     "epsilon_y": Parameter(0.01, "real"),

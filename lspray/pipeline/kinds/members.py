@@ -12,7 +12,7 @@ from lspray.data.dataset import Index
 from lspray.metrics import Predictions
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.features import Arrays
-from lspray.pipeline.kinds.base import Decoded, Trained, Training, under
+from lspray.pipeline.kinds.base import Decoded, Trained, Training, by_code, under
 from lspray.pipeline.recipe import Recipe
 
 REST = -1
@@ -36,10 +36,22 @@ class Members(Trained):
         return Training(float(objective), all(e.converged_ for e in estimators), int(passes))
 
     def predict(self, examples: Examples) -> Predictions:
-        if self.members[0].pair is None:
-            labels = self.members[0].estimator.predict(examples.X)
-            return Predictions(np.concatenate(labels) if isinstance(labels, list) else labels.ravel())
-        return Predictions(pair_scores(self.members, examples).argmax(axis=1))
+        estimator, pair = self.members[0]
+        if pair is not None:
+            # Votes rank examples coarsely, so the scores are the margins.
+            labels = pair_scores(self.members, examples).argmax(axis=1)
+            return Predictions(labels, pair_scores(self.members, examples, voting=False))
+        if hasattr(estimator, "class_scores"):
+            scores = by_code(estimator.class_scores(examples.X), estimator.classes_)
+            return Predictions(scores.argmax(axis=1), scores)
+        labels = estimator.predict(examples.X)
+        return Predictions(np.concatenate(labels) if isinstance(labels, list) else labels.ravel())
+
+    def scores(self, examples: Examples) -> Any:
+        if not hasattr(estimator := self.members[0].estimator, "predict_marginals"):
+            return super().scores(examples)
+        marginals = np.concatenate(list(estimator.predict_marginals(examples.X)))
+        return by_code(np.log(marginals + 1e-9), estimator.classes_)
 
     def decode(self, examples: Examples) -> Decoded:
         (estimator, pair), X = self.members[0], examples.X
@@ -93,7 +105,7 @@ def train(estimator: Any, recipe: Recipe, examples: Examples) -> Members:
     return Members([Member(_fit_pair(estimator, arguments, examples, pair), pair) for pair in pairs])
 
 
-def pair_scores(members: list[Member], examples: Examples) -> np.ndarray:
+def pair_scores(members: list[Member], examples: Examples, voting: bool = True) -> np.ndarray:
     """(n, classes): margins against the rest; or votes, with ties broken by the margins."""
     pairs = np.array([member.pair for member in members])
     margins, votes = np.zeros((2, len(examples), pairs.max() + 1))
@@ -103,7 +115,7 @@ def pair_scores(members: list[Member], examples: Examples) -> np.ndarray:
         if first != REST:
             margins[:, first] -= margin
             votes[np.arange(len(margin)), np.where(margin > 0, second, first)] += 1
-    scores = margins if pairs.min() == REST else votes + margins / (3 * (np.abs(margins) + 1))
+    scores = margins if pairs.min() == REST or not voting else votes + margins / (3 * (np.abs(margins) + 1))
     scores[:, np.setdiff1d(np.arange(scores.shape[1]), pairs)] = -np.inf
     return scores
 

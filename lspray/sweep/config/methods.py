@@ -44,7 +44,8 @@ class Method:
 
     def keys(self, shared: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
         """All `model` keys of one trial, given the condition's."""
-        return shared | self.model | params | dict(METHODS[self.base].fixed)
+        named = METHODS[self.base]
+        return {**named.defaults, **shared, **self.model, **params, **named.fixed}
 
     def identity(self) -> list[Any]:
         axes = ", ".join(f"{name!r}: {axis.identity()}" for name, axis in self.space.items())

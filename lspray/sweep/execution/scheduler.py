@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple, Protocol, TypeVar
 
 from lspray.data.dataset import Dataset
+from lspray.pipeline import payload
 from lspray.pipeline.fit import Fit
 from lspray.pipeline.outcome import Outcome
 from lspray.sweep.execution.fit_queue import FitQueue
@@ -89,10 +90,15 @@ class Scheduler(Loop):
         known = self._ledger.look_up(keys)
         for key in keys:
             outcome = known.get(key)
-            if outcome is None or (outcome.error and self._retry_failed and key not in self.counts.failed):
+            if outcome is None or self._is_wanting(self._open[key].fit, outcome):
                 self._queue.add(self._open[key].fit, self._open[key].family)
             else:
                 self._answer(key, outcome, ran=False)
+
+    def _is_wanting(self, fit: Fit, outcome: Outcome) -> bool:
+        if outcome.error:
+            return self._retry_failed and fit.key not in self.counts.failed
+        return not payload.holds(outcome.payload, fit.keep)
 
     def _dispatch(self) -> None:
         while self._queue and self._submitted < self._pool.depth:

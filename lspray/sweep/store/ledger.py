@@ -1,9 +1,10 @@
 """The ledger: every finished fit, under a hash of its inputs. SQLite or PostgreSQL. It is the truth."""
 
 import time
+import zlib
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sql
 from filelock import FileLock
@@ -11,9 +12,11 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from lspray.errors import InputError, RunError
+from lspray.pipeline import payload
 from lspray.pipeline.outcome import Outcome
 from lspray.support.files import digest
 from lspray.support.redact import redact, remember
+from lspray.sweep.store import salvage
 
 FORMAT = 1
 _PATIENCE = 120  # seconds for a PostgreSQL server to come back
@@ -37,6 +40,7 @@ _fits = sql.Table(
     sql.Column("node", sql.Text, nullable=False),
     sql.Column("sweep", sql.Text, nullable=False),
     sql.Column("finished", sql.Double, nullable=False),
+    sql.Column("checksum", sql.BigInteger),  # null in the rows of the first release, whose tables gain the column
 )
 _OUTCOME = [name for name in Outcome._fields if name in _fits.c]
 
@@ -59,7 +63,8 @@ def parse_url(url: str) -> sql.URL:
 class Ledger:
     """Open for one sweep. On PostgreSQL the connection holds that sweep's lock, so one driver runs it at a time."""
 
-    def __init__(self, url: sql.URL, sweep: str) -> None:
+    def __init__(self, url: sql.URL, sweep: str, say: Callable[[str], None] = lambda _: None) -> None:
+        self._say, self._has_warned, self._is_rebuilt = say, False, False
         self._sweep, self._local = sweep, url.get_backend_name() == "sqlite"
         self._name = str(url.database) if self._local else redact(url.render_as_string())
         self._connection: sql.Connection | None = None
@@ -71,9 +76,10 @@ class Ledger:
             raise RunError("a PostgreSQL ledger needs its driver: install lspray with the extra [postgres]") from None
         insert = (sqlite if self._local else postgresql).insert(_fits)
         fresh = {column.name: insert.excluded[column.name] for column in _fits.c}
-        self._upsert = insert.on_conflict_do_update(index_elements=["key"], set_=fresh, where=_fits.c.error.isnot(None))
+        allowed = _fits.c.error.isnot(None) | insert.excluded.error.is_(None)
+        self._upsert = insert.on_conflict_do_update(index_elements=["key"], set_=fresh, where=allowed)
         wanted = _fits.c.key.in_(sql.bindparam("keys", expanding=True))
-        self._select = sql.select(*(_fits.c[name] for name in ("key", *_OUTCOME))).where(wanted)
+        self._select = sql.select(*(_fits.c[name] for name in ("key", "checksum", *_OUTCOME))).where(wanted)
         try:
             self._prepare(url)
         except BaseException:
@@ -82,17 +88,23 @@ class Ledger:
         self._patience = 0 if self._local else _PATIENCE
 
     def look_up(self, keys: Collection[str]) -> dict[str, Outcome]:
+        """A damaged row is left out, and so is fitted again."""
         listed, found = list(keys), dict[str, Outcome]()
         for start in range(0, len(listed), _CHUNK):
             chunk = {"keys": listed[start : start + _CHUNK]}
             rows = self._transact(lambda db, chunk=chunk: db.execute(self._select, chunk).all())  # type: ignore[misc]
-            found |= {key: Outcome(*values) for key, *values in rows}
+            for key, checksum, *values in rows:
+                if _is_sound(key, checksum, outcome := Outcome(*values)):
+                    found[key] = outcome
+                elif not self._has_warned:
+                    self._has_warned = True
+                    self._say(f"warning: {self._name} has damaged fits; they are fitted again")
         return found
 
     def record(self, outcomes: Mapping[str, Outcome]) -> None:
-        """All or none. A result is never replaced; a failure is."""
+        """All or none. A failure never replaces a result."""
         shared = {"sweep": self._sweep, "finished": time.time()}
-        rows = [{"key": key, **_columns(outcome), **shared} for key, outcome in outcomes.items()]
+        rows = [_columns(key, outcome) | shared for key, outcome in outcomes.items()]
         if rows:
             self._transact(lambda db: db.execute(self._upsert, rows))
 
@@ -117,6 +129,8 @@ class Ledger:
         if version is not None and version > FORMAT:
             raise InputError(f"{self._name} has ledger format {version}, from a newer lspray; upgrade")
         _fits.create(db, checkfirst=True)
+        if "checksum" not in (column["name"] for column in sql.inspect(db).get_columns(_fits.name)):
+            db.exec_driver_sql(f"ALTER TABLE {_fits.name} ADD COLUMN checksum BIGINT")
         if version is None:
             db.execute(sql.insert(_format).values(version=FORMAT))
 
@@ -151,6 +165,9 @@ class Ledger:
             except DBAPIError as error:
                 self.close()
                 cause = redact(str(error.orig).strip().partition("\n")[0]).rstrip(".")
+                if self._local and salvage.is_damage(cause):
+                    self._rebuild(cause)
+                    continue
                 full = "disk is full" in cause or "No space left" in cause or "disk I/O" in cause
                 if full or time.monotonic() >= give_up:
                     advice = "If the disk is full, free some space. " if full else ""
@@ -160,11 +177,48 @@ class Ledger:
                     ) from None
             time.sleep(0.5)
 
+    def _rebuild(self, cause: str) -> None:
+        """Set the damaged file aside, and start a new one from the rows that can still be read."""
+        path = Path(self._name)
+        if self._is_rebuilt or (path.name != "ledger.db" and "not a database" in cause):
+            raise RunError(f"cannot use the ledger {path}: {cause}. Move that file away, or give another --ledger.")
+        self._is_rebuilt, aside = True, salvage.set_aside(path)
+        self._transact(self._create)
+        saved = 0
+        for rows in salvage.readable_rows(aside, _fits.name):
+            stored = [{name: row.get(name) for name in _fits.c.keys()} for row in rows]  # noqa: SIM118
+            if sound := [row for row in stored if _is_sound_row(row)]:
+                self._transact(lambda db, sound=sound: db.execute(self._upsert, sound))  # type: ignore[misc]
+                saved += len(sound)
+        self._say(f"warning: {path} was damaged ({cause}), and is now {aside.name}; {saved:,} fits were recovered")
 
-def _columns(outcome: Outcome) -> dict[str, object]:
+
+def _checksum(key: str, outcome: Outcome) -> int:
+    objective = None if outcome.objective is None else float(outcome.objective) + 0.0
+    facts = key, objective, bool(outcome.converged), int(outcome.passes), outcome.error
+    return zlib.crc32(outcome.payload, zlib.crc32(ascii(facts).encode()))
+
+
+def _is_sound(key: str, checksum: int | None, outcome: Outcome) -> bool:
+    try:
+        if checksum is not None:
+            return checksum == _checksum(key, outcome)
+        return "\0" not in outcome.error if outcome.error else payload.is_whole(outcome.payload)
+    except (TypeError, ValueError):
+        return False
+
+
+def _is_sound_row(row: dict[str, Any]) -> bool:
+    complete = all(row[column.name] is not None for column in _fits.c if not column.nullable)
+    outcome = Outcome(*(row[name] for name in _OUTCOME))
+    return complete and row["converged"] in (0, 1) and _is_sound(row["key"], row["checksum"], outcome)
+
+
+def _columns(key: str, outcome: Outcome) -> dict[str, object]:
     """An error may quote any text, and a database takes neither NUL nor half a surrogate pair."""
     error = outcome.error and outcome.error.replace("\0", " ").encode(errors="replace").decode()
-    return {name: getattr(outcome, name) for name in _OUTCOME} | {"error": error}
+    outcome = outcome._replace(error=error)
+    return {name: getattr(outcome, name) for name in _OUTCOME} | {"key": key, "checksum": _checksum(key, outcome)}
 
 
 def already_running(sweep: str, where: object) -> RunError:

@@ -1,0 +1,65 @@
+"""A fit's result as the ledger stores it: the held-out predictions, or the model if nothing was held out.
+
+Predictions are zlib streams, one after another: the labels as int32, then the scores as float32 if they were kept,
+then the evidence. Real-valued predictions have no labels, and stand in the scores' place as float64.
+"""
+
+import io
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+
+from lspray.metrics import Predictions
+
+_MODEL = b"PK"
+
+
+def encode(predicted: Predictions) -> bytes:
+    values, scores, evidence = predicted.values, predicted.scores, predicted.evidence
+    if values.dtype.kind == "f":
+        parts = [b"", values.astype("<f8").tobytes()]
+    else:
+        parts = [values.astype("<i4").tobytes(), b"" if scores is None else scores.astype("<f4").tobytes()]
+    parts.append(b"" if evidence is None else evidence.astype("<f4").tobytes())
+    while not parts[-1]:
+        parts.pop()
+    return b"".join(zlib.compress(part, 1) for part in parts)
+
+
+def decode(payload: bytes) -> Predictions:
+    """Raises `zlib.error` if the payload is damaged."""
+    parts = []
+    while payload or not parts:
+        stream = zlib.decompressobj()
+        parts.append(stream.decompress(payload))
+        if not stream.eof:
+            raise zlib.error("the stream is cut short")
+        payload = stream.unused_data
+    labels, scores, rest, *_ = *parts, b"", b""
+    evidence: Any = np.frombuffer(rest, "<f4") if rest else None
+    if not labels:
+        return Predictions(np.frombuffer(scores, "<f8"), evidence=evidence)
+    values = np.frombuffer(labels, "<i4").astype(np.int64)
+    table = np.frombuffer(scores, "<f4").reshape(len(values), -1).astype(float) if scores else None
+    return Predictions(values, table, evidence=evidence)
+
+
+def is_whole(payload: bytes) -> bool:
+    """By the checksums that zlib and zip files carry."""
+    try:
+        if payload.startswith(_MODEL):
+            return zipfile.ZipFile(io.BytesIO(payload)).testzip() is None
+        decode(payload)
+    except Exception:  # damaged bytes raise all sorts
+        return False
+    return True
+
+
+def holds(payload: bytes, wanted: frozenset[str]) -> bool:
+    """Whether these fields of `Predictions` were kept. A model has all."""
+    if not wanted or payload.startswith(_MODEL):
+        return True
+    predicted = decode(payload)
+    return all(getattr(predicted, name) is not None for name in wanted if name != "scores" or predicted.has_classes)
