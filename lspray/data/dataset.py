@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -30,14 +31,16 @@ class Dataset:
     | tagged     | a position of a sequence           | (R,), one per row           |
     | graphs     | a node                             | (R,), one per row           |
     | multilabel | the example                        | (n, L), one per label column|
+
+    For regression, `labels` holds the numbers themselves, and `classes` is empty.
     """
 
     structure: Structure
     rows: Any  # (R, D) float32, finite: a C-ordered array, or a CSR matrix (tagged and graphs only)
     offsets: Index
-    labels: Index | None  # positions in `classes`; None when the file is only to be predicted
+    labels: NDArray[Any] | None  # positions in `classes`; None when the file is only to be predicted
     classes: tuple[Label, ...]  # sorted, but for (rest, positive); as the user wrote them
-    names: tuple[str, ...] | None = None  # of the examples: bag ids, recording names
+    names: tuple[str, ...] | None = None  # of the examples: the user's ids, bag ids, recording names
     feature_names: tuple[str, ...] | None = None
     groups: Index | None = None  # (n,); examples of one group stay on one side of every split
     folds: Index | None = None  # (n,); the user's own folds, numbered from 0
@@ -46,10 +49,17 @@ class Dataset:
     edge_offsets: Index | None = None
     edge_features: NDArray[np.float32] | None = None
     source: str = "the data"  # for messages: the file
-    places: tuple[str, ...] | None = field(default=None, repr=False)  # for messages: where each example's label is
+    places: Sequence[str] | None = field(default=None, repr=False)  # for messages: where each example's label is
+    encoding: str | None = None  # of the text, unless that is UTF-8
+    fold_names: tuple[Label, ...] | None = None  # as the user wrote them
+    settled: dict[str, Any] = field(default_factory=dict, repr=False)  # as in `DataSpec`
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    @property
+    def is_regression(self) -> bool:
+        return self.labels is not None and self.labels.dtype.kind == "f"
 
     def place(self, example: int) -> str:
         """Where to look for an example's label, such as "musk.csv, line 12, column 1"."""

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data import digits, limits
-from lspray.data.dataset import Dataset, DataWarning, Index, Label
+from lspray.data.dataset import Dataset, DataWarning
 from lspray.data.features.grids import add_grid_features
 from lspray.data.features.noise import add_noise
 from lspray.data.features.skeletons import add_skeleton_features
+from lspray.data.labels import code_labels, position
+from lspray.data.precision import find_origins, from_origins
 from lspray.data.raw import RawData, Request, align, encode, join
 from lspray.data.readers import formats
 from lspray.data.readers.loader import call_loader
-from lspray.data.readers.numerals import number
 from lspray.data.spec import DataSpec
-from lspray.errors import InputError, suggest
+from lspray.errors import InputError
 
 
 def load(spec: DataSpec, seed: int = 0) -> Dataset:
@@ -29,8 +29,11 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
         offsets = np.arange(len(X) + 1) * X.shape[1]
         return _dataset(RawData("bags", X.reshape(-1, X.shape[2]), offsets, "the built-in digits", y), spec)
     examples = _read(spec.path, request, seed)
+    if examples.content == "numbers" and examples.rows.dtype == np.float64 and not sparse.issparse(examples.rows):
+        examples.settled |= {"origins": origins} if (origins := find_origins(examples.rows)) else {}
     if spec.test_path:
-        examples = join(examples, _read(spec.test_path, request, seed))
+        later = Request(spec.model_copy(update={"settled": examples.settled}))
+        examples = join(examples, _read(spec.test_path, later, seed))
     if spec.train_folds or spec.test_folds:
         examples = _split_by_folds(examples, spec)
     if examples.content != "pixels":
@@ -57,6 +60,7 @@ def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | No
         _align_vocabulary(examples, names, n_features)
     _add_features(examples, request, 0)
     align(examples, names, n_features, "the model")
+    examples.settled = spec.settled
     return _dataset(examples, spec)
 
 
@@ -97,7 +101,7 @@ def _split_by_folds(examples: RawData, spec: DataSpec) -> RawData:
         spec.refuse({"train_folds", "test_folds"}, f"{examples.source}, which has its own test set")
     codes, folds = encode(examples.folds)
     train, test = (
-        np.isin(codes, [_position(fold, folds, key, examples.source) for fold in getattr(spec, key)])
+        np.isin(codes, [position(fold, folds, key, examples.source) for fold in getattr(spec, key)])
         for key in ("train_folds", "test_folds")
     )
     if np.any(train & test):
@@ -129,48 +133,14 @@ def _add_features(examples: RawData, request: Request, seed: int) -> None:
 
 
 def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
-    labels, classes = (None, ()) if examples.labels is None else _classes(examples, examples.labels, spec)
-    rows = examples.rows if sparse.issparse(examples.rows) else np.ascontiguousarray(examples.rows, np.float32)
+    labels, classes = code_labels(examples, spec)
+    rows = examples.rows
+    if not sparse.issparse(rows):
+        rows = from_origins(rows, examples.settled.get("origins", {}))
     fields = {name: value for name, value in vars(examples).items() if name in Dataset.__dataclass_fields__}
     fields |= {key: tuple(map(str, fields[key].tolist())) for key in ("names", "places") if fields[key] is not None}
     fields |= {key: encode(fields[key])[0] for key in ("groups", "folds") if fields[key] is not None}
     fields |= {"rows": rows, "labels": labels, "classes": classes}
+    if examples.folds is not None:
+        fields["fold_names"] = encode(examples.folds)[1]
     return Dataset(**fields)
-
-
-def _classes(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> tuple[Index, tuple[Label, ...]]:
-    source = examples.source
-    if labels.dtype == object:
-        for i in np.flatnonzero((labels != labels) | np.equal(labels, np.array(None)))[:1]:
-            raise InputError(f"{source}: label {i} is missing")
-    codes, classes = encode(labels)
-    if len(classes) < 2:
-        place = source if examples.places is None else examples.places[0]
-        raise InputError(f"{place}: every label is '{classes[0]}', and training needs two classes")
-    if len(classes) > limits.CLASSES:
-        raise InputError(
-            f"{source} has {len(classes):,} classes, and the limit is {limits.CLASSES:,}; is 'label' right?"
-        )
-    spellings: dict[str, Label] = {}
-    for label in classes:
-        if (other := spellings.setdefault(str(label).casefold(), label)) != label and examples.structure != "tagged":
-            warnings.warn(f"{source}: '{other}' and '{label}' are read as two classes", DataWarning, stacklevel=2)
-    if spec.positive is None:
-        return codes, classes
-    if examples.structure == "multilabel":
-        spec.refuse({"positive"}, "multi-label data")
-    positive = _position(spec.positive, classes, "positive", source)
-    name = str(classes[positive])
-    return (codes == positive).astype(np.int64), ("not rest" if name == "rest" else "rest", name)
-
-
-def _position(wanted: Label, values: Sequence[Label], key: str, source: str) -> int:
-    """Find a value from the sweep file, where YAML may have read +1 or 007 as a number, and true as True."""
-    texts, text = [str(value) for value in values], str(wanted)
-    if text in texts:
-        return texts.index(text)
-    meant = number(text, ".")
-    alike = [i for i, own in enumerate(texts) if meant is not None and number(own, ".") == meant]
-    if len(alike) != 1:
-        raise InputError(f"{source} has no '{wanted}', for '{key}'; {suggest(text, texts[:100])}")
-    return alike[0]

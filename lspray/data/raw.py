@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from unicodedata import normalize
 
@@ -31,6 +31,11 @@ class Request:
     def labelled(self) -> bool:
         return self.n_features is None
 
+    @property
+    def settled(self) -> dict[str, Any]:
+        """`RawData.settled` of the training file; empty while that file itself is read."""
+        return self.spec.settled
+
 
 @dataclass
 class RawData:
@@ -56,9 +61,14 @@ class RawData:
     edges: Index | None = None
     edge_offsets: Index | None = None
     edge_features: NDArray[np.float32] | None = None
+    encoding: str | None = None
+    settled: dict[str, Any] = field(default_factory=dict)  # a reader's guesses that hold for later files too, as JSON
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def place(self, example: int) -> str:
+        return self.source if self.places is None else self.places[example]
 
     def only(self, kept: NDArray[np.bool_]) -> "RawData":
         """The examples where `kept` is true."""

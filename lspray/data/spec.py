@@ -82,12 +82,16 @@ class DataSpec(BaseModel):
     train_folds: Values = ()
     test_folds: Values = ()
     positive: Annotated[StrictInt | str | None, BeforeValidator(_as_text)] = None
+    task: Literal["classification", "regression"] | None = None
 
     noise: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     features: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     neighbourhood: Literal[1, 3, 5, 7, 9] | None = None
     edge_features: Literal["direction", "ends", "neighbourhoods"] | None = None
     window: Window | None = None
+
+    # What reading the training data decided, so that no later file is guessed at anew. A saved model carries it.
+    settled: dict[str, Any] = {}
 
     @field_validator("format", mode="before")
     @classmethod
@@ -130,6 +134,8 @@ class DataSpec(BaseModel):
             raise ValueError("options are passed to a loader, and there is none")
         if self.label == ():
             raise ValueError("label is an empty list")
+        if self.task == "regression" and (self.builtin or self.positive is not None):
+            raise ValueError(f"'task: regression' does not go with '{'builtin' if self.builtin else 'positive'}'")
         if source := ("builtin" if self.builtin else "loader" if self.loader else self.format):
             self.check_keys(source)
         elif self.samples:
@@ -139,7 +145,9 @@ class DataSpec(BaseModel):
     def check_keys(self, source: str, place: str = "") -> None:
         """Refuse a key that `source`, an entry of KEYS, would ignore."""
         what = {"builtin": "built-in data", "loader": "a loader"}.get(source, f"the {source} format")
-        self.refuse(set(type(self).model_fields) - KEYS[source] - {"positive", "loader_path"}, what, place)
+        self.refuse(
+            set(type(self).model_fields) - KEYS[source] - {"positive", "loader_path", "task", "settled"}, what, place
+        )
 
     def refuse(self, keys: set[str], what: str, place: str = "") -> None:
         """Raise if any of `keys` is set: it does not apply to `what`."""

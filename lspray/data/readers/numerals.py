@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,10 @@ _PATTERNS = {
 }
 _PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in (".,", ",.")}
 _TRUTH = {"true": 1.0, "false": 0.0}
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf", "+inf", "infinity", "-infinity"}
+_MISSING = re.compile(
+    r"(?i)|na|n\.a\.|n/a|<na>|-?nan|nat|null|none|\\n|[?-]|#(n/a|na|nv|null!|value!|div/0!|ref!|num!|name\?)"
+)
+_INFINITE = re.compile(r"(?i)[+-]?inf(inity)?")
 
 
 def number(cell: str, mark: str) -> float | None:
@@ -32,9 +36,14 @@ def is_number(cell: str) -> bool:
     return number(cell, ".") is not None or number(cell, ",") is not None
 
 
+def is_missing(cell: str) -> bool:
+    """Empty, or what some program writes for a value that it lacks."""
+    return bool(_MISSING.fullmatch(cell.strip()))
+
+
 def is_word(cell: str) -> bool:
     """Neither a number nor a way of leaving one out."""
-    return bool(cell.strip()) and not is_number(cell) and cell.strip().lower() not in _MISSING
+    return not (is_missing(cell) or is_number(cell) or _INFINITE.fullmatch(cell.strip()))
 
 
 class Numbers:
@@ -44,10 +53,10 @@ class Numbers:
     taken, provided that it is the mark the cells have.
     """
 
-    def __init__(self, mark: str | None = ".", usual: str = ".") -> None:
-        self.mark, self.usual = mark, usual
+    def __init__(self, mark: str | None = ".", usual: str = ".", dtype: Any = np.float32) -> None:
+        self.mark, self.usual, self.dtype = mark, usual, dtype
 
-    def convert(self, cells: Sequence[str], where: Callable[[int], str], advice: str = "") -> NDArray[np.float32]:
+    def convert(self, cells: Sequence[str], where: Callable[[int], str], advice: str = "") -> NDArray[Any]:
         """`where(i)` names the place of `cells[i]`; `advice` follows a complaint about text."""
         text = "\0".join(cells)
         if self.mark is None and ("." in text or "," in text):
@@ -59,14 +68,14 @@ class Numbers:
             try:
                 values = np.array(cells if mark == "." else text.replace(",", ".").split("\0"), np.float64)
                 if len(values) == len(cells) and np.all(np.abs(values) <= _LARGEST):
-                    return values.astype(np.float32)
+                    return values.astype(self.dtype, copy=False)
             except ValueError:
                 pass
         slowly = [number(cell, mark) for cell in cells]
         for i, value in enumerate(slowly):
             if value is None or not math.fabs(value) <= _LARGEST:
                 raise InputError(f"{where(i)}: {_complaint(cells[i].strip(), mark, advice)}")
-        return np.array(slowly, np.float32)
+        return np.array(slowly, self.dtype)
 
     def _find_mark(self, cells: Sequence[str], where: Callable[[int], str]) -> str | None:
         doubtful = None
