@@ -47,7 +47,8 @@ class Model:
         """A file or DataFrame laid out like the training data, labelled or not. `data_keys` change how it is read."""
         from lspray.data import load_unlabelled
 
-        layout = {key: value for key, value in self.layout.items() if "loader" not in data_keys or key == "features"}
+        kept = ("features", "settled") if "loader" in data_keys else self.layout
+        layout = {key: value for key, value in self.layout.items() if key in kept}
         frame = hasattr(path, "iloc")
         spec = DataSpec.model_validate(layout | data_keys | {"path": "DataFrame" if frame else str(path)})
         spec = spec.anchored(Path.cwd())
@@ -60,7 +61,8 @@ class Model:
         """
         if isinstance(X, str | Path) or hasattr(X, "iloc"):
             X = self.read(X)
-        data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure)
+        origins = self.layout.get("settled", {}).get("origins")
+        data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, origins)
         if data.rows.shape[1] != self.n_features:
             raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")
         examples = features.apply(self.learnt, represent(data, self.view).take(np.arange(len(data))))

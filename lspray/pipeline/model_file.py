@@ -34,6 +34,7 @@ def pack(learnt: Arrays, trained: Trained) -> bytes:
 
 
 def save(folder: Path, packed: bytes, recipe: Recipe, data: Dataset, spec: DataSpec) -> None:
+    spec = spec.model_copy(update={"settled": data.settled})
     write_whole(folder / "arrays.npz", packed)
     description = {
         "format": FORMAT,

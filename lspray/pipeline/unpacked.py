@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from lspray.data.dataset import Dataset
+from lspray.data.precision import from_origins
 from lspray.errors import InputError
 from lspray.models.inputs import offsets_of
 
 
-def as_dataset(X: Any, structure: Any) -> Dataset:
+def as_dataset(X: Any, structure: Any, origins: dict[str, float] | None = None) -> Dataset:
     """(n, D) rows; (n, H, D); a list of (H_i, D); or, for graphs, a list of (nodes, edges[, edge features])."""
     if not len(X):
         raise InputError("X has no examples")
@@ -25,8 +26,8 @@ def as_dataset(X: Any, structure: Any) -> Dataset:
         if sparse.issparse(X[0]):
             blocks, rows = X, sparse.vstack(X, format="csr", dtype=np.float32)
         else:
-            blocks = [np.atleast_2d(np.asarray(example, np.float32)) for example in X]
-            rows = np.concatenate(blocks)
+            blocks = [np.atleast_2d(np.asarray(example, np.float64 if origins else np.float32)) for example in X]
+            rows = from_origins(np.concatenate(blocks), origins or {})
     except (TypeError, ValueError, IndexError) as error:
         raise InputError(f"X must hold numbers, with the same features in every example: {error}") from None
     offsets = offsets_of(block.shape[0] for block in blocks)

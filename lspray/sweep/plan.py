@@ -12,6 +12,7 @@ import numpy as np
 
 from lspray.data import DataSpec, DataWarning, load
 from lspray.data.dataset import Dataset
+from lspray.data.leaks import repeated_across
 from lspray.errors import InputError
 from lspray.metrics import Metric
 from lspray.pipeline.kinds import KINDS, METHODS, default_kind, resolve
@@ -138,6 +139,8 @@ def make_plan(sweep_file: str | Path | Mapping[str, Any], assignments: Iterable[
         )
         for condition, data in zip(sweep.conditions, datasets, strict=True)
     ]
+    for loaded in conditions:
+        notes += repeated_across(loaded.data, (split for outer in loaded.outers for split in outer.tests))
     plan = Plan(
         sweep,
         protocol,

@@ -31,7 +31,9 @@ def describe_data(data: Dataset) -> str:
     text = f"{len(data):,} examples, " + (f"each {each} {part} × {features}" if sizes.max() > 1 else features)
     if data.structure == "multilabel" and data.labels is not None:
         text += f", {data.labels.shape[1]} labels"
-    text += f", {len(data.classes)} classes"
+    text += ", a number to predict" if data.is_regression else f", {len(data.classes)} classes"
+    if data.encoding:
+        text += f", text read as {data.encoding}"
     if data.groups is not None:
         text += f", {len(np.unique(data.groups)):,} groups"
     return text if data.is_test is None else f"{text}, {data.is_test.sum():,} in its own test set"
