@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from lspray.estimators.arguments import setting_of
 from lspray.estimators.common import train
 from lspray.estimators.sequences import pack
-from lspray.estimators.structured import NodeLabeller
+from lspray.estimators.structured import NodeLabeller, Posing, retry_of
 from lspray.models.base import Vector
 from lspray.models.chain.passes import decode, forward_backward
 from lspray.models.chain.problem import ChainProblem, edges_of
 from lspray.models.inputs import Index, Sequences
 from lspray.models.nodes.rows import Floats, frozen
-from lspray.models.setting import Setting
+from lspray.models.rescaled import is_ill_scaled
 
 
 class ChainCRF(NodeLabeller):
@@ -62,10 +63,12 @@ class ChainCRF(NodeLabeller):
     def _problem(self, *arguments: Any) -> ChainProblem:
         return ChainProblem(*arguments)
 
-    def _train(self, problem: ChainProblem, setting: Setting, start: Vector) -> Vector:
-        w = train(self, problem, setting, start)
+    def _train(self, data: Sequences, pose: Posing) -> tuple[ChainProblem, Vector]:
+        problem, start = pose(data, self.fit_intercept)
+        retry = retry_of(self, data, pose) if is_ill_scaled(data.rows) else None
+        w = train(self, problem, setting_of(self), start, retry=retry)
         self.transitions_ = w[problem.rows.size :].reshape(problem.n_labels, -1).copy()
-        return w
+        return problem, w
 
     def _decode(self, data: Sequences, unary: Floats) -> tuple[Index, Vector]:
         labels, rows = decode(unary, frozen(data.offsets, np.int64), self.transitions_), edges_of(data.offsets)
@@ -73,14 +76,7 @@ class ChainCRF(NodeLabeller):
         scores[rows] += self.transitions_[labels[rows], labels[rows + 1]]
         return labels, np.add.reduceat(scores, data.offsets[:-1])
 
-    def predict_marginals(self, X: Any) -> list[Vector]:
-        """For each sequence, (T, K) probabilities of its labels under P(y) ∝ exp(S(y)/ε_y).
-
-        At ε_y = 0 all the probability is on the predicted labelling.
-        """
-        data, _, unary = self._node_scores(X)
-        if self.epsilon_y == 0:
-            return np.split(np.eye(len(self.classes_))[self._decode(data, unary)[0]], data.offsets[1:-1])
+    def _marginals(self, data: Sequences, unary: Floats, temperature: float) -> Vector:
         offsets, shares = frozen(data.offsets, np.int64), frozen(np.ones(len(data)), np.float64)
-        forward_backward(unary, offsets, shares, self.transitions_, float(self.epsilon_y))
-        return np.split(unary / unary.sum(axis=1, dtype=np.float64, keepdims=True), offsets[1:-1])
+        forward_backward(unary, offsets, shares, self.transitions_, temperature)
+        return unary / unary.sum(axis=1, dtype=np.float64, keepdims=True)

@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError
 from lspray.estimators.arguments import GraphArguments, generator_of, setting_of
-from lspray.estimators.common import encode_labels, record, train
+from lspray.estimators.common import Retry, centred, conclude, encode_labels, train
 from lspray.estimators.graph_input import is_matrix, label_matrix, pack_graphs, pack_matrix
-from lspray.estimators.structured import NodeLabeller, by_label, state_scores
+from lspray.estimators.structured import NodeLabeller, Posing, by_label, retry_of, state_scores
 from lspray.estimators.weights import shares_of
 from lspray.learners.cccp import Descent
 from lspray.learners.hinge import hinge_cccp
@@ -21,6 +21,7 @@ from lspray.models.graph.problem import GraphProblem, RootedEdges
 from lspray.models.inputs import Graphs, Index, Sequences
 from lspray.models.nodes.problem import label_scores
 from lspray.models.nodes.rows import Floats
+from lspray.models.rescaled import Scaling, is_ill_scaled
 from lspray.models.setting import Setting
 
 COLD_ITER = 1000  # prediction has no messages to start from
@@ -69,9 +70,13 @@ class GraphCRF(GraphArguments, NodeLabeller):
         data = pack_matrix(X)
         classes, labels = encode_labels(label_matrix(y, len(data)).ravel())
         shares, shape = shares_of(sample_weight, len(data)), (self.hidden_states, len(classes))
-        problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), self.fit_intercept)
-        start = problem.multi_label_start(data.rows, generator_of(self.random_state))
-        coef, intercept = by_label(problem.rows, self._train(problem, setting_of(self), start), len(classes))
+
+        def pose(data: Any, intercept: bool) -> tuple[GraphProblem, Vector]:
+            problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), intercept)
+            return problem, problem.multi_label_start(data.rows, generator_of(self.random_state))
+
+        problem, w = self._train(data, pose)
+        coef, intercept = by_label(problem.rows, w, len(classes))
         axes = (len(classes), self.n_outputs_) + (() if problem.convex else (self.hidden_states,))
         self.coef_ = coef.reshape(*axes, -1).swapaxes(0, 1).copy()
         self.intercept_ = intercept.reshape(axes).swapaxes(0, 1).copy()
@@ -91,26 +96,47 @@ class GraphCRF(GraphArguments, NodeLabeller):
         data, labels, _, (_, n_labels), *_ = arguments
         return GraphProblem(self._decoders(data, len(labels), n_labels, self.inference_iter), *arguments)
 
-    def _train(self, problem: GraphProblem, setting: Setting, start: Vector) -> Vector:
-        w = self._train_submodular(problem, setting, start) if self.submodular else train(self, problem, setting, start)
+    def _train(self, data: Any, pose: Posing) -> tuple[GraphProblem, Vector]:
+        (problem, start), setting = pose(data, self.fit_intercept), setting_of(self)
+        retry = self._retry(data, pose, problem.n_labels)
+        if self.submodular:
+            w = self._train_submodular(problem, setting, start, retry)
+        else:
+            w = train(self, problem, setting, start, retry=retry)
         weights = w[problem.rows.size :].reshape(problem.decoders.batch.weight_shape)
         self.edge_coef_ = weights[:, :, None] * np.eye(problem.n_labels) if self.submodular else weights.copy()
         nodes_per_row = len(problem.labels) // problem.rows.n_rows
         self.n_outputs_ = nodes_per_row if nodes_per_row > 1 else 0
-        return w
+        return problem, w
 
-    def _train_submodular(self, problem: GraphProblem, setting: Setting, start: Vector) -> Vector:
+    def _retry(self, data: Any, pose: Posing, n_labels: int) -> Retry | None:
+        edges, spreads = getattr(data, "edge_features", None), np.ones(1)
+        if edges is not None and is_ill_scaled(edges):
+            spreads = np.repeat(Scaling.of(edges).sizes, n_labels if self.submodular else n_labels**2)
+        elif not is_ill_scaled(data.rows):
+            return None
+
+        def pose_rooted(data: Any, intercept: bool) -> tuple[Any, Vector]:
+            problem, start = pose(data, intercept)
+            start[problem.rows.size :] = 0.5
+            return RootedEdges(problem, float(self.C)), start
+
+        return (
+            retry_of(self, data, pose_rooted, spreads**0.5) if self.submodular else retry_of(self, data, pose, spreads)
+        )
+
+    def _train_submodular(self, problem: GraphProblem, setting: Setting, start: Vector, retry: Retry | None) -> Vector:
         C, max_iter, passes = float(self.C), int(self.max_iter), 0
         rooted = RootedEdges(problem, C)
         if self.solver == "paper" or setting.epsilon_y > 0 or not (problem.convex or setting.is_max):
-            return rooted.weights(train(self, rooted, setting, rooted.start(start)))
+            return rooted.weights(train(self, rooted, setting, rooted.start(start), retry=retry))
         if not problem.convex:
             continued = Descent(rooted, setting, C, rooted.start(start), max_iter).solution(False)
             start, passes = rooted.weights(continued.w), continued.n_passes
         edges, rng = np.arange(problem.rows.size, problem.size), generator_of(self.random_state)
         fit = hinge_cccp(problem, setting, C, start, self.learner, float(self.tol), max_iter, rng, edges)
-        record(self, fit._replace(n_passes=passes + fit.n_passes))
-        return fit.w
+        w = conclude(self, fit._replace(n_passes=passes + fit.n_passes), setting, retry)
+        return w if w is fit.w else rooted.weights(w)
 
     def _node_scores(self, X: Any) -> tuple[Any, Floats, Floats]:
         check_is_fitted(self, "coef_")
@@ -119,8 +145,8 @@ class GraphCRF(GraphArguments, NodeLabeller):
             raise InputError(f"X must be {form}, as it was when the model was fitted")
         if not self.n_outputs_:
             return super()._node_scores(X)
-        data, K = pack_matrix(X, self.coef_.shape[-1]), len(self.classes_)
-        scores = state_scores(data, self.coef_.swapaxes(0, 1), self.intercept_.swapaxes(0, 1).reshape(K, -1))
+        (data, intercept), K = centred(self, pack_matrix(X, self.coef_.shape[-1])), len(self.classes_)
+        scores = state_scores(data, self.coef_.swapaxes(0, 1), intercept.swapaxes(0, 1).reshape(K, -1))
         scores = scores.reshape(len(data) * self.n_outputs_, -1, K)
         return Sequences(data.rows, self.n_outputs_ * data.offsets), scores, label_scores(scores, setting_of(self))
 
@@ -148,18 +174,13 @@ class GraphCRF(GraphArguments, NodeLabeller):
         """For each node, the best hidden state of its predicted label."""
         return self._shaped(super().predict_latent(X))
 
-    def predict_marginals(self, X: Any) -> Any:
-        """For each example, (T, K) probabilities of its labels under P(y) ∝ exp(S(y)/ε_y), as exact as training was.
-
-        At ε_y = 0 all the probability is on the predicted labelling.
-        """
-        data, _, unary = self._node_scores(X)
+    def _marginals(self, data: Sequences, unary: Floats, temperature: float) -> Vector:
         decoders, weights = self._fitted_edges(data, unary)
-        if self.epsilon_y == 0:
-            marginals = np.eye(len(self.classes_))[decode(decoders, unary, weights)[0]]
-        else:
-            marginals = expect(decoders, unary, weights, self.epsilon_y, np.zeros(len(data)))[1]
-        return self._shaped(np.split(marginals, data.offsets[1:-1]))
+        return expect(decoders, unary, weights, temperature, np.zeros(len(data)))[1]
+
+    def predict_marginals(self, X: Any) -> Any:
+        """For each example, (T, K) probabilities of its labels; (n, L, K) for multi-label data."""
+        return self._shaped(super().predict_marginals(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of nodes that get the right label. A node has its example's weight."""

@@ -10,7 +10,7 @@ from lspray.errors import InputError
 from lspray.estimators import common
 from lspray.estimators.arguments import HiddenChainArguments, setting_of
 from lspray.estimators.sequences import pack
-from lspray.estimators.structured import by_label, start_of, state_scores
+from lspray.estimators.structured import by_label, retry_of, start_of, state_scores
 from lspray.estimators.weights import class_weights, costs_of, shares_of
 from lspray.models.base import Vector
 from lspray.models.hidden_chain.passes import over_paths
@@ -18,6 +18,7 @@ from lspray.models.hidden_chain.problem import HiddenChainProblem, best_paths
 from lspray.models.inputs import Index
 from lspray.models.nodes.rows import Floats, frozen
 from lspray.models.nodes.secant import Mix
+from lspray.models.rescaled import is_ill_scaled
 
 
 class HiddenChainClassifier(HiddenChainArguments, common.ScoringClassifier):
@@ -69,9 +70,15 @@ class HiddenChainClassifier(HiddenChainArguments, common.ScoringClassifier):
         shares = shares_of(sample_weight, len(data))
         shares *= class_weights(self.class_weight, classes, labels, shares)[labels]
         costs = costs_of(self.loss, self.cost_matrix, len(classes))
-        problem = HiddenChainProblem(data, labels, shares, costs, self.hidden_states, self.fit_intercept)
-        start = start_of(problem, data, np.repeat(labels, np.diff(data.offsets)), len(classes), self.random_state)
-        w = common.train(self, problem, setting_of(self), start)
+
+        def pose(data: Any, intercept: bool) -> tuple[HiddenChainProblem, Vector]:
+            problem = HiddenChainProblem(data, labels, shares, costs, self.hidden_states, intercept)
+            of_rows = np.repeat(labels, np.diff(data.offsets))
+            return problem, start_of(problem, data, of_rows, len(classes), self.random_state)
+
+        problem, start = pose(data, self.fit_intercept)
+        retry = retry_of(self, data, pose) if is_ill_scaled(data.rows) else None
+        w = common.train(self, problem, setting_of(self), start, retry=retry)
         self.coef_, self.intercept_ = by_label(problem.rows, w, len(classes))
         self.transitions_ = w[problem.rows.size :].reshape(problem.hidden, problem.hidden, -1).transpose(2, 0, 1).copy()
         self.classes_, self.n_features_in_ = classes, data.rows.shape[1]
@@ -79,8 +86,8 @@ class HiddenChainClassifier(HiddenChainArguments, common.ScoringClassifier):
 
     def _scores(self, X: Any) -> tuple[Floats, Index, Vector]:
         check_is_fitted(self, "coef_")
-        data = pack(X, self.coef_.shape[-1])
-        scores = state_scores(data, self.coef_, self.intercept_)
+        data, intercept = common.centred(self, pack(X, self.coef_.shape[-1]))
+        scores = state_scores(data, self.coef_, intercept)
         return scores, frozen(data.offsets, np.int64), self.transitions_.transpose(1, 2, 0)
 
     def class_scores(self, X: Any) -> Vector:

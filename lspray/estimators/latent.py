@@ -1,6 +1,7 @@
 """Classification with a hidden choice among candidates."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, Self
 
 import joblib
@@ -16,6 +17,7 @@ from lspray.estimators.weights import class_weights, costs_of, shares_of
 from lspray.models.base import Vector
 from lspray.models.candidates.problem import CandidateProblem, score
 from lspray.models.inputs import Candidates, Index
+from lspray.models.rescaled import Rescaled, Scaling, is_ill_scaled
 
 
 class LatentClassifier(LatentArguments, common.ScoringClassifier):
@@ -83,9 +85,19 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
         learnt = np.outer(~self._is_background(), [True] * x.n_features + [self.fit_intercept])
         with ThreadPoolExecutor(n_threads) as pool:
             problem = CandidateProblem(x, labels, shares, costs, learnt, (pool, n_threads))
-            w = common.train(self, problem, setting, polish=problem.convex).reshape(learnt.shape)
+            retry = self._retry(problem) if is_ill_scaled(x.rows) else None
+            w = common.train(self, problem, setting, polish=problem.convex, retry=retry).reshape(learnt.shape)
         self.coef_, self.intercept_ = w[:, :-1].copy(), w[:, -1].copy()
         return self
+
+    def _retry(self, problem: CandidateProblem) -> common.Retry:
+        x, scaling, learnt = problem.x, Scaling.of(problem.x.rows), problem.learnt.copy()
+        learnt[:, -1] = learnt[:, 0]
+        labelled = problem.examples.labels, problem.examples.shares, problem.costs
+        standardised = CandidateProblem(replace(x, rows=scaling.applied(x.rows)), *labelled, learnt)
+        places = np.arange(learnt.size).reshape(learnt.shape)
+        rescaled = Rescaled(standardised, scaling.tiled(x.parts), places, self.fit_intercept, float(self.C))
+        return common.Retry(rescaled, np.zeros(learnt.size))
 
     def class_scores(self, X: Any) -> Vector:
         """S, (n, K)."""
@@ -99,8 +111,8 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
 
     def _score(self, X: Any, choose: bool = False) -> tuple[Vector, Index]:
         check_is_fitted(self, "coef_")
-        x = self._candidates(X, reset=False)
-        return score(x, np.column_stack([self.coef_, self.intercept_]), setting_of(self), choose)
+        x, intercept = common.centred(self, self._candidates(X, reset=False))
+        return score(x, np.column_stack([self.coef_, intercept]), setting_of(self), choose)
 
     def _candidates(self, X: Any, reset: bool) -> Candidates:
         x = as_candidates(X)

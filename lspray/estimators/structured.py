@@ -1,6 +1,8 @@
 """What the estimators with node scores share: weights per label and hidden state, and a labelling per example."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError
 from lspray.estimators.arguments import ChainArguments, generator_of, setting_of
-from lspray.estimators.common import encode_labels
+from lspray.estimators.common import Retry, centred, encode_labels
 from lspray.estimators.sequences import flat_labels
 from lspray.estimators.weights import shares_of
 from lspray.models.base import Vector
@@ -18,7 +20,12 @@ from lspray.models.inputs import Index, Sequences
 from lspray.models.nodes.problem import NodeProblem, label_scores
 from lspray.models.nodes.rows import Floats, Rows, all_scores, rows_of, unpack
 from lspray.models.nodes.start import clustered_start
-from lspray.models.setting import Setting
+from lspray.models.rescaled import Rescaled, Scaling
+
+Posing = Callable[[Any, bool], tuple[Any, Vector]]
+"""From the examples, and whether to learn intercepts: the problem and its start."""
+
+_COLDEST, _RAREST = 0.25, 1e-12  # marginals at a lower temperature round to 0 and 1
 
 
 def start_of(problem: Any, data: Sequences, labels: Index, n_labels: int, random_state: Any) -> Vector:
@@ -27,6 +34,14 @@ def start_of(problem: Any, data: Sequences, labels: Index, n_labels: int, random
         return np.zeros(problem.size)
     counted = np.where(np.repeat(problem.shares > 0, np.diff(data.offsets)), labels, -1)
     return clustered_start(data.rows, counted, problem.rows, n_labels, problem.size, generator_of(random_state))
+
+
+def retry_of(estimator: Any, data: Sequences, pose: Posing, edge_spreads: Any = 1) -> Retry:
+    """The problem of `pose` on a standardised copy of `data`."""
+    scaling = Scaling.of(data.rows)
+    problem, start = pose(replace(data, rows=scaling.applied(data.rows)), True)
+    places = np.column_stack(unpack(problem.rows, np.arange(float(problem.size)))).astype(np.int64)
+    return Retry(Rescaled(problem, scaling, places, estimator.fit_intercept, float(estimator.C), edge_spreads), start)
 
 
 def by_label(rows: Rows, w: Vector, n_labels: int) -> tuple[Vector, Vector]:
@@ -58,8 +73,12 @@ class NodeLabeller(ChainArguments, BaseEstimator, ABC):
         """The problem, from the arguments of `NodeProblem`."""
 
     @abstractmethod
-    def _train(self, problem: Any, setting: Setting, start: Vector) -> Vector:
-        """Fit, keep the edge weights as attributes, and return all the flat weights."""
+    def _train(self, data: Any, pose: Posing) -> tuple[NodeProblem, Vector]:
+        """Fit, keep the edge weights as attributes, and return the problem and all the flat weights."""
+
+    @abstractmethod
+    def _marginals(self, data: Any, unary: Floats, temperature: float) -> Vector:
+        """(R, K) under P(y) ∝ exp(S(y)/temperature). `unary` may be overwritten."""
 
     @abstractmethod
     def _decode(self, data: Any, unary: Floats) -> tuple[Index, Vector]:
@@ -68,12 +87,16 @@ class NodeLabeller(ChainArguments, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Learn from examples `X` and their labellings `y`. `sample_weight` has one number per example."""
         self.check_arguments()
-        data, setting = self._pack(X), setting_of(self)
+        data = self._pack(X)
         classes, labels = encode_labels(flat_labels(y, data.offsets))
         shares, shape = shares_of(sample_weight, len(data)), (self.hidden_states, len(classes))
-        problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), self.fit_intercept)
-        start = start_of(problem, data, labels, len(classes), self.random_state)
-        coef, intercept = by_label(problem.rows, self._train(problem, setting, start), len(classes))
+
+        def pose(data: Any, intercept: bool) -> tuple[NodeProblem, Vector]:
+            problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), intercept)
+            return problem, start_of(problem, data, labels, len(classes), self.random_state)
+
+        problem, w = self._train(data, pose)
+        coef, intercept = by_label(problem.rows, w, len(classes))
         self.coef_, self.intercept_ = (coef[:, 0], intercept[:, 0]) if problem.convex else (coef, intercept)
         self.classes_, self.n_features_in_ = classes, data.rows.shape[1]
         return self
@@ -81,8 +104,8 @@ class NodeLabeller(ChainArguments, BaseEstimator, ABC):
     def _node_scores(self, X: Any) -> tuple[Any, Floats, Floats]:
         """The packed examples, their (R, H, K) state scores and their (R, K) label scores."""
         check_is_fitted(self, "coef_")
-        data = self._pack(X, self.coef_.shape[-1])
-        scores = state_scores(data, self.coef_, self.intercept_)
+        data, intercept = centred(self, self._pack(X, self.coef_.shape[-1]))
+        scores = state_scores(data, self.coef_, intercept)
         return data, scores, label_scores(scores, setting_of(self))
 
     def predict(self, X: Any) -> list[NDArray[Any]]:
@@ -96,6 +119,21 @@ class NodeLabeller(ChainArguments, BaseEstimator, ABC):
         data, scores, unary = self._node_scores(X)
         labels = self._decode(data, unary)[0]
         return np.split(scores[np.arange(len(labels)), :, labels].argmax(axis=1), data.offsets[1:-1])
+
+    def predict_marginals(self, X: Any) -> list[Vector]:
+        """For each example, (T, K) probabilities of its labels under P(y) ∝ exp(S(y)/ε_y), as exact as training was.
+
+        At ε_y = 0 all the probability is on the predicted labelling.
+        """
+        data, _, unary = self._node_scores(X)
+        if self.epsilon_y == 0:
+            return np.split(np.eye(len(self.classes_))[self._decode(data, unary)[0]], data.offsets[1:-1])
+        return np.split(self._marginals(data, unary, float(self.epsilon_y)), data.offsets[1:-1])
+
+    def position_scores(self, X: Any) -> Vector:
+        """(all nodes, K) finite log marginals. Their temperature is ε_y, but at least 0.25, so that they rank."""
+        data, _, unary = self._node_scores(X)
+        return np.log(np.maximum(self._marginals(data, unary, max(float(self.epsilon_y), _COLDEST)), _RAREST))
 
     def output_scores(self, X: Any) -> Vector:
         """(n,) the S of each predicted labelling."""

@@ -158,7 +158,7 @@ class RootedEdges:
 
     def __init__(self, problem: GraphProblem, C: float) -> None:
         self.problem, self.C, self.size, self.convex = problem, C, problem.size, problem.convex
-        self.edges = slice(problem.rows.size, None)
+        self.rows, self.edges = problem.rows, slice(problem.rows.size, None)
 
     def start(self, w: Vector) -> Vector:
         """`w` with roots away from 0, where their gradient vanishes."""

@@ -48,10 +48,9 @@ class Members(Trained):
         return Predictions(np.concatenate(labels) if isinstance(labels, list) else labels.ravel())
 
     def scores(self, examples: Examples) -> Any:
-        if not hasattr(estimator := self.members[0].estimator, "predict_marginals"):
+        if not hasattr(estimator := self.members[0].estimator, "position_scores"):
             return super().scores(examples)
-        marginals = np.concatenate(list(estimator.predict_marginals(examples.X)))
-        return by_code(np.log(marginals + 1e-9), estimator.classes_)
+        return by_code(estimator.position_scores(examples.X), estimator.classes_)
 
     def decode(self, examples: Examples) -> Decoded:
         (estimator, pair), X = self.members[0], examples.X
