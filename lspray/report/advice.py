@@ -1,24 +1,29 @@
 """What the reader should know before trusting a result."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lspray.report.wording import Record, counted, has_conditions, value_text
+from lspray.report.cells import guard, guard_notice
+from lspray.report.wording import Record, conditions, counted, has_conditions, methods, value_text
 from lspray.stats.results import Failure, Result, Results
 
 # A winner in this share of a continuous range, at either end, is at its edge.
 _MARGIN = 0.05
 # Numbers that are names, with no order to extend.
 _UNORDERED = {"background_class", "random_state"}
-_LEAST = {"hidden_states": 1, "components": 1}
+_LEAST = dict.fromkeys(["hidden_states", "components", "n_neighbors", "min_samples_leaf", "max_depth"], 1)
+_MOST = dict.fromkeys(["max_features", "subsample", "l1_ratio"], 1)
 
 
 def warnings(results: Results) -> list[str]:
     def place(entry: Result | Failure) -> str:
         return f"{entry['method']} ({entry['condition']})" if has_conditions(results) else entry["method"]
 
-    found = [f"{place(failure)} has no usable trial: {failure['error']}" for failure in results["failures"]]
+    found = [
+        f"{place(failure)} has no usable trial: {failure['error'].removeprefix('no usable trial: ')}"
+        for failure in results["failures"]
+    ]
     for result in results["results"]:
         if at_edge := list(edges(result)):
             found.append(f"{place(result)} chose a setting at the edge of its range: {'; '.join(at_edge)}.")
@@ -26,21 +31,40 @@ def warnings(results: Results) -> list[str]:
         found.append(f"{counted(failed, 'trial')} failed; the error column of fits.csv says why.")
     if results["unconverged"]:
         found.append(f"{counted(results['unconverged'], 'fit')} did not converge; a higher max_iter may help.")
+    classes = [str(name) for own in results.get("conditions", {}).values() for name in own["classes"]]
+    if guarded := {name for name in (*classes, *methods(results), *conditions(results)) if guard(name) != name}:
+        found.append(guard_notice(guarded))
     return found
+
+
+def tied_values(scored: Iterable[tuple[Record, float]]) -> dict[str, list[Any]]:
+    """From one search's complete trials, as (setting, loss): each parameter's values that tie for the lowest loss."""
+    scored = list(scored)
+    lowest = min((loss for _, loss in scored), default=0)
+    values: dict[str, list[Any]] = {}
+    for params, loss in scored:
+        for name, value in params.items() if math.isclose(loss, lowest, rel_tol=1e-9) else ():
+            if value not in values.setdefault(name, []):
+                values[name].append(value)
+    return {name: tied for name, tied in values.items() if len(tied) > 1}
 
 
 def edges(result: Result) -> Iterator[str]:
     """The ends of ranges at which the final model, or at least half of the outer splits, found their winner.
 
-    Of a range's two ends, only the one with more winners is named. The final model breaks a tie.
+    Of a range's two ends, only the one with more winners is named. The final model breaks a tie. A winner does
+    not count if a value away from that end scored as well.
     """
-    splits, final = result["params"], result["final_params"] or {}
+    splits, settings = result["params"], [*result["params"], result["final_params"] or {}]
+    ties = result.get("ties") or [{}] * len(settings)
     for name, space in result["space"].items():
+        winners = [tied.get(name) or [params.get(name)] for params, tied in zip(settings, ties, strict=True)]
         found = []
         for direction, end in _open_ends(name, space):
-            hits = sum(_at(params.get(name), end, space) for params in splits)
+            *in_splits, in_final = (all(_at(value, end, space) for value in values) for values in winners)
+            hits = sum(in_splits)
             where = [f"{hits} of {len(splits)} splits"] if hits and len(splits) > 1 else []
-            if in_final := _at(final.get(name), end, space):
+            if in_final:
                 where.append("the final model")
             if in_final or 2 * hits >= len(splits):
                 evidence = f" ({' and '.join(where)})" if len(splits) > 1 else ""
@@ -57,7 +81,7 @@ def _open_ends(name: str, space: Record) -> Iterator[tuple[str, float]]:
         return
     if min(numbers) > _LEAST.get(name, 0):
         yield "below", min(numbers)
-    if max(numbers) < math.inf:
+    if max(numbers) not in (math.inf, _MOST.get(name)):
         yield "above", max(numbers)
 
 

@@ -1,38 +1,65 @@
 """CSV that a spreadsheet opens without running any of it.
 
-Text that would be read as a formula gets a leading apostrophe, and so does text that already looks guarded, which
-makes `unguard` an exact inverse. Numbers are left alone, whether given as numbers or as text such as "+1".
+Text that would be computed as a formula gets a leading apostrophe, and so does text that already looks guarded, which
+makes `unguard` an exact inverse. Numbers are left alone, and so are signs and signed words, such as "+" and "-ve".
 """
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
 from lspray.support.files import replacing
 
-_FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
+_OPENS_FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
 _NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf)")
+# With no other characters than these, a formula can call nothing. It can still read a cell, or do a sum.
+_WORDS = re.compile(r"=|[\w .,%/+\-@]*")
+_COMPUTED = re.compile(r"\b(?:[a-z]{1,3}\d+|r\d*c\d*|true|false)\b|\d[ .%]*[+\-/][ +\-.]*\d|[+-] *[+-][ .]*\d", re.I)
 
 
 def guard(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    inert = not _may_be_guarded(text) or (_WORDS.fullmatch(text) and not _COMPUTED.search(text))
+    return text if inert else f"'{text}"
 
 
 def unguard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and guard(cell[1:]) == cell else cell
+    """It also reads the files of release 0.1.0, which guarded signs and signed words."""
+    return cell[1:] if cell.startswith("'") and _may_be_guarded(cell[1:]) else cell
 
 
-def write_csv(target: str | PathLike[str] | IO[str], header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> None:
-    """Write to an open text file, or replace the file at a path in one step. None is an empty cell."""
+def guard_notice(guarded: Collection[str]) -> str:
+    """What to tell the user about the texts that `write_csv` guarded."""
+    shown = ", ".join(repr(text[:40]) for text in sorted(guarded)[:3])
+    more = f" and {len(guarded) - 3:,} more" if len(guarded) > 3 else ""
+    return (
+        f"CSV output puts an apostrophe before text that a spreadsheet would run as a formula: {shown}{more}. "
+        "lspray.report.cells.read_csv reads it back unchanged."
+    )
+
+
+def write_csv(target: str | PathLike[str] | IO[str], header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> set[str]:
+    """Write to an open text file, or replace the file at a path in one step. Returns the texts that were guarded.
+
+    None is an empty cell.
+    """
     if isinstance(target, str | PathLike):
         with replacing(Path(target)) as file:
             return write_csv(file, header, rows)
+    guarded = set()
+
+    def cell(value: Any) -> str:
+        text = "" if value is None else str(value)
+        if (written := guard(text)) is not text:
+            guarded.add(text)
+        return written
+
     writer = csv.writer(_UnixLines(target))
-    writer.writerow(map(_cell, header))
-    writer.writerows(map(_cell, row) for row in rows)
+    writer.writerow(map(cell, header))
+    writer.writerows(map(cell, row) for row in rows)
+    return guarded
 
 
 def read_csv(path: str | PathLike[str]) -> Iterator[dict[str, str]]:
@@ -44,8 +71,8 @@ def read_csv(path: str | PathLike[str]) -> Iterator[dict[str, str]]:
             yield dict(zip(header, map(unguard, row), strict=True))
 
 
-def _cell(value: Any) -> str:
-    return "" if value is None else guard(str(value))
+def _may_be_guarded(text: str) -> bool:
+    return bool(_OPENS_FORMULA.match(text)) and not _NUMBER.fullmatch(text)
 
 
 class _UnixLines:

@@ -1,18 +1,16 @@
 """report.html and tables/, from a sweep's results.json and fits.csv."""
 
-import csv
-import json
-import threading
 from collections import Counter
-from importlib import import_module
 from pathlib import Path
 from statistics import median
+from typing import Any
 
-from lspray.errors import InputError
 from lspray.report import tables, wording
-from lspray.report.advice import warnings
+from lspray.report.advice import tied_values, warnings
 from lspray.report.cells import write_csv
+from lspray.report.folder import mismatch, read_results, reading
 from lspray.report.markup import latex, markdown
+from lspray.report.startup import keep_to_cache
 from lspray.report.tables import Cell, Table
 from lspray.report.trials import TrialRow, read_trials
 from lspray.report.wording import LossFormat, Record, under
@@ -20,40 +18,41 @@ from lspray.stats.results import Results
 from lspray.support.files import write_whole
 from lspray.support.resources import resource
 
-_FORMAT = 1
+
+def write_report(folder: Path, out: Path | None = None) -> Path:
+    """Write report.html and tables/ from the sweep in `folder`, there or in `out`. Returns the page's path."""
+    folder, out = Path(folder), Path(out or folder)
+    results = read_results(folder)
+    with reading(folder / "fits.csv"):
+        trials = read_trials(folder / "fits.csv", results)
+    _add_ties(results, trials)
+    keep_to_cache()
+    _write_tables(out / "tables", results)
+    write_whole(out / "report.html", _render(results, trials, mismatch(folder, results)))
+    return out / "report.html"
 
 
-def write_report(folder: Path) -> Path:
-    """Write report.html and tables/ beside the results.json and fits.csv in `folder`. Returns the page's path."""
-    folder = Path(folder)
-    results, trials = _read(folder)
-    _write_tables(folder / "tables", results)
-    write_whole(folder / "report.html", _render(results, trials))
-    return folder / "report.html"
+def render_brief(results: Results) -> str:
+    """The verdicts and main tables, as HTML to put in another page."""
+    named = wording.has_conditions(results)
+    parts = [
+        (v["condition"] if named else "", v["sentence"], [tables.brief_table(results, v["condition"])])
+        for v in results["verdicts"]
+    ]
+    return _filled("report_brief.html", name=results["name"], parts=parts, warnings=warnings(results))
 
 
-def prepare_report() -> None:
-    """Import matplotlib in a thread, so that a `write_report` after other work need not wait for it."""
-    threading.Thread(target=import_module, args=["lspray.report.figures"], name="import matplotlib").start()
-
-
-def _read(folder: Path) -> tuple[Results, dict[str, list[TrialRow]]]:
-    path = folder / "results.json"
-    try:
-        results = json.loads(path.read_bytes())
-        if (version := results["format"]) == _FORMAT:
-            path = folder / "fits.csv"
-            return results, read_trials(path, results)
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist; run the sweep to its end first") from None
-    except (ValueError, KeyError, TypeError, csv.Error) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is not as lspray wrote it ({cause}); run the sweep again to restore it") from error
-    raise InputError(f"{path} has format {version}, but this lspray reads format {_FORMAT}; upgrade lspray")
+def _add_ties(results: Results, trials: dict[str, list[TrialRow]]) -> None:
+    """Results of release 0.1.0 do not list them."""
+    for result in results["results"]:
+        if "ties" not in result:
+            own = [t for t in trials.get(result["condition"], []) if t.method == result["method"] and t.complete]
+            searches = [*range(len(result["params"])), min((t.outer for t in own), default=0)]
+            result["ties"] = [tied_values((t.params, t.loss) for t in own if t.outer == outer) for outer in searches]
 
 
 def _write_tables(folder: Path, results: Results) -> None:
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     conditions = [verdict["condition"] for verdict in results["verdicts"]]
     laid_out = {
         "losses": [tables.loss_table(results)],
@@ -66,7 +65,7 @@ def _write_tables(folder: Path, results: Results) -> None:
         write_whole(folder / f"{name}.tex", "\n".join(map(latex, laid_out[name])))
 
 
-def _render(results: Results, trials: dict[str, list[TrialRow]]) -> str:
+def _filled(template: str, **values: Any) -> str:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
@@ -77,9 +76,15 @@ def _render(results: Results, trials: dict[str, list[TrialRow]]) -> str:
         lstrip_blocks=True,
         finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
+    return environment.get_template(template).render(values)
+
+
+def _render(results: Results, trials: dict[str, list[TrialRow]], stale: str | None) -> str:
     tried = [trial.method for group in trials.values() for trial in group]
     colour = {method: f"c{i % 10}" for i, method in enumerate(dict.fromkeys([*wording.methods(results), *tried]))}
-    return environment.get_template("report.html").render(
+    return _filled(
+        "report.html",
+        stale=stale,
         results=results,
         named=wording.has_conditions(results),
         protocol=wording.protocol_text(results["protocol"]),

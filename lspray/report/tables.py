@@ -1,7 +1,6 @@
 """The three tables: losses, p-values and chosen settings. Cells are plain text, to be escaped by each format."""
 
 from collections.abc import Iterator
-from operator import itemgetter
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -123,7 +122,8 @@ def rivals_table(tests: list[PairTest], verdict: Verdict) -> Table:
         adjusted = Cell(p_text(found[rival, decisive]["p_holm"]), rival in verdict["beats"])
         rows.append([Cell(rival), raw[0], adjusted, *raw[1:]])
     header = ["method", decisive, f"{decisive}, Holm", *order[1:]]
-    caption = f"p that {verdict['best']} beats each method, by test (descriptive only: {', '.join(order[1:])})"
+    caption = f"p that {verdict['best']} beats each method, by test"
+    caption += f" (descriptive only: {', '.join(order[1:])})" if order[1:] else ""
     return Table(caption, header, rows)
 
 
@@ -147,7 +147,7 @@ def records(results: Results) -> dict[str, tuple[list[str], list[list[Any]]]]:
     """The same three tables for programs: a header and rows, with losses as fractions at full precision."""
     entries, names = results["results"], _parameters(results["results"])
     losses = [[r["condition"], r["method"], results["metric"], r["mean"], r["sem"]] for r in entries]
-    test_columns = ["condition", "test", "a", "b", "p", "p_holm"]
+    test_columns = ["condition", "test", "a", "b", "p", "p_holm", "difference", "low", "high"]
     settings = [
         [r["condition"], r["method"], split, *(_exact(params[n]) if n in params else "" for n in names), *figures]
         for r in entries
@@ -155,7 +155,7 @@ def records(results: Results) -> dict[str, tuple[list[str], list[list[Any]]]]:
     ]
     return {
         "losses": (["condition", "method", "metric", "mean", "sem"], losses),
-        "p_values": (test_columns, [list(itemgetter(*test_columns)(row)) for row in results["tests"]]),
+        "p_values": (test_columns, [list(map(row.get, test_columns)) for row in results["tests"]]),
         "settings": (["condition", "method", "split", *names, "validation_loss", "test_loss"], settings),
     }
 

@@ -6,11 +6,37 @@ A t statistic needs some spread. With none, p is the exact chance of so one-side
 import math
 import sys
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 # Relative to the largest loss, anything smaller is rounding: 0.3 − 0.2 and 0.2 − 0.1 are one difference.
 _ROUNDING = 1e-12
+
+
+class Difference(NamedTuple):
+    """The mean of x − y, its standard error and degrees of freedom, and the p-value.
+
+    With no spread, `error` is 0 and `chance` is that of so one-sided an outcome.
+    """
+
+    mean: float
+    error: float
+    freedom: float
+    p: float
+    chance: float = 0.5
+
+
+def mean_of(x: np.ndarray) -> float:
+    """It cannot overflow, and the mean of equal values is that value."""
+    return float(x[0] if x.min() == x.max() else np.sum(x / len(x)))
+
+
+def critical_t(level: float, freedom: float) -> float:
+    """The t statistic whose one-sided p is `level`."""
+    from scipy.special import ndtri, stdtrit
+
+    return -float(ndtri(level) if math.isinf(freedom) else stdtrit(freedom, level))
 
 
 def sem(losses: Sequence[float] | np.ndarray) -> float:
@@ -23,25 +49,32 @@ def sem(losses: Sequence[float] | np.ndarray) -> float:
 
 
 def welch(x: np.ndarray, y: np.ndarray) -> float:
-    """Welch's unpaired t-test, with Satterthwaite's degrees of freedom."""
-    if min(len(x), len(y)) < 2:
-        return 0.5
-    x, y = _rescaled(x, y)
-    difference = float(x.mean() - y.mean())
-    if max(np.ptp(x), np.ptp(y)) <= _ROUNDING:
-        return _exact(difference, 1 / math.comb(len(x) + len(y), len(x)))
-    vx, vy = sem(x) ** 2, sem(y) ** 2
-    freedom = (vx + vy) ** 2 / (vx**2 / (len(x) - 1) + vy**2 / (len(y) - 1))
-    return _student(difference, vx + vy, freedom)
+    return unpaired_difference(x, y).p
 
 
 def paired(x: np.ndarray, y: np.ndarray, test_train_ratio: float = 0.0) -> float:
+    return paired_difference(x, y, test_train_ratio).p
+
+
+def unpaired_difference(x: np.ndarray, y: np.ndarray) -> Difference:
+    """Welch's unpaired t-test, with Satterthwaite's degrees of freedom."""
+    scale, (x, y) = _scale(x, y), _rescaled(x, y)
+    difference = float(x.mean() - y.mean())
+    if min(len(x), len(y)) < 2:
+        return _exact(difference, 0.5, scale)
+    if max(np.ptp(x), np.ptp(y)) <= _ROUNDING:
+        return _exact(difference, 1 / math.comb(len(x) + len(y), len(x)), scale)
+    vx, vy = sem(x) ** 2, sem(y) ** 2
+    freedom = (vx + vy) ** 2 / (vx**2 / (len(x) - 1) + vy**2 / (len(y) - 1))
+    return _student(difference, vx + vy, freedom, scale)
+
+
+def paired_difference(x: np.ndarray, y: np.ndarray, test_train_ratio: float = 0.0) -> Difference:
     """The paired t-test; given a ratio, with Nadeau and Bengio's allowance for overlapping training sets."""
-    x, y = _rescaled(x, y)
-    d, n = x - y, len(x)
+    scale, d, n = _scale(x, y), np.subtract(*_rescaled(x, y)), len(x)
     if np.ptp(d) <= _ROUNDING:
-        return _exact(float(d.mean()), 0.5**n)
-    return _student(float(d.mean()), float(d.var(ddof=1)) * (1 / n + test_train_ratio), n - 1)
+        return _exact(float(d.mean()), 0.5**n, scale)
+    return _student(float(d.mean()), float(d.var(ddof=1)) * (1 / n + test_train_ratio), n - 1, scale)
 
 
 def identical(x: np.ndarray, y: np.ndarray) -> bool:
@@ -60,20 +93,27 @@ def holm(p: Sequence[float]) -> list[float]:
     return np.minimum(stepped, 1.0)[np.argsort(order)].tolist()
 
 
+def _scale(x: np.ndarray, y: np.ndarray) -> float:
+    return float(max(np.abs(x).max(), np.abs(y).max())) or 1.0
+
+
 def _rescaled(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    scale = max(np.abs(x).max(), np.abs(y).max()) or 1.0
+    scale = _scale(x, y)
     return x / scale, y / scale
 
 
-def _student(difference: float, variance: float, freedom: float) -> float:
+def _student(difference: float, variance: float, freedom: float, scale: float) -> Difference:
     from scipy.special import stdtr
 
+    error = math.sqrt(variance)
     if abs(difference) <= _ROUNDING:
-        return 0.5
-    return max(float(stdtr(freedom, difference / math.sqrt(variance))), sys.float_info.min)
+        return Difference(0.0, scale * error, freedom, 0.5)
+    p = max(float(stdtr(freedom, difference / error)), sys.float_info.min)
+    return Difference(scale * difference, scale * error, freedom, p)
 
 
-def _exact(difference: float, chance: float) -> float:
+def _exact(difference: float, chance: float, scale: float) -> Difference:
     if abs(difference) <= _ROUNDING:
-        return 0.5
-    return max(chance, sys.float_info.min) if difference < 0 else 1 - chance
+        return Difference(0.0, 0.0, 0.0, 0.5)
+    p = max(chance, sys.float_info.min) if difference < 0 else 1 - chance
+    return Difference(scale * difference, 0.0, 0.0, p, chance)

@@ -1,4 +1,4 @@
-"""The tests' names, and the sentence that says who won."""
+"""The tests' names, and the sentences that say who won."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ TEST_NAMES = {
     "paired": "paired t-test over folds",
     "welch": "Welch's t-test",
 }
+_MOST_NAMES = 6
 
 
 def sentence(test: str, lowest: Sequence[str], beats: Sequence[str], others: Sequence[str]) -> str:
@@ -30,4 +31,6 @@ def sentence(test: str, lowest: Sequence[str], beats: Sequence[str], others: Seq
 
 
 def listed(names: Sequence[str], conjunction: str = "and") -> str:
+    if len(names) > _MOST_NAMES:
+        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} others"]
     return f"{', '.join(names[:-1])} {conjunction} {names[-1]}" if len(names) > 1 else names[0]

@@ -8,10 +8,37 @@ import pytest
 
 from lspray.report.cells import guard, read_csv, write_csv
 
+FORMULAS = [
+    "=1+1",
+    "+A1",
+    "-1+2",
+    "@SUM(A1)",
+    "\t=1",
+    " =1",
+    "\r1",
+    "-1\n=2",
+    "＝1",
+    "=sum",
+    "-1 -1",
+    "--2",
+    "-ve+$B$2",
+]
 
-@pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+2", "@SUM(A1)", "\t=1", " =1", "\r1", "-", "-1\n=2", "＝1"])
+
+@pytest.mark.parametrize("text", [*FORMULAS, "-cmd|' /C calc'!A0", "+ve(1)", "+CD4", "-true"])
 def test_formulas_are_guarded(text):
-    assert guard(text) == "'" + text
+    assert write_csv(file := io.StringIO(), [text], []) == {text}
+    assert guard(text) == "'" + text and "'" + text in file.getvalue()
+
+
+@pytest.mark.parametrize("text", ["+", "-", "-ve", "+ve", "+/-", "--", "-LRB-", "@", "=", "-80C", "+ - +", "-5%", "-é"])
+def test_signs_and_signed_words_are_not(text):
+    assert write_csv(file := io.StringIO(), [text], []) == set() and file.getvalue() == text + "\n"
+
+
+def test_files_that_guarded_every_sign_are_read_back(tmp_path):
+    (tmp_path / "t.csv").write_text("label\n'-ve\n'+\n''-ve\n-1\n''-1\n'tis\n")
+    assert [row["label"] for row in read_csv(tmp_path / "t.csv")] == ["-ve", "+", "'-ve", "-1", "'-1", "'tis"]
 
 
 def test_numbers_and_ordinary_text_stay_as_they_are():
@@ -26,7 +53,7 @@ def test_any_text_is_read_back(tmp_path):
     write_csv(path, ["=text"], ([text] for text in texts))
     assert [row["=text"] for row in read_csv(path)] == texts
     with path.open(newline="", encoding="utf-8") as file:
-        assert not any(cell.lstrip().startswith(("=", "@")) for (cell,) in csv.reader(file))
+        assert not any(cell.lstrip().startswith("=") and cell != "=" for (cell,) in csv.reader(file))
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -1,3 +1,4 @@
+import json
 import re
 from html.parser import HTMLParser
 
@@ -5,8 +6,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from lspray.errors import InputError
-from lspray.report import figures, write_report
+from lspray.report import figures, shown, write_report
 from lspray.report.cells import read_csv, write_csv
+from lspray.report.folder import mismatch
 from lspray.report.markup import latex_text
 from lspray.report.trials import TrialRow, read_trials
 from lspray.report.wording import LossFormat, printable
@@ -127,6 +129,35 @@ def test_no_usable_trial_at_all(tmp_path):
     write_sweep(tmp_path, results=[], tests=[], verdicts=[], failures=[FAILURE])
     write_csv(tmp_path / "fits.csv", HEADER, [])
     assert "No method has a usable trial." in page(tmp_path).texts
+
+
+@pytest.mark.parametrize(
+    ("keyed", "change", "named"),
+    [
+        ("old", {}, "settings"),
+        ("old", {"seed": 1}, "seed"),
+        ("new", {"seed": 1}, None),
+        (None, {}, None),
+        (None, {"metric": "cost", "methods": {"lssvm": {"C": [1, 10]}}}, "metric and search space"),
+        (None, {"methods": {"lssvm": None, "uf": {}}}, "methods"),
+    ],
+)
+def test_the_record_of_another_run_is_noticed(tmp_path, keyed, change, named):
+    results = write_sweep(tmp_path, methods=["lssvm"], trials=1, **({"key": keyed} if keyed else {}))
+    sweep = {"seed": 0, "metric": "error", "methods": {"lssvm": {"C": [1, 10, 100, 1000]}}} | change
+    record = {"key": "new", "sweep": sweep, "protocol": results["protocol"], "data": results["data"]}
+    (tmp_path / "record.json").write_text(json.dumps(record))
+    notice = mismatch(tmp_path, results)
+    assert f"changed the {named}." in notice if named else notice is None
+    if named == "seed":
+        assert f" {notice}" in page(tmp_path).texts
+
+
+def test_a_notebook_shows_results_as_a_table(tmp_path):
+    results = write_sweep(tmp_path, methods=HOSTILE, trials=1)
+    table = Page(shown(results)._repr_html_())
+    assert shown(results) == results == json.loads(json.dumps(shown(results)))
+    assert "table" in table.tags and "script" not in table.tags and HOSTILE[0] in table.texts
 
 
 def test_unreadable_files_are_named(tmp_path):

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from lspray.report import markdown_summary, print_summary
-from lspray.report.advice import edges
+from lspray.report.advice import edges, tied_values, warnings
 from tests.report.made_up import HOSTILE, write_sweep
 
 GRID, RANGE = {"values": [1, 10, 100]}, {"low": 1, "high": 1000, "log": True}
@@ -67,6 +67,22 @@ def test_the_description_fits_in_an_mlflow_tag(tmp_path):
 def test_edges(space, splits, final, expected):
     result = {"space": {"C": space}, "params": [{"C": C} for C in splits], "final_params": {"C": final}}
     assert list(edges(result)) == expected
+
+
+def test_a_tie_with_a_value_inside_the_range_is_no_reason_to_widen_it():
+    def advice(*losses):
+        ties = tied_values(({"C": C, "alpha": 2}, loss) for C, loss in zip(GRID["values"], losses, strict=True))
+        return list(edges({"space": {"C": GRID}, "params": [{"C": 1}], "final_params": {"C": 1}, "ties": [ties] * 2}))
+
+    assert advice(0.3, 0.1 + 0.2, 0.4) == advice(0, 0, 0) == []
+    assert advice(0.3, 0.4, 0.4) == ["try C below 1"]
+
+
+def test_a_failure_and_a_guarded_name_are_each_told_once(tmp_path):
+    failure = {"condition": "default", "method": "=m", "error": "no usable trial: it broke"}
+    found = warnings(write_sweep(tmp_path, methods=["-ve"], trials=1, failures=[failure]))
+    assert found[0] == "=m has no usable trial: it broke"
+    assert "as a formula: '=m'." in found[-1]
 
 
 def test_importing_the_report_is_light():

@@ -30,6 +30,8 @@ def test_each_test_with_rows_paired_by_fold(run):
     welch, plain = stats.ttest_ind(X, Y, equal_var=False, alternative="less"), stats.ttest_rel(X, Y, alternative="less")
     p, twice = pytest.approx(welch.pvalue), pytest.approx(2 * welch.pvalue)
     forward, backward = run(TABLE, "--json")
+    interval = stats.ttest_ind(X, Y, equal_var=False).confidence_interval()
+    assert [forward.pop(key) for key in ("difference", "low", "high")] == pytest.approx([-0.55 / 3, *interval])
     assert forward == {"condition": "default", "test": "welch", "a": "x", "b": "y", "p": p, "p_holm": twice}
     assert 1 - backward["p"] == p
     assert run(TABLE, "--json", "--test", "paired")[0]["p"] == pytest.approx(plain.pvalue)

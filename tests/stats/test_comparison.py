@@ -90,15 +90,15 @@ def test_extremes_give_a_probability_above_zero(x, y):
 
 def test_verdicts():
     suffix = " (Nadeau-Bengio corrected t-test, Holm-adjusted, 5% level)."
-    assert every_test({"bad": BAD, "good": GOOD, "close": CLOSE}).verdict == {
-        "condition": "default",
-        "test": "corrected",
-        "best": "good",
-        "beats": ["bad"],
-        "sentence": "good has the lowest loss and beats bad, with no significant difference from close" + suffix,
-    }
-    assert every_test({"a": CLOSE, "b": GOOD}).verdict["sentence"] == (
-        "b has the lowest loss, but there is no significant difference between b and a" + suffix
+    verdict = every_test({"bad": BAD, "good": GOOD, "close": CLOSE}).verdict
+    assert (verdict["best"], verdict["beats"], verdict["undecided"]) == ("good", ["bad"], ["close"])
+    assert verdict["sentence"].startswith(
+        "good has the lowest loss and beats bad, with no significant difference from close" + suffix
+    )
+    assert (
+        every_test({"a": CLOSE, "b": GOOD})
+        .verdict["sentence"]
+        .startswith("b has the lowest loss, but there is no significant difference between b and a" + suffix)
     )
     alone = every_test({"a": GOOD})
     assert (alone.tests, alone.verdict["sentence"]) == ([], "a is the only method, so there is nothing to compare.")

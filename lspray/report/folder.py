@@ -1,0 +1,80 @@
+"""Reading a sweep's folder, and noticing when its files are from different runs."""
+
+import csv
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lspray.errors import InputError
+from lspray.report.wording import Record, methods
+from lspray.stats.results import Results
+from lspray.stats.verdict import listed
+
+_FORMAT = 1
+
+
+def read_results(folder: Path) -> Results:
+    with reading(path := folder / "results.json"):
+        results = json.loads(path.read_bytes())
+        if (version := results["format"]) == _FORMAT:
+            return results
+    raise InputError(f"{path} has format {version}, but this lspray reads format {_FORMAT}; upgrade lspray")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file that is missing or damaged."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist; run the sweep to its end first") from None
+    except (ValueError, KeyError, TypeError, AttributeError, csv.Error) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is not as lspray wrote it ({cause}); run the sweep again to restore it") from error
+
+
+def mismatch(folder: Path, results: Results) -> str | None:
+    """A warning, if the run that wrote sweep.yaml and record.json is not the one that gave `results`."""
+    if not (path := folder / "record.json").exists():
+        return None
+    with reading(path):
+        record = json.loads(path.read_bytes())
+        if results.get("key") == record["key"]:
+            return None
+        changed = list(dict.fromkeys(_changes(results, record)))
+    if not changed and "key" not in results:
+        return None
+    return (
+        f"sweep.yaml and record.json are from a later run that has not finished, which changed the "
+        f"{listed(changed or ['settings'])}. This report shows the earlier run; run the sweep to its end to replace it."
+    )
+
+
+def _changes(results: Results, record: Record) -> Iterator[str]:
+    """What both files hold, and differ in. Results of release 0.1.0 have no key, so this is all there is to go by."""
+    sweep = record["sweep"]
+    pairs = {
+        "seed": (results["seed"], sweep["seed"]),
+        "metric": (results["metric"], sweep["metric"]),
+        "protocol": (results["protocol"], record["protocol"]),
+        "data": tuple({name: own["digest"] for name, own in side["data"].items()} for side in (results, record)),
+        "methods": (set(methods(results)), set(map(str, sweep["methods"]))),
+    }
+    yield from (name for name, (then, now) in pairs.items() if then != now)
+    for result in results["results"]:
+        written = sweep["methods"].get(result["method"]) or {}
+        if any(_differs(space, written.get(name)) for name, space in result["space"].items() if name in written):
+            yield "search space"
+
+
+def _differs(space: Record, written: Any) -> bool:
+    """Only numbers are compared: a sweep file can spell the other values in several ways."""
+
+    def numbers(values: Any) -> set[float]:
+        if isinstance(values, dict):
+            values = values.get("values", [values.get("low"), values.get("high")])
+        return {v for v in (values if isinstance(values, list) else [values]) if isinstance(v, int | float)}
+
+    return bool(numbers(written)) and numbers(written) != numbers(space)
