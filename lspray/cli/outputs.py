@@ -51,13 +51,14 @@ def ui(
 def report(
     name: Annotated[str, Argument(help="The sweep's name, or its folder.")],
     store: options.Store = options.DEFAULT_STORE,
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: the sweep's folder]")] = None,
 ) -> None:
     """Build a finished sweep's report and tables again."""
-    from lspray.report import write_report
+    from lspray.report.page import rebuild_report
 
     for folder in store / file_name(name), Path(name):
         if (folder / "results.json").is_file():
-            return print(write_report(folder))
+            return print(rebuild_report(folder, out))
     finished = sorted(found.parent.name for found in store.glob("*/results.json"))
     advice = suggest(name, finished) if finished else "run it first, or give --store"
     raise InputError(f"{store} has no finished sweep '{name}'; {advice}")
@@ -74,7 +75,7 @@ def predict(
     """Write CSV with each example's label, score and chosen hidden value."""
     from lspray.data.spec import DataSpec
     from lspray.pipeline.model_file import load_model
-    from lspray.report.cells import write_csv
+    from lspray.report.cells import guard_notice, write_csv
     from lspray.sweep.config import document
     from lspray.sweep.config.sections import parse
 
@@ -87,7 +88,8 @@ def predict(
     saved = load_model(model)
     predictions = saved.predict(saved.read(data, **keys.content))
     rows = ([example, _cell(label), f"{score:.7g}", _cell(latent)] for example, label, score, latent in predictions)
-    write_csv(out or sys.stdout, ["example", "label", "score", "latent"], rows)
+    if guarded := write_csv(out or sys.stdout, ["example", "label", "score", "latent"], rows):
+        print(f"warning: {guard_notice(guarded)}", file=sys.stderr)
 
 
 def _cell(value: Any) -> Any:

@@ -1,10 +1,12 @@
 """report.html and tables/, from a sweep's results.json and fits.csv."""
 
+import sys
 from collections import Counter
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+from lspray.errors import RunError
 from lspray.report import tables, wording
 from lspray.report.advice import tied_values, warnings
 from lspray.report.cells import write_csv
@@ -30,6 +32,18 @@ def write_report(folder: Path, out: Path | None = None) -> Path:
     _write_tables(out / "tables", results)
     write_whole(out / "report.html", _render(results, trials, mismatch(folder, results)))
     return out / "report.html"
+
+
+def rebuild_report(folder: Path, out: Path | None) -> Path:
+    """`write_report` for the command line: it warns of files from different runs, and explains a failed write."""
+    if notice := mismatch(folder, read_results(folder)):
+        print(f"warning: {notice}", file=sys.stderr)
+    try:
+        return write_report(folder, out)
+    except OSError as error:
+        raise RunError(
+            f"cannot write the report to {out or folder}: {error.strerror}. Give --out a folder that can be written to."
+        ) from None
 
 
 def render_brief(results: Results) -> str:
