@@ -1,9 +1,10 @@
-"""Open .npz and .mat files, checking sizes from their headers first. Nothing is unpickled."""
+"""Open .npz files, checking sizes from their headers first. Nothing is unpickled."""
 
 import math
 import zipfile
 from typing import Any
 
+import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
@@ -12,6 +13,8 @@ from lspray.data.raw import RawData, Request
 from lspray.data.readers.arrays import from_arrays
 from lspray.data.readers.files import WORKBOOK, File
 from lspray.errors import InputError
+
+_SPARSE_PARTS = (("data", "indices", "indptr"), ("data", "row", "col"), ("data", "coords"))
 
 
 def is_npz(file: File, _: Request) -> bool:
@@ -23,23 +26,32 @@ def is_npz(file: File, _: Request) -> bool:
 
 
 def read_npz(file: File, request: Request) -> RawData:
-    return from_arrays(npz_arrays(file), request, file.name)
+    return from_arrays(_with_sparse_matrices(npz_arrays(file), file), request, file.name)
 
 
-def read_mat(file: File, request: Request) -> RawData:
-    from scipy.io import matlab
-
-    with file.opened_as("MATLAB") as stream:
-        if matlab.matfile_version(stream)[0] == 2:
-            raise InputError(f"{file.name} is a MATLAB 7.3 (HDF5) file; save it again with -v7")
-        listed = [entry for entry in matlab.whosmat(stream) if entry[2] not in ("cell", "struct", "object", "function")]
-        limits.check(sum(math.prod(shape) for _, shape, _ in listed), limits.VALUES, "values", file.name)
-        names = [name for name, _, _ in listed]
-        stored = matlab.loadmat(stream, variable_names=names)
-        for name in names:
-            if sparse.issparse(stored[name]):
-                stored[name].tocsc().check_format(full_check=True)
-    return from_arrays({name: stored[name] for name in names}, request, file.name)
+def _with_sparse_matrices(stored: dict[str, Any], file: File) -> dict[str, Any]:
+    """Put together what `scipy.sparse.save_npz` takes apart. The parts' names may start with the matrix's own."""
+    for start in [name.removesuffix("shape") for name in stored if name.endswith("shape")]:
+        parts = next((keys for keys in _SPARSE_PARTS if all(start + key in stored for key in keys)), None)
+        if parts is None:
+            continue
+        data, *where = (stored.pop(start + key) for key in parts)
+        layout = np.asarray(stored.pop(f"{start}format", "csr" if "indptr" in parts else "coo")).astype(str).item()
+        name = start.rstrip("_.") or "X"
+        try:
+            if layout not in ("csr", "csc", "coo"):
+                raise ValueError(f"it is in the {layout} format; save it as csr")
+            shape = tuple(stored.pop(f"{start}shape"))
+            limits.check(shape[0], limits.ROWS, "rows", file.name)
+            limits.check(shape[-1], limits.FEATURES, "features", file.name)
+            if layout == "coo":
+                stored[name] = sparse.coo_matrix((data, tuple(where[0] if len(where) == 1 else where)), shape)
+            else:
+                stored[name] = getattr(sparse, f"{layout}_matrix")((data, *where), shape)
+                stored[name].check_format(full_check=True)
+        except (ValueError, TypeError, IndexError) as error:
+            raise InputError(f"{file.name}, sparse matrix '{name}': {error}") from None
+    return stored
 
 
 def member_names(file: File) -> list[str]:
@@ -58,7 +70,8 @@ def npz_arrays(file: File) -> dict[str, Any]:
             if dtype.hasobject:
                 raise InputError(
                     f"{file.name}, array '{name[:-4]}': it holds pickled Python objects, which lspray never loads; "
-                    "store text as str, and ragged data as one array with 'offsets'"
+                    "store text as str, ragged data as one array with 'offsets', and a sparse X as the arrays "
+                    "X_data, X_indices, X_indptr and X_shape"
                 )
             n_values += abs(math.prod(shape))
             n_bytes += abs(math.prod(shape)) * dtype.itemsize

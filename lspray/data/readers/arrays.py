@@ -1,5 +1,6 @@
 """Examples from named arrays, as an .npz, a .mat or a loader gives them. docs/data.md lists the layouts."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,116 +9,56 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data import limits
-from lspray.data.dataset import Index
-from lspray.data.raw import RawData, Request, gather, join, running_total
-from lspray.errors import InputError, suggest
+from lspray.data.dataset import DataWarning
+from lspray.data.raw import RawData, Request, encode, gather, join, running_total
+from lspray.data.readers.named_arrays import Arrays, warn_of_unused_ids
+from lspray.data.readers.padding import real_rows
+from lspray.errors import InputError, listed
 
-_ALIASES = {
-    "X": ("X", "x", "features"),
-    "label": ("y", "Y", "labels", "label"),
-    "bag": ("bag", "bags", "bag_ids"),
-    "group": ("group", "groups"),
-    "fold": ("fold", "folds"),
-}
-
-
-class Arrays:
-    """The arrays whose names end in `suffix`."""
-
-    def __init__(self, stored: Mapping[str, Any], suffix: str, request: Request, source: str) -> None:
-        self.stored, self.suffix, self.request, self.source = stored, suffix, request, source
-
-    def name(self, role: str) -> str | None:
-        """The stored name of the array that plays `role`, if there is one."""
-        chosen = getattr(self.request.spec, role) if role in _ALIASES and role != "X" else None
-        if not self.request.labelled and role in ("label", "group", "fold"):
-            return None
-        if isinstance(chosen, str) and chosen + self.suffix in self.stored:
-            return chosen + self.suffix
-        if chosen is not None and self.request.labelled:
-            advice = suggest(f"{chosen}{self.suffix}", self.stored)
-            raise InputError(f"{self.source} has no array '{chosen}{self.suffix}', for '{role}'; {advice}")
-        return next(
-            (key + self.suffix for key in _ALIASES.get(role, (role,)) if key + self.suffix in self.stored), None
-        )
-
-    def error(self, role: str, problem: str) -> InputError:
-        return InputError(f"{self.source}, array '{self.name(role)}': {problem}")
-
-    def numbers(self, role: str) -> Any:
-        """Finite float32, dense or CSR."""
-        array = self.stored[self.name(role) or role]
-        array = sparse.csr_matrix(array) if sparse.issparse(array) else np.asarray(array)
-        if array.dtype.kind not in "biuf":
-            raise self.error(role, f"it holds {array.dtype}, not real numbers")
-        with np.errstate(over="ignore"):
-            array = array.astype(np.float32)
-        entries = array.data if sparse.issparse(array) else array
-        if not np.isfinite(entries).all():
-            index = np.argwhere(~np.isfinite(entries))[0]
-            if sparse.issparse(array):
-                index = np.transpose(sparse.coo_matrix(array).coords)[index[0]]
-            raise self.error(role, f"the value at {index.tolist()} is not finite, or is too large")
-        return array
-
-    def values(self, role: str, *counts: int) -> NDArray[Any] | None:
-        """Labels or ids, as many as one of `counts` if any is given."""
-        if (name := self.name(role)) is None:
-            return None
-        array = self.stored[name]
-        array = np.atleast_1d(array.toarray() if sparse.issparse(array) else array)
-        if array.dtype.kind == "S":
-            array = np.char.decode(array, errors="replace")
-        if array.dtype.kind == "f":
-            for index in np.argwhere(~(np.abs(array, dtype=float) < 2**53) | (array != np.round(array)))[:1]:
-                raise self.error(role, f"{array[tuple(index)]} at {index.tolist()} is not a whole number")
-            array = array.astype(np.int64)
-        if counts and (array.size not in counts or array.size not in array.shape):
-            expected = " or ".join(map(str, dict.fromkeys(counts)))
-            raise self.error(role, f"its shape is {array.shape}, but {expected} values are needed")
-        return array.ravel() if counts else array
-
-    def integers(self, role: str) -> Index | None:
-        array = self.values(role)
-        if array is not None and array.dtype.kind not in "iu":
-            raise self.error(role, f"it holds {array.dtype}, not integers")
-        return None if array is None else array.astype(np.int64)
-
-    def offsets(self, role: str, total: int, least: int = 1) -> Index | None:
-        offsets = self.integers(role)
-        if offsets is None:
-            return None
-        spans = offsets.ndim == 1 and len(offsets) > 1 and (offsets[0], offsets[-1]) == (0, total)
-        if not spans or np.diff(offsets).min() < least:
-            raise self.error(role, f"it must start at 0, {'rise' if least else 'never fall'}, and end at {total}")
-        return offsets
+__all__ = ["Arrays", "from_arrays"]
+Kept = NDArray[np.bool_] | None  # (n, T): the rows that are not padding
 
 
 def from_arrays(stored: Mapping[str, Any], request: Request, source: str) -> RawData:
     whole, train, test = (Arrays(stored, suffix, request, source) for suffix in ("", "_train", "_test"))
-    parts = [whole] if whole.name("X") else [part for part in (train, test) if part.name("X")]
+    is_whole = whole.name("X") and (whole.is_certain("X") or not (train.name("X") or test.name("X")))
+    parts = [whole] if is_whole else [part for part in (train, test) if part.name("X")]
     if not parts:
-        raise InputError(f"{source} has no array 'X', 'X_train' or 'features'; it has {', '.join(stored) or 'none'}")
-    if whole.name("X") and test.name("X"):
+        raise InputError(f"{source} has no array 'X', 'X_train' or 'features'; it has {listed(stored) or 'none'}")
+    if is_whole and test.name("X"):
         parts.append(test)
     examples = [_read(part) for part in parts]
+    if request.labelled:
+        warn_of_unused_ids(parts)
     return join(*examples) if len(examples) == 2 else examples[0]
 
 
 def _read(arrays: Arrays) -> RawData:
-    X = arrays.numbers("X")
+    X, spec = arrays.real("X"), arrays.request.spec
     if not 2 <= X.ndim <= 4 or 0 in X.shape:
         raise arrays.error("X", f"its shape is {X.shape}; features have 2 to 4 axes, none of them empty")
     if arrays.request.labelled and not arrays.name("label"):
         raise InputError(f"{arrays.source} has no array 'y{arrays.suffix}' of labels; name another with 'label'")
     layouts = [role for role in ("bag", "offsets", "lengths", "shape") if arrays.name(role)]
+    if X.ndim > 2 or len(layouts) > 1:
+        layouts = [role for role in layouts if arrays.is_certain(role)] or (layouts[:1] if X.ndim == 2 else [])
+    if X.ndim == 2 and spec.structure == "sequences" and not sparse.issparse(X) and _rows_are_series(arrays, layouts):
+        X = X[:, :, None]
+    if X.ndim == 3 and "lengths" in layouts:
+        layouts.remove("lengths")
     if len(layouts) > 1 or (layouts and X.ndim > 2):
         raise arrays.error(layouts[-1], "the rows are already divided into examples, by another array or by X's axes")
-    examples = _bags(arrays, X) if layouts == ["bag"] else _packed(arrays, X)
+    kept = real_rows(arrays, X) if X.ndim == 3 else None
+    arrays.check_finite("X", X, kept)
+    labels = arrays.shape("label")
+    if not layouts and X.ndim == 2 and X.shape[1] in labels and X.shape[0] not in labels:
+        problem = f"its shape is {labels}, but {X.shape[0]} values are needed"
+        raise arrays.error("label", f"{problem}; if X has a column for each example, transpose it")
+    examples = _bags(arrays, arrays.features(X)) if layouts == ["bag"] else _packed(arrays, X, layouts, kept)
     if arrays.name("edges"):
         _add_edges(arrays, examples)
     if examples.structure in ("graphs", "multilabel") and arrays.request.labelled:
-        arrays.request.spec.refuse({"structure"}, f"{examples.structure} data")
+        spec.refuse({"structure"}, f"{examples.structure} data")
     if (names := arrays.values("names", len(examples))) is not None:
         examples.names = names
     shared = Arrays(arrays.stored, "", arrays.request, arrays.source)
@@ -126,39 +67,74 @@ def _read(arrays: Arrays) -> RawData:
     return examples
 
 
+def _rows_are_series(arrays: Arrays, layouts: list[str]) -> bool:
+    """Under `structure: sequences`, an (n, T) array that nothing else divides holds series of one channel."""
+    if layouts == ["lengths"]:
+        n = arrays.shape("X")[0]
+        return np.size(arrays.array("lengths")) == n and np.sum(arrays.integers("lengths")) > n
+    return not layouts and arrays.request.n_features in (None, 1)
+
+
 def _bags(arrays: Arrays, X: Any) -> RawData:
-    columns = {role: arrays.values(role, X.shape[0]) for role in ("bag", "label", "group", "fold")}
-    present = {role: values for role, values in columns.items() if values is not None}
+    bags = arrays.values("bag", X.shape[0])
+    assert bags is not None
+    codes = encode(bags)[0]
+    columns = {"bag": bags}
+    for role in ("label", "group", "fold"):
+        if (values := arrays.values(role, X.shape[0], codes.max() + 1)) is None:
+            continue
+        if len(values) < X.shape[0] and np.any(np.diff(np.unique(codes, return_index=True)[1]) < 0):
+            problem = "it has a value for each bag, but the bags' ids are not sorted, so their order is not clear"
+            raise arrays.error(role, f"{problem}; repeat each value for all the rows of its bag")
+        columns[role] = values if len(values) == X.shape[0] else values[codes]
     structure = "tagged" if arrays.name("edges") else arrays.request.spec.structure
-    return gather(X, present, structure, arrays.source, lambda i, role: f"{arrays.source}, {arrays.name(role)}[{i}]")
+    return gather(X, columns, structure, arrays.source, lambda i, role: f"{arrays.source}, {arrays.name(role)}[{i}]")
 
 
-def _packed(arrays: Arrays, X: Any) -> RawData:
-    rows = X if X.ndim == 2 else X.reshape(-1, X.shape[-1])
+def _packed(arrays: Arrays, X: Any, layouts: list[str], kept: Kept) -> RawData:
+    rows = arrays.features(X if X.ndim == 2 else X.reshape(-1, X.shape[-1]) if kept is None else X[kept])
     limits.check(rows.shape[0], limits.ROWS, "rows", arrays.source)
     shapes = np.tile(X.shape[1:3], (len(X), 1)) if X.ndim == 4 else arrays.integers("shape")
     if shapes is not None and (shapes.ndim != 2 or shapes.shape[1] != 2 or not shapes.size or shapes.min() < 1):
         raise arrays.error("shape", "it must be (n, 2): each grid's height and width")
-    sizes = arrays.integers("lengths") if shapes is None else shapes.prod(axis=1)
+    sizes = arrays.integers("lengths", vector=True) if "lengths" in layouts else None
+    sizes = shapes.prod(axis=1) if shapes is not None else sizes if kept is None else kept.sum(axis=1)
     if sizes is not None and (sizes.ndim != 1 or sizes.sum() != rows.shape[0] or sizes.min() < 1):
         role = "lengths" if shapes is None else "shape"
         raise arrays.error(role, f"the sizes must be positive and add up to the {rows.shape[0]} rows of X")
+    if sizes is None and "offsets" not in layouts:
+        sizes = np.full(X.shape[0], rows.shape[0] // X.shape[0])
     offsets = arrays.offsets("offsets", rows.shape[0]) if sizes is None else running_total(sizes)
-    if offsets is None:
-        offsets = np.arange(X.shape[0] + 1) * (rows.shape[0] // X.shape[0])
+    assert offsets is not None
     examples = RawData(arrays.request.spec.structure or "bags", rows, offsets, arrays.source, shapes=shapes)
     if shapes is not None:
         examples.structure, examples.content = "graphs", "pixels"
+        examples.rows = rows.astype(np.float32, copy=False)
     elif arrays.name("edges"):
         examples.structure = "graphs"
-    _add_labels(arrays, examples, X.shape[:-1])
-    examples.groups, examples.folds = arrays.values("group", len(examples)), arrays.values("fold", len(examples))
+    _add_labels(arrays, examples, X.shape[:-1], kept)
+    examples.groups, examples.folds = (_one_each(arrays, role, examples, kept) for role in ("group", "fold"))
     return examples
 
 
-def _add_labels(arrays: Arrays, examples: RawData, row_axes: tuple[int, ...]) -> None:
+def _one_each(arrays: Arrays, role: str, examples: RawData, kept: Kept) -> NDArray[Any] | None:
+    """A value for each example, which may be repeated for each of its rows."""
+    values = arrays.values(role, len(examples), examples.rows.shape[0], kept=kept)
+    if values is None or len(values) == len(examples):
+        return values
+    for row in _changes(values, examples)[:1]:
+        raise arrays.error(role, f"it changes within an example, at {row}, but each example has one {role}")
+    return values[examples.offsets[:-1]]
+
+
+def _changes(values: NDArray[Any], examples: RawData) -> NDArray[Any]:
+    """The rows whose value is not that of their example's first."""
+    return np.flatnonzero(values != np.repeat(values[examples.offsets[:-1]], np.diff(examples.offsets)))
+
+
+def _add_labels(arrays: Arrays, examples: RawData, row_axes: tuple[int, ...], kept: Kept) -> None:
     """Their shape tells one label an example from one a row, and from several."""
-    if (y := arrays.values("label")) is None:
+    if (y := arrays.values("label", kept=kept)) is None:
         return
     n, n_rows = len(examples), examples.rows.shape[0]
     free = arrays.request.spec.structure is None and examples.structure == "bags"
@@ -167,10 +143,16 @@ def _add_labels(arrays: Arrays, examples: RawData, row_axes: tuple[int, ...]) ->
         return
     if free and n != n_rows and y.size == n_rows:
         examples.structure = "tagged"
-    per_row = examples.structure in ("tagged", "graphs")
-    examples.labels = y.ravel() if per_row and y.shape == row_axes else arrays.values("label", n_rows if per_row else n)
-    starts = examples.offsets[:-1] if per_row and y.ndim == 1 else range(n)
-    examples.places = np.fromiter((f"{arrays.source}, {arrays.name('label')}[{i}]" for i in starts), object)
+        if not len(_changes(y.ravel(), examples)):
+            message = f"{arrays.source}: read as tagged sequences, though no label changes within one; for one label"
+            warnings.warn(f"{message} each, set 'structure: bags' or 'structure: sequences'", DataWarning, 2)
+    if examples.structure in ("tagged", "graphs"):
+        examples.labels = y.ravel() if y.shape == row_axes else arrays.values("label", n_rows, kept=kept)
+    else:
+        examples.labels = _one_each(arrays, "label", examples, kept)
+    starts = examples.offsets[:-1] if y.shape == (n_rows,) and kept is None else range(n)
+    name = f"{arrays.source}, {arrays.name('label')}"
+    examples.places = np.fromiter((f"{name}[{i}]" for i in starts), object)
 
 
 def _add_edges(arrays: Arrays, examples: RawData) -> None:

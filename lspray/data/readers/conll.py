@@ -1,21 +1,37 @@
 """CoNLL: a token a line, its tag in another column, and a blank line after each sentence."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+import warnings
+from array import array
+from sys import intern
+from typing import NamedTuple
 
 import numpy as np
 
-from lspray.data.features.tokens import FAMILIES, is_token_feature, token_features
-from lspray.data.raw import RawData, Request, objects, running_total
-from lspray.data.readers.delimited import Record
+from lspray.data import limits
+from lspray.data.dataset import DataWarning
+from lspray.data.features.tokens import FAMILIES, coded_token_features, is_token_feature
+from lspray.data.raw import RawData, Request, objects
+from lspray.data.readers.conll_lines import Layout
 from lspray.data.readers.files import File, most
 from lspray.data.readers.numerals import is_number
 from lspray.data.spec import KEYS
 from lspray.errors import InputError
+from lspray.support.tags import marks_span, parse_tags
 
+_REMEMBERED = 50_000  # lines that need not be split again
+_NEW_DOCUMENT = ("-DOCSTART-", "# newdoc", "#begin document")
 _CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _CONLLU_LINE = re.compile(r"[\d.-]+(\t[^\t]+){2}\t[A-Z_]+(\t[^\t]+){2}\t[\d_]+\t[a-z_:]+(\t[^\t]+){2}")
+
+
+class _Columns(NamedTuple):
+    """Positions in the file. `extra` are further features."""
+
+    token: int
+    extra: list[int]
+    label: int | None = None
+    group: int | None = None
 
 
 def is_conllu(file: File, _: Request) -> bool:
@@ -27,98 +43,153 @@ def is_conll(file: File, request: Request) -> bool:
     if any(map(is_token_feature, (request.feature_names or ())[:1])):
         return True
     spec, rows = request.spec, [[] if re.search("[,;|]", line) else line.split() for line in file.sample]
+    if "" in file.head and most(cells[:1] and cells[0].isdecimal() for cells in rows):
+        rows = [cells[1:] for cells in rows]  # numbered tokens
     as_table = any(getattr(spec, key) not in (None, ()) for key in KEYS["csv"] - KEYS["conll"])
-    as_table |= not isinstance(spec.label, int | None) or (file.suffix in (".csv", ".tsv") and "" not in file.head)
+    as_table |= not isinstance(spec.label, int | None) or spec.group not in (None, "document")
+    as_table |= (file.suffix in (".csv", ".tsv") and "" not in file.head)
     return not as_table and most(len(cells) > 1 and not any(map(is_number, cells)) for cells in rows)
 
 
 def read_conll(file: File, request: Request) -> RawData:
-    """The first column is the token, the last the tag, and any between are further features."""
-    sentences = list(_sentences(file))
-    width = _common_width(file, sentences)
-    spec = request.spec
+    """The token is the first column after any that number it, the tag the last, and any between are features."""
+    layout = Layout(file)
+    if layout.is_dependencies:
+        return _examples(layout, _dependency_columns(layout, request), request)
+    token = _token_column(layout, request)
     if request.labelled:
-        if width < 2:
-            raise InputError(f"{file.at(sentences[0][0].line, 1)}: the token has no tag")
-        label = _index(file, -1 if spec.label is None else spec.label, width)
-        skipped = {label, *(_index(file, column, width) for column in spec.ignore)}
-        return _examples(file, request, sentences, 0, label, [j for j in range(1, width) if j not in skipped])
-    used = {int(found[1]) for name in request.feature_names or () if (found := re.match(r"column(\d+)=", name))}
-    if used and max(used) >= width:
-        raise InputError(f"{file.at(sentences[0][0].line)}: the model reads {max(used) + 1} columns; found {width}")
-    return _examples(file, request, sentences, 0, None, sorted(used))
+        return _examples(layout, _training_columns(layout, token, request), request)
+    used = {token + int(found[1]) for name in request.feature_names or () if (found := re.match(r"column(\d+)=", name))}
+    if used and max(used) >= layout.width:
+        raise InputError(f"{file.name}: the model reads {max(used) + 1} columns; found {layout.width}")
+    return _examples(layout, _Columns(token, sorted(used)), request)
 
 
 def read_conllu(file: File, request: Request) -> RawData:
+    layout = Layout(file, is_conllu=True)
+    return _examples(layout, _dependency_columns(layout, request), request)
+
+
+def _dependency_columns(layout: Layout, request: Request) -> _Columns:
     """Universal Dependencies. Only the word form is a feature; the tag is `upos` unless `label` says otherwise."""
-    words = ([word for word in sentence if word.cells[0].isdecimal()] for sentence in _sentences(file))
-    sentences = [sentence for sentence in words if sentence]
-    width = _common_width(file, sentences)
-    label = "upos" if request.spec.label is None else request.spec.label
-    column = _CONLLU_COLUMNS.index(str(label).lower()) if str(label).lower() in _CONLLU_COLUMNS else label
-    token = _index(file, 1, width)
-    return _examples(file, request, sentences, token, _index(file, column, width) if request.labelled else None, [])
+
+    def find(given: object, default: int) -> int:
+        name = str(given).lower()
+        return _index(layout, _CONLLU_COLUMNS.index(name) if name in _CONLLU_COLUMNS else given, default)
+
+    return _Columns(find(request.spec.token, 1), [], find(request.spec.label, 3) if request.labelled else None)
 
 
-def _examples(
-    file: File, request: Request, sentences: list[list[Record]], token: int, label: int | None, extra: list[int]
-) -> RawData:
+def _token_column(layout: Layout, request: Request) -> int:
+    if request.spec.token is not None:
+        return _index(layout, request.spec.token)
+    words = [name[5:] for name in request.feature_names or () if name.startswith("word=")]
+    if words and all(map(str.isdecimal, words)):
+        return 0  # the model was trained on tokens that are numbers
+    last = max(layout.width - 1 - request.labelled, 0)
+    # One sentence cannot show that a column names sentences, but the training file may have.
+    sure = last if len(layout.sample) > 1 else request.settled.get("token", 0)
+    return next((j for j in range(last) if not (layout.counts(j) or (j < sure and layout.is_of_sentences(j)))), last)
+
+
+def _training_columns(layout: Layout, token: int, request: Request) -> _Columns:
+    spec, name = request.spec, layout.file.name
+    if layout.width < 2:
+        raise InputError(f"{layout.file.at(layout.first_line, 1)}: the token has no tag")
+    label = _index(layout, spec.label, -1)
+    group = None if spec.group in (None, "document") else _index(layout, spec.group)
+    taken = {token, label, group, *(_index(layout, column) for column in spec.ignore)}
+    spare = [j for j in range(layout.width) if j not in taken]
+    for j in spare:
+        if spec.group is None and layout.is_of_sentences(j) and 1 < len(layout.values(j)) < len(layout.sample):
+            _warn(f"{name}: column {j + 1} seems to say which sentences belong together; if so, set 'group: {j}'")
+    extra = [j for j in spare if j > token]
+    for j in [j for j in extra if _entity_types(layout, j) & _entity_types(layout, label)]:
+        both = f"{name}: columns {j + 1} and {label + 1} both tag the same kinds of entity"
+        if not layout.is_numbered:
+            _warn(f"{both}, and column {j + 1} is read as a feature; if new text will lack it, set 'ignore: [{j}]'")
+            continue
+        extra.remove(j)  # GermEval's outer and nested entities
+        if spec.label is None:
+            _warn(f"{both}; the last is learnt and the other left out. For the other, set 'label: {j}'")
+    return _Columns(token, extra, label, group)
+
+
+def _entity_types(layout: Layout, column: int) -> set[str]:
+    tags = layout.values(column)
+    return {tag.type for tag in parse_tags(tags) if tag.type} if all(map(marks_span, tags)) else set()
+
+
+def _examples(layout: Layout, columns: _Columns, request: Request) -> RawData:
+    file, label = layout.file, columns.label
+    if label == columns.token:
+        raise InputError(f"{file.name}: 'label' is column {label}, which holds the tokens")
+    text = _Text(layout, columns)
+    offsets = np.array([*text.starts, len(text.codes)], np.int64)
+    limits.check(len(text.codes), limits.ROWS, "tokens", file.name)
     families = request.spec.chosen_features(FAMILIES) or FAMILIES
-    words = [word for sentence in sentences for word in sentence]
-    offsets = running_total([len(sentence) for sentence in sentences])
-    columns = {j: [word.cells[j] for word in words] for j in extra}
-    rows, names = token_features([word.cells[token] for word in words], columns, offsets, families)
+    # Counted from the token, so that a model reads text whose tokens are numbered and text whose are not.
+    numbers = [j - columns.token for j in columns.extra]
+    rows, names = coded_token_features(text.lines, np.frombuffer(text.codes, np.intc), numbers, offsets, families)
     examples = RawData("tagged", rows, offsets, file.name, content="vocabulary", feature_names=names)
+    examples.settled |= {"token": columns.token} if columns.token else {}
     if label is not None:
-        if label == token:
-            raise InputError(f"{file.name}: 'label' is column {label}, which holds the tokens")
-        examples.labels = objects(word.cells[label] for word in words)
-        examples.places = objects(file.at(sentence[0].line, label) for sentence in sentences)
-        for row in np.flatnonzero(examples.labels == "")[:1]:
-            raise InputError(f"{file.at(words[row].line, label)}: the tag is empty")
+        del text.lines, text.codes
+        examples.labels, examples.label_names = np.frombuffer(text.tag_codes, np.intc), objects(text.tags)
+        examples.places = objects(file.at(number, label) for number in text.first_lines)
+        if request.spec.group is not None:
+            if columns.group is None and (request.spec.group != "document" or not text.groups[-1]):
+                raise InputError(f"{file.name}: 'group: document' needs -DOCSTART- or '# newdoc' lines")
+            # Each file counts its documents from the start.
+            examples.groups = objects(f"{file.name} {g}" if columns.group is None else g for g in text.groups)
     return examples
 
 
-def _sentences(file: File) -> Iterator[list[Record]]:
-    """Columns are split at tabs if the line has any, so that a token can hold a space."""
-    sentence: list[Record] = []
-    for number, line in enumerate(file.lines(), 1):
-        text = line.strip(" \t\n\x1a")
-        if not text.strip() or text.startswith("-DOCSTART-"):
-            if sentence:
-                yield sentence
-            sentence = []
-        elif "\t" in text:
-            sentence.append(Record(number, [cell.strip(" ") for cell in text.split("\t")]))
-        else:
-            sentence.append(Record(number, re.split(" +", text)))
-    if sentence:
-        yield sentence
+class _Text:
+    """One pass over the file, which keeps each distinct token once.
+
+    Token j is `lines[codes[j]]`, with the tag `tags[tag_codes[j]]`. Sentence i has `starts`, `first_lines`, `groups`.
+    """
+
+    def __init__(self, layout: Layout, columns: _Columns) -> None:
+        self.codes, self.tag_codes, self.starts, self.first_lines = array("i"), array("i"), array("q"), array("q")
+        self.groups: list[object] = []
+        lines: dict[tuple[str, ...], int] = {}
+        tags: dict[str, int] = {}
+        known: dict[str, tuple[int, int, str | None]] = {}
+        first, document = True, 0
+        for number, line in enumerate(layout.file.lines(), 1):
+            if (coded := known.get(line)) is None:
+                if not (cells := layout.cells(line, number, first)):
+                    first |= cells is not None
+                    document += line.startswith(_NEW_DOCUMENT)
+                    continue
+                tag = "" if columns.label is None else cells[columns.label]
+                if columns.label is not None and not tag:
+                    raise InputError(f"{layout.file.at(number, columns.label)}: the tag is empty")
+                own = (cells[columns.token], *(intern(cells[j]) for j in columns.extra))
+                group = None if columns.group is None else cells[columns.group]
+                coded = lines.setdefault(own, len(lines)), tags.setdefault(tag, len(tags)), group
+                if len(known) < _REMEMBERED and "#" not in line:
+                    known[line] = coded
+            if first:
+                self.starts.append(len(self.codes))
+                self.first_lines.append(number)
+                self.groups.append(document if columns.group is None else coded[2])
+                first = False
+            self.codes.append(coded[0])
+            self.tag_codes.append(coded[1])
+        if not lines:
+            raise InputError(f"{layout.file.name} has no tokens")
+        self.lines, self.tags = list(lines), list(tags)
 
 
-def _common_width(file: File, sentences: list[list[Record]]) -> int:
-    """Drop the comments above sentences, and check that every other line has the same number of columns."""
-    widths = Counter(len(word.cells) for sentence in sentences for word in sentence if word.cells[0] != "#")
-    if not widths:
-        raise InputError(f"{file.name} has no tokens")
-    width = widths.most_common(1)[0][0]
-    for sentence in sentences:
-        # "#" is also a token, and then its line is like any other.
-        while (
-            sentence
-            and sentence[0].cells[0] == "#"
-            and (len(sentence[0].cells) != width or "=" in sentence[0].cells[2:3])
-        ):
-            del sentence[0]
-        for line, cells in sentence:
-            if len(cells) != width:
-                place = file.at(line, min(len(cells), width))
-                raise InputError(f"{place}: this line has {len(cells)} columns, but others have {width}")
-    sentences[:] = filter(None, sentences)
-    return width
-
-
-def _index(file: File, column: object, width: int) -> int:
+def _index(layout: Layout, column: object, default: int | None = None) -> int:
+    column, width = default if column is None else column, layout.width
     if not isinstance(column, int) or not -width <= column < width:
-        raise InputError(f"{file.name} has no column {column!r}; give an index from 0 to {width - 1}")
+        raise InputError(f"{layout.file.name} has no column {column!r}; give an index from 0 to {width - 1}")
     return column % width
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=3)

@@ -34,7 +34,14 @@ def is_frame(line: str) -> bool:
 def is_msrc12(file: File, _: Request) -> bool:
     if file.starts_with(ZIP):
         return "joints_mm.npy" in member_names(file)
-    return file.is_folder or bool(RECORDING.fullmatch(file.stem)) or all(map(is_frame, file.sample[:3]))
+    if file.is_folder:
+        tables = [child for child in file.children() if child.suffix == ".csv"]
+        return any(RECORDING.fullmatch(child.stem) for child in tables) or any(map(_has_frames, tables[:1]))
+    return bool(RECORDING.fullmatch(file.stem)) or _has_frames(file)
+
+
+def _has_frames(file: File) -> bool:
+    return bool(file.sample) and all(map(is_frame, file.sample[:3]))
 
 
 def read_msrc12(file: File, request: Request) -> RawData:

@@ -1,22 +1,32 @@
-"""svmlight and LIBSVM: `label [qid:N] index:value … [# comment]`."""
+"""svmlight and LIBSVM: `label [qid:N] index:value … [# comment]`. The label may be `instance:bag:label`, or a list."""
 
 import re
+import warnings
+from array import array
 from collections import Counter
+from sys import intern
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data import limits
+from lspray.data.dataset import DataWarning
 from lspray.data.raw import RawData, Request, gather, objects, running_total
 from lspray.data.readers.files import File, most
 from lspray.data.readers.numerals import Numbers
 from lspray.errors import InputError
 
 _PAIR = re.compile(r"([0-9]{1,18}):([^:]+)")
+_PAIRS = re.compile(r"(?:[0-9]{1,18}:[^: ]++(?: |$))*+")
+_LINE = re.compile(r"(([^\s:]+:){2})?([^\s:]+\s+)?(qid:\S+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*(#|$))")
+_COUNTS = re.compile(r"(\d{1,18}) \d+ \d+")  # rows, features and labels, as the extreme classification sets begin
 
 
 def is_svmlight(file: File, _: Request) -> bool:
-    return most(re.match(r"([^\s:]+\s+)?(qid:\S+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*(#|$))", line) for line in file.sample)
+    """A row of zeros has only its label."""
+    lines = [line for line in file.sample if not re.fullmatch(r"[-+.,\d]+(\s+qid:\S+)?", line)]
+    return most(_LINE.match(re.sub(r", +", ",", line)) for line in lines)
 
 
 def read_svmlight(file: File, request: Request) -> RawData:
@@ -26,63 +36,105 @@ def read_svmlight(file: File, request: Request) -> RawData:
     for role in roles:
         if getattr(request.spec, role) != "qid":
             raise InputError(f"{file.name}: svmlight offers only '{role}: qid'")
-    lines, labels, queries, indices, values = [], [], [], [], []
-    for line, text in enumerate(file.lines(), 1):
-        if not (cells := text.partition("#")[0].split()):
-            continue
-        label = "" if ":" in cells[0] else cells[0]
-        first = int(bool(label))
-        query = cells[first][4:] if cells[first:] and cells[first].startswith("qid:") else ""
-        if request.labelled and not label:
-            raise InputError(f"{file.at(line, 0)}: the label is missing")
-        if roles and not query:
-            raise InputError(f"{file.at(line, first)}: 'qid:' is missing")
-        index, value = _pairs(file, line, cells, first + bool(query))
-        lines.append(line)
-        labels.append(re.sub(r"^\+(?=\d)", "", label))
-        queries.append(query)
-        indices += index
-        values.append(value)
-    if not indices:
+    text = _Text(file, needs_query=bool(roles))
+    if not text.indices:
         raise InputError(f"{file.name} has no index:value pairs")
-    low, high = min(1, min(indices)), max(indices)
-    limits.check(high, limits.FEATURES, "features", file.name)
+    indices = np.frombuffer(text.indices, np.intc)
+    low, high = min(1, int(indices.min())), int(indices.max())
     if request.labelled and request.spec.structure != "tagged":
-        limits.check_dense(len(lines), high, f"{file.name}, as dense rows,")
-    stored = (np.concatenate(values), np.array(indices) - low, running_total([len(value) for value in values]))
-    rows = sparse.csr_matrix(stored, (len(lines), high - low + 1)).sorted_indices()
-    columns = dict.fromkeys(roles, objects(queries)) | ({"label": objects(labels)} if request.labelled else {})
-    examples = gather(
-        rows, columns, request.spec.structure, file.name, lambda row, role: file.at(lines[row], int(role != "label"))
-    )
+        limits.check_dense(len(text.lines), high, f"{file.name}, as dense rows,")
+    indices -= low
+    stored = (np.frombuffer(text.values, np.float32), indices, running_total(text.sizes))
+    rows = sparse.csr_matrix(stored, (len(text.lines), high - low + 1))
+    rows.sort_indices()
+    columns = dict.fromkeys(roles, objects(text.queries))
+    if any(text.bags):
+        for row in np.flatnonzero(objects(text.bags) == "")[:1]:
+            raise InputError(f"{file.at(text.lines[row], 0)}: other lines begin with instance:bag:label")
+        columns.setdefault("bag", objects(text.bags))
+    if request.labelled:
+        columns["label"] = objects(text.labels)
+        if "bag" in columns and "" in text.labels:
+            raise InputError(f"{file.at(text.lines[text.labels.index('')], 0)}: the label is missing")
+        if not roles and 1 < len(set(text.queries)) < len(text.lines):
+            message = f"{file.name}: qid is passed over; set 'bag: qid' or 'group: qid' to keep its rows together"
+            warnings.warn(message, DataWarning, stacklevel=2)
+
+    def where(row: int, role: str) -> str:
+        return file.at(text.lines[row], int(role != "label"))
+
+    examples = gather(rows, columns, request.spec.structure, file.name, where)
     examples.content, examples.feature_names = "vocabulary", tuple(map(str, range(low, high + 1)))
-    if request.labelled and any("," in label for label in labels):
-        _as_label_sets(examples, request)
+    examples.label_lists = request.labelled
     return examples
 
 
-def _pairs(file: File, line: int, cells: list[str], first: int) -> tuple[list[int], np.ndarray]:
-    indices, values = [], []
-    for j in range(first, len(cells)):
-        if not (pair := _PAIR.fullmatch(cells[j])):
-            raise InputError(f"{file.at(line, j)}: {cells[j][:40]!r} is not index:value")
-        indices.append(int(pair[1]))
-        values.append(pair[2])
+class _Text:
+    """One pass over the file. Each row has an entry in `lines`, `labels`, `queries`, `bags` and `sizes`."""
+
+    def __init__(self, file: File, needs_query: bool) -> None:
+        self.lines, self.sizes, self.indices, self.values = array("q"), array("q"), array("i"), array("f")
+        self.labels: list[str] = []
+        self.queries: list[str] = []
+        self.bags: list[str] = []
+        has_lists = any(re.match(r"\d+,\d", line) for line in file.head)
+        promised = None
+        for line, text in enumerate(file.lines(), 1):
+            cells = re.sub(r", +(?=\d+[, ])", ",", text.partition("#")[0]).split()
+            # One space is how scikit-learn writes a row with no label and no feature.
+            if cells in ([], ["\x1a"]) and not (has_lists and text == " \n"):
+                continue
+            if not self.lines and (counts := _COUNTS.fullmatch(" ".join(cells))):
+                promised = int(counts[1])
+                continue
+            *ids, label = cells[0].split(":") if cells else [""]
+            first = int(len(ids) in (0, 2) and bool(cells))
+            query = cells[first][4:] if cells[first:] and cells[first].startswith("qid:") else ""
+            if needs_query and not query:
+                raise InputError(f"{file.at(line, first)}: 'qid:' is missing")
+            indices, values = _pairs(file, line, cells, first + bool(query))
+            limits.check(max(indices, default=0), limits.FEATURES, "features", file.name)
+            self.lines.append(line)
+            self.labels.append(intern(re.sub(r"^\+(?=\d)", "", label)) if first else "")
+            self.queries.append(intern(query))
+            self.bags.append(intern(ids[1]) if len(ids) == 2 else "")
+            self.sizes.append(len(indices))
+            self.indices.extend(indices)
+            self.values.frombytes(values.tobytes())
+        if promised not in (None, len(self.lines)):
+            raise InputError(f"{file.name} has {len(self.lines)} rows, but its first line says {promised}")
+
+
+def _pairs(file: File, line: int, cells: list[str], first: int) -> tuple[list[int], NDArray[np.float32]]:
+    text = " ".join(cells[first:])
+    if not _PAIRS.fullmatch(text):
+        j = next(j for j in range(first, len(cells)) if not _PAIR.fullmatch(cells[j]))
+        raise InputError(f"{file.at(line, j)}: {cells[j][:40]!r} is not index:value")
+    parts = text.replace(":", " ").split()
+    indices = list(map(int, parts[::2]))
     if len(set(indices)) < len(indices):
         repeated = Counter(indices).most_common(1)[0][0]
         raise InputError(f"{file.at(line, first + indices.index(repeated))}: feature {repeated} is given twice")
-    return indices, Numbers().convert(values, lambda i: file.at(line, first + i))
+    return indices, Numbers().convert(parts[1::2], lambda i: file.at(line, first + i)).astype(np.float32, copy=False)
 
 
-def _as_label_sets(examples: RawData, request: Request) -> None:
-    """LIBSVM lists a multi-label example's labels, numbered from 0 or 1, with commas."""
-    request.spec.refuse({"bag", "structure"}, "multi-label data")
+def settle_label_lists(examples: RawData, request: Request) -> None:
+    """LIBSVM lists a multi-label example's labels, numbered from 0 or 1, with commas.
+
+    This is done for the training and test files together, since either alone may lack a label, or any comma.
+    """
     assert examples.labels is not None and examples.places is not None
+    if not any("," in label for label in set(examples.labels)):
+        for row in np.flatnonzero(examples.labels == "")[:1]:
+            raise InputError(f"{examples.places[row]}: the label is missing")
+        return
+    request.spec.refuse({"bag", "structure"}, "multi-label data")
     for text, place in zip(examples.labels, examples.places, strict=True):
-        if not re.fullmatch(r"[0-9]{1,4}(,[0-9]{1,4})*", text):
-            raise InputError(f"{place}: '{text}' is not a list of label numbers")
-    sets = [list(map(int, text.split(","))) for text in examples.labels]
-    present = np.zeros((len(sets), max(map(max, sets)) + 1), np.int8)
+        if not re.fullmatch(r"([0-9]{1,4}(,[0-9]{1,4})*)?", text):
+            raise InputError(f"{place}: '{text[:40]}' is not a list of label numbers below 10000")
+    sets = [[int(member) for member in text.split(",") if member] for text in examples.labels]
+    used = set().union(*sets)
+    present = np.zeros((len(sets), max(used) + 1), np.int8)
     for row, members in enumerate(sets):
         present[row, members] = 1
-    examples.structure, examples.labels = "multilabel", present[:, min(1, *map(min, sets)) :]
+    examples.structure, examples.labels = "multilabel", present[:, min(1, *used) :]

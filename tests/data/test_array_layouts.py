@@ -1,0 +1,130 @@
+import io
+import struct
+
+import numpy as np
+import pytest
+import scipy.io
+from scipy import sparse
+
+from lspray.data import DataWarning
+from lspray.errors import InputError
+
+X = np.arange(1.0, 13).reshape(6, 2)
+BAGS, Y = [X[:3], X[3:4], X[4:]], [1, 0, 1]
+CLEAN = {"X": X, "y": Y, "lengths": [3, 1, 2]}
+IDS, ROW_Y = [1, 1, 1, 2, 3, 3], [1, 1, 1, 0, 1, 1]
+REAL = np.arange(3) < np.array([[3], [1], [2]])
+
+
+def mat(variables):
+    scipy.io.savemat(stored := io.BytesIO(), variables, do_compression=True)
+    return stored.getvalue()
+
+
+def cells(*columns):
+    return np.column_stack([np.fromiter(column, object) for column in columns])
+
+
+def padded(filler, real=REAL):
+    result = np.full((3, 3, 2), float(filler))
+    result[real] = X
+    return result
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        CLEAN,
+        {"X": X, "y": Y, "offsets": [[0.0], [3], [4], [6]]},
+        {"X": X, "y": Y, "offsets": [1, 4, 5, 7]},
+        {"features": X, "labels": cells(ROW_Y), "bag_ids": cells(["ash"] * 3 + ["b", "yew", "yew"])},
+        {"Features": X, "bag_labels": Y, "BagID": IDS},
+        {"bags": cells(BAGS), "labels": Y},
+        {"data": cells(BAGS, Y)},
+        {"x": {"data": X, "nlab": ROW_Y, "ident": {"milbag": IDS}}},
+        {"bags": np.array(list(zip(BAGS, Y, strict=True)), [("instances", object), ("label", object)])},
+        CLEAN | {"X": sparse.csc_matrix(X), "notes": cells(["a", X])},
+    ],
+)
+def test_matlab_bags(read, variables):
+    assert read(mat(variables), "a.mat").digest == read(CLEAN).digest
+
+
+def test_matlab_words(read):
+    data = read(mat(CLEAN | {"y": ["no ", "yes", "no "], "groups": cells(["west", "east", "west"])}), "a.mat")
+    assert (data.classes, data.groups.tolist()) == (("no", "yes"), [1, 0, 1])
+    with pytest.raises(InputError, match="'groups': cell 2 is empty"):
+        read(mat(CLEAN | {"groups": cells(["west", "", "west"])}), "a.mat")
+    with pytest.raises(InputError, match="transpose"):
+        read(mat({"X": X.T, "y": ROW_Y}), "a.mat")
+
+
+def test_matlab_objects_do_not_hide_the_other_variables(read):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    names = b"".join(element(1, name) for name in (b"who", b"MCOS", b"categorical"))
+    scipy.io.savemat(inner := io.BytesIO(), {"v": np.uint32([1])})
+    content = mat(CLEAN) + element(14, element(6, struct.pack("<II", 17, 0)) + names + inner.getvalue()[128:])
+    assert read(content, "a.mat").digest == read(CLEAN).digest
+    with pytest.raises(InputError, match="cellstr"):
+        read(content, "a.mat", group="who")
+
+
+def test_instance_labels_are_not_a_feature(read):
+    marked = [np.c_[bag, np.arange(len(bag)) < label] for bag, label in zip(BAGS, Y, strict=True)]
+    with pytest.warns(DataWarning, match="instances' labels"):
+        assert read(mat({"data": cells(marked, Y)}), "a.mat").digest == read(CLEAN).digest
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"X": padded(0), "lengths": [3, 1, 2]},
+        {"X": padded(0, REAL[:, ::-1]), "seq_lens": [3, 1, 2]},
+        {"X": padded(-1), "mask": REAL},
+        {"X": padded(np.nan)},
+        {"X": X, "bag_id": IDS},
+    ],
+)
+def test_padding_is_dropped(read, arrays):
+    assert read(arrays | {"y": Y}).digest == read(CLEAN).digest
+
+
+def test_padded_tags_and_series(read):
+    tags = np.where(REAL, [0, 1, 0], -100)
+    assert read({"X": padded(0), "y": tags}).digest == read(CLEAN | {"y": tags[REAL]}).digest
+    series = read({"X": padded(np.nan)[..., 0], "y": Y}, structure="sequences")
+    assert series.digest == read(CLEAN | {"X": X[:, :1]}, structure="sequences").digest
+
+
+def test_doubtful_arrays_are_named(read):
+    with pytest.warns(DataWarning, match="if they are padding"):
+        assert len(read({"X": padded(0), "y": Y}).rows) == 9
+    with pytest.warns(DataWarning, match="group: patient_id"):
+        read(CLEAN | {"patient_id": [4, 4, 5]})
+    with pytest.warns(DataWarning, match="structure: bags"):
+        read(CLEAN | {"y": ROW_Y})
+    with pytest.raises(InputError, match="marks the padding"):
+        read({"X": padded(0), "y": Y, "mask": ~REAL})
+    with pytest.raises(InputError, match="order is not clear"):
+        read({"X": X, "y": Y, "bag": IDS[::-1]})
+
+
+def test_values_repeated_for_each_row(read):
+    data = read(CLEAN | {"y": ROW_Y, "group_ids": list("aaabaa")}, structure="bags")
+    assert (data.digest, data.groups.tolist()) == (read(CLEAN).digest, [0, 1, 0])
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
+@pytest.mark.parametrize("start", ["", "X_"])
+def test_sparse_matrices_as_scipy_saves_them(read, layout, start):
+    sparse.save_npz(stored := io.BytesIO(), sparse.coo_array(X).asformat(layout))
+    parts = {start + key: value for key, value in np.load(io.BytesIO(stored.getvalue())).items()}
+    assert read(parts | {"y": Y, "lengths": [3, 1, 2]}).digest == read(CLEAN).digest
+    with pytest.raises(InputError, match="sparse matrix 'X'"):
+        read(parts | {"y": Y, f"{start}shape": [2, 1]})
+
+
+def test_real_targets(read):
+    assert read(CLEAN | {"y": [0.5, 2, 3]}, task="regression").labels.tolist() == [0.5, 2, 3]
