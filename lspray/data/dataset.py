@@ -73,5 +73,6 @@ class Dataset:
         for array in (*rows, self.offsets, self.labels, self.edges, self.edge_offsets, self.edge_features):
             state.update(b"-" if array is None else f"{array.dtype}{array.shape}".encode())
             if array is not None:
-                state.update(np.ascontiguousarray(array).reshape(-1).data)
+                for start in range(0, len(array), step := max(len(array) // 64, 1024)):  # it may not be contiguous
+                    state.update(np.ascontiguousarray(array[start : start + step]).reshape(-1).data)
         return state.hexdigest()

@@ -65,7 +65,8 @@ def _targets(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> NDArray
 
 def _classes(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> tuple[Index, tuple[Label, ...]]:
     source = examples.source
-    codes, classes = encode(labels)
+    codes, classes = encode(labels if examples.label_names is None else examples.label_names)
+    codes = codes if examples.label_names is None else codes[labels]
     counts = np.bincount(codes.ravel())
     one_each = examples.structure in ("bags", "sequences")
     if len(classes) < 2:

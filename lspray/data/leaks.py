@@ -1,6 +1,7 @@
 """Find the same example twice: on both sides of a split, or in a model's training data and in what it predicts."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,10 +46,13 @@ def repeated_across(data: Dataset, splits: Iterable[Split]) -> Iterator[str]:
         )
 
 
-def _row_hashes(rows: NDArray[np.float32]) -> Hashes:
+def _row_hashes(rows: Any) -> Hashes:
     """Each value's bits times a key of its column, summed. Zeros add nothing, so sparse and dense rows agree."""
     keys = _mixed(np.arange(rows.shape[1], dtype=np.uint64)) | np.uint64(1)
     if sparse.issparse(rows):
+        if rows.nnz > _BLOCK and rows.shape[0] > 1:
+            step = max(rows.shape[0] * _BLOCK // (2 * rows.nnz), 1)
+            return np.concatenate([_row_hashes(rows[start : start + step]) for start in range(0, rows.shape[0], step)])
         matrix = sparse.csr_matrix(rows)
         totals = np.zeros(matrix.nnz + 1, np.uint64)
         np.cumsum(_bits(matrix.data) * keys[matrix.indices], out=totals[1:])

@@ -17,6 +17,7 @@ from lspray.data.precision import find_origins, from_origins
 from lspray.data.raw import RawData, Request, align, encode, join
 from lspray.data.readers import formats
 from lspray.data.readers.loader import call_loader
+from lspray.data.readers.svmlight import settle_label_lists
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 
@@ -34,6 +35,8 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
     if spec.test_path:
         later = Request(spec.model_copy(update={"settled": examples.settled}))
         examples = join(examples, _read(spec.test_path, later, seed))
+    if examples.label_lists:
+        settle_label_lists(examples, request)
     if spec.train_folds or spec.test_folds:
         examples = _split_by_folds(examples, spec)
     if examples.content != "pixels":

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data.dataset import Index, Label, Structure
+from lspray.data.features.indicators import indicators, is_indicators, stacked
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 
@@ -61,6 +62,8 @@ class RawData:
     edges: Index | None = None
     edge_offsets: Index | None = None
     edge_features: NDArray[np.float32] | None = None
+    label_names: NDArray[Any] | None = None  # if given, `labels` holds positions in it, which saves memory
+    label_lists: bool = False  # a label may be svmlight's list of labels
     encoding: str | None = None
     settled: dict[str, Any] = field(default_factory=dict)  # a reader's guesses that hold for later files too, as JSON
 
@@ -166,7 +169,9 @@ def _check_one_per_bag(
 def align(examples: RawData, names: Sequence[str] | None, width: int, other: str) -> None:
     """Give the rows the columns of `other`, which has `width` features, in its order."""
     own = examples.feature_names
-    if examples.content == "vocabulary" and own is not None and names is not None:
+    if is_indicators(examples.rows) and own is not None and names is not None and own == tuple(names[: len(own)]):
+        examples.rows = indicators(examples.rows.indices, examples.rows.indptr, width)
+    elif examples.content == "vocabulary" and own is not None and names is not None:
         position = {name: column for column, name in enumerate(names)}
         pairs = np.array([(j, position[name]) for j, name in enumerate(own) if name in position], int).reshape(-1, 2)
         moved = sparse.csr_matrix((np.ones(len(pairs), np.float32), pairs.T), shape=(len(own), width))
@@ -203,6 +208,7 @@ def join(train: RawData, test: RawData) -> RawData:
     align(test, train.feature_names, train.rows.shape[1], train.source)
     if train.folds is not None and test.folds is None:
         test.folds = np.repeat(train.folds[:1], len(test))  # never read: folds divide the training part
+    _share_label_names(train, test)
     both = replace(train, is_test=np.repeat([False, True], [len(train), len(test)]))
     for key in (*_PER_EXAMPLE, "labels", "edges", "edge_features", "offsets", "edge_offsets", "rows"):
         first, second = getattr(train, key), getattr(test, key)
@@ -211,7 +217,19 @@ def join(train: RawData, test: RawData) -> RawData:
     return both
 
 
+def _share_label_names(train: RawData, test: RawData) -> None:
+    if train.label_names is not None and test.label_names is not None and test.labels is not None:
+        test.labels = test.labels + len(train.label_names)
+        train.label_names = np.concatenate([train.label_names, test.label_names])
+        return
+    for part in train, test:
+        if part.label_names is not None:
+            part.labels, part.label_names = part.label_names[part.labels], None
+
+
 def _stack(key: str, first: Any, second: Any) -> Any:
+    if is_indicators(first) and sparse.issparse(second) and np.all(second.data == 1):
+        return stacked(first, second)
     if sparse.issparse(first) or sparse.issparse(second):
         return sparse.vstack([sparse.csr_matrix(first), sparse.csr_matrix(second)], format="csr")
     return np.concatenate([first, first[-1] + second[1:] if key.endswith("offsets") else second])

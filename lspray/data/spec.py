@@ -72,6 +72,7 @@ class DataSpec(BaseModel):
     group: Column | None = None
     fold: Column | None = None
     ignore: Values = ()
+    token: Column | None = None
     structure: Literal["bags", "sequences", "tagged"] | None = None
 
     header: bool | None = None

@@ -86,9 +86,11 @@ def test_features_match_a_loop_over_tokens(monkeypatch):
     text, offsets = np.random.default_rng(0).choice(list("abcdefg"), 40).tolist(), np.array([0, 1, 8, 14, 40])
     rows, names = tokens.token_features(text, {}, offsets, ("word", "context"))
     expected = [
-        [f"word={word}"]
-        + ["-1:edge=1" if j in offsets else f"-1:word={text[j - 1]}"]
-        + ["+1:edge=1" if j + 1 in offsets else f"+1:word={text[j + 1]}"]
+        [
+            f"word={word}",
+            "-1:edge=1" if j in offsets else f"-1:word={text[j - 1]}",
+            "+1:edge=1" if j + 1 in offsets else f"+1:word={text[j + 1]}",
+        ]
         for j, word in enumerate(text)
     ]
     assert names == tuple(dict.fromkeys(name for row in expected for name in row))

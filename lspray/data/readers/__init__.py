@@ -11,6 +11,7 @@ TEXT, FOLDER, ZIP = "text", "folder", rb"PK(\x03\x04|\x05\x06)"
 _SPLIT = {"group", "fold", "train_folds", "test_folds"}
 ARRAY_KEYS = _SPLIT | {"label", "bag", "structure", "window", "noise"}
 GRID_KEYS = {"features", "neighbourhood", "edge_features"}
+_TAGGED = {"label", "token", "group", "features", "encoding"}
 _TEXT_TABLE = ARRAY_KEYS | {"ignore", "header", "delimiter", "decimal", "encoding"}
 
 
@@ -32,12 +33,13 @@ READERS = {
     "ts": Reader("timeseries", {"window", "noise", "encoding"}, ".ts"),
     "svmlight": Reader("svmlight", ARRAY_KEYS - {"label"} | {"encoding"}, ".svmlight .libsvm .svm"),
     "msrc12": Reader("msrc12", _SPLIT | {"window", "noise", "features"}, forms=(TEXT, FOLDER, ZIP)),
-    "conllu": Reader("conll", {"label", "features", "encoding"}, ".conllu"),
+    "conllu": Reader("conll", _TAGGED, ".conllu"),
     "ocr": Reader("ocr", _SPLIT | {"noise", "encoding"}),
     "musk": Reader("table", _TEXT_TABLE),
-    "conll": Reader("conll", {"label", "ignore", "features", "encoding"}, ".conll .iob .iob2 .bio"),
+    "conll": Reader("conll", _TAGGED | {"ignore"}, ".conll .iob .iob2 .iobes .bio .bioes .bilou .bmes"),
+    "ucr": Reader("timeseries", {"window", "noise", "encoding"}),
     "csv": Reader("table", _TEXT_TABLE),
     "parquet": Reader("parquet", ARRAY_KEYS | {"ignore"}, ".parquet", (rb"PAR1\x15",)),
     "npz": Reader("archives", ARRAY_KEYS | GRID_KEYS, ".npz", (ZIP,)),
-    "mat": Reader("archives", ARRAY_KEYS, ".mat", (b"MATLAB ",)),
+    "mat": Reader("matlab", ARRAY_KEYS, ".mat", (b"MATLAB ",)),
 }

@@ -47,7 +47,7 @@ def is_conll(file: File, request: Request) -> bool:
         rows = [cells[1:] for cells in rows]  # numbered tokens
     as_table = any(getattr(spec, key) not in (None, ()) for key in KEYS["csv"] - KEYS["conll"])
     as_table |= not isinstance(spec.label, int | None) or spec.group not in (None, "document")
-    as_table |= (file.suffix in (".csv", ".tsv") and "" not in file.head)
+    as_table |= file.suffix in (".csv", ".tsv") and "" not in file.head
     return not as_table and most(len(cells) > 1 and not any(map(is_number, cells)) for cells in rows)
 
 

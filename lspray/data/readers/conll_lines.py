@@ -39,7 +39,9 @@ class Layout:
         self.first_line = next(number for number, line in enumerate(head, 1 + self.has_header) if split(line))
         self.width = Counter(len(cells) for cells in rows if cells).most_common(1)[0][0]
         self.sample = [
-            [cells for cells in sentence if len(cells) == self.width] for filled, sentence in groupby(rows, bool) if filled
+            [cells for cells in sentence if len(cells) == self.width]
+            for filled, sentence in groupby(rows, bool)
+            if filled
         ]
         self._tabbed = all("\t" in line for line in head if split(line) and line.lstrip()[:1] != "#")
         self._tags = self.values(-1)

@@ -73,7 +73,9 @@ def read_ucr(file: File, request: Request) -> RawData:
     """A series to be predicted may lack its label, if some first cell is a number that no class would be."""
     rows = ((line, _cells(text)) for line, text in _lines(file))
     firsts = (number(_cells(text)[0], ".") for _, text in _lines(file))
-    has_label = request.labelled or request.spec.task == "regression" or not any(first and first % 1 for first in firsts)
+    has_label = (
+        request.labelled or request.spec.task == "regression" or not any(first and first % 1 for first in firsts)
+    )
     series = _Series(file, gaps=True)
     numbers = Numbers(None, "," if most(";" in line for line in file.sample) else ".")
     for line, cells in rows:
@@ -130,7 +132,7 @@ def _header(file: File, lines: Iterator[tuple[int, str]]) -> dict[str, list[str]
 
 
 class _Series:
-    """Collects a file's series. Missing values at the end are padding; others are interpolated if `gaps` are allowed."""
+    """A file's series. Missing values at the end are padding; others are interpolated if `gaps` are allowed."""
 
     def __init__(self, file: File, gaps: bool) -> None:
         self.file, self.gaps = file, gaps

@@ -15,6 +15,11 @@ from lspray.sweep.config.space import Range, Space, number, read_axis, size
 
 _MOST_SETTINGS = 1_000_000
 
+_ONE_WINDOW = (
+    "a method has one window, which is not searched; to compare windows, give each a method of its own, as in "
+    "short: {method: uf, window: {length: 10}}"
+)
+
 
 @dataclass(frozen=True)
 class Method:
@@ -89,6 +94,8 @@ def read_method(document: Document, name: str) -> Method:
         if key in ("search", "model"):
             continue
         places[key] = (*home, key)
+        if key == "window" and isinstance(value, list):
+            raise document.error(places[key], _ONE_WINDOW)
         if key in SearchOptions.model_fields and not (key == "window" and isinstance(value, dict | None)):
             raise document.error(places[key], f"put it under 'search', as in search: {{{key}: {value}}}")
         parameter = known.get(key, Parameter())
@@ -108,6 +115,8 @@ def _fixed(document: Document, keys: Keys, parameter: Parameter, value: Any) -> 
     if name == "kind" and str(value) not in KINDS:
         raise document.error(keys, f"unknown kind '{value}'; {suggest(str(value), KINDS)}")
     if name == "window" and value is not None:
+        if isinstance(value, list) or (isinstance(value, dict) and any(isinstance(v, list) for v in value.values())):
+            raise document.error(keys, _ONE_WINDOW)
         return parse(document, Window, document.mapping(keys), keys).model_dump()
     if isinstance(value, list | dict) and parameter.type not in ("fixed", "mapping"):
         raise document.error(keys, "this key takes one value; lists and ranges go directly under a method")
