@@ -35,7 +35,9 @@ def are_measurements(values: Sequence[Label], counts: Index) -> bool:
     texts = [text for text in map(str, values[:1000]) if not is_missing(text)]
     if not all(map(is_number, texts)):
         return False
-    return any("." in text or "," in text for text in texts) or 2 * np.sum(counts == 1) > len(values)
+    if isinstance(values[0], int) and isinstance(values[-1], int):  # classes are numbered with few gaps
+        return bool(values[-1] - values[0] > 2 * len(values) and 2 * np.sum(counts == 1) > len(values))
+    return any("." in text or "," in text for text in texts)
 
 
 def position(wanted: Label, values: Sequence[Label], key: str, source: str) -> int:

@@ -1,5 +1,6 @@
 """From a spec to a Dataset: read, choose the test set, add noise, compute features, and code the labels."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +20,11 @@ from lspray.data.readers import formats
 from lspray.data.readers.loader import call_loader
 from lspray.data.readers.svmlight import settle_label_lists
 from lspray.data.spec import DataSpec
+from lspray.data.suspects import suspect_columns
 from lspray.errors import InputError
+
+_PARTS = re.compile(r"(?i)train(ing)?|val(id(ation)?)?|dev|(?P<test>test(ing)?)")
+_FEW_PLACES = 100_000
 
 
 def load(spec: DataSpec, seed: int = 0) -> Dataset:
@@ -30,7 +35,9 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
         offsets = np.arange(len(X) + 1) * X.shape[1]
         return _dataset(RawData("bags", X.reshape(-1, X.shape[2]), offsets, "the built-in digits", y), spec)
     examples = _read(spec.path, request, seed)
-    if examples.content == "numbers" and examples.rows.dtype == np.float64 and not sparse.issparse(examples.rows):
+    if spec.settled:
+        examples.settled = spec.settled
+    elif examples.content == "numbers" and isinstance(examples.rows, np.ndarray) and examples.rows.dtype == np.float64:
         examples.settled |= {"origins": origins} if (origins := find_origins(examples.rows)) else {}
     if spec.test_path:
         later = Request(spec.model_copy(update={"settled": examples.settled}))
@@ -39,6 +46,8 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
         settle_label_lists(examples, request)
     if spec.train_folds or spec.test_folds:
         examples = _split_by_folds(examples, spec)
+    elif examples.folds is not None and examples.is_test is None:
+        _split_by_names(examples, examples.folds)
     if examples.content != "pixels":
         spec.refuse({"neighbourhood", "edge_features"}, f"{examples.source}, which has no grids")
         if examples.content == "numbers":
@@ -46,7 +55,10 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
     if examples.structure not in ("bags", "sequences") or len(examples) == examples.rows.shape[0]:
         spec.refuse({"window"}, f"{examples.source}, which has no sequences of frames with one label each")
     _add_features(examples, request, seed)
-    return _dataset(examples, spec)
+    data = _dataset(examples, spec)
+    for doubt in suspect_columns(data):
+        warnings.warn(doubt, DataWarning, stacklevel=2)
+    return data
 
 
 def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | None, n_features: int) -> Dataset:
@@ -116,6 +128,15 @@ def _split_by_folds(examples: RawData, spec: DataSpec) -> RawData:
     return examples if np.all(train | test) else examples.only(train | test)
 
 
+def _split_by_names(examples: RawData, folds: Any) -> None:
+    """Folds called train, validation and test are no cross-validation: they say which part is the test set."""
+    codes, names = encode(folds)
+    parts = [_PARTS.fullmatch(str(name)) for name in names]
+    is_test = np.array([bool(part and part["test"]) for part in parts])
+    if all(parts) and is_test.any() and not is_test.all():
+        examples.is_test, examples.folds = is_test[codes], None
+
+
 def _add_features(examples: RawData, request: Request, seed: int) -> None:
     # A stream of its own, so that the noise is independent of splits drawn from the same seed.
     rng = np.random.default_rng([seed, *b"noise"])
@@ -141,7 +162,10 @@ def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
     if not sparse.issparse(rows):
         rows = from_origins(rows, examples.settled.get("origins", {}))
     fields = {name: value for name, value in vars(examples).items() if name in Dataset.__dataclass_fields__}
-    fields |= {key: tuple(map(str, fields[key].tolist())) for key in ("names", "places") if fields[key] is not None}
+    if examples.names is not None:
+        fields["names"] = tuple(map(str, examples.names.tolist()))
+    if examples.places is not None and (len(examples) <= _FEW_PLACES or isinstance(examples.places, np.ndarray)):
+        fields["places"] = tuple(examples.places)  # which lets go of the file's text
     fields |= {key: encode(fields[key])[0] for key in ("groups", "folds") if fields[key] is not None}
     fields |= {"rows": rows, "labels": labels, "classes": classes}
     if examples.folds is not None:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 def narrowed(values: NDArray[Any], keep: bool = False) -> NDArray[Any]:
     """Finite features, along the last axis, as float32; as float64 if some column needs an origin, or if `keep`."""
-    if keep or (values.dtype.itemsize > 2 and values.dtype != np.float32 and find_origins(values)):
-        return values.astype(np.float64)
-    return values.astype(np.float32)
+    if keep or (values.size and values.dtype.itemsize > 2 and values.dtype != np.float32 and find_origins(values)):
+        return values.astype(np.float64, order="C")
+    return values.astype(np.float32, order="C")
 
 
 def find_origins(values: NDArray[Any]) -> dict[str, float]:

@@ -12,8 +12,9 @@ from scipy import sparse
 
 from lspray.data.dataset import Index, Label, Structure
 from lspray.data.features.indicators import indicators, is_indicators, stacked
+from lspray.data.places import Places, chained
 from lspray.data.spec import DataSpec
-from lspray.errors import InputError
+from lspray.errors import InputError, shown
 
 ROLES = ("label", "bag", "group", "fold")
 # 1, 1. and 1.0 are one integer, as is NumPy's 1.000e+00. 007 and +1 are names.
@@ -54,7 +55,7 @@ class RawData:
     content: Literal["numbers", "vocabulary", "skeletons", "pixels"] = "numbers"
     feature_names: tuple[str, ...] | None = None
     names: NDArray[Any] | None = None
-    places: NDArray[Any] | None = None
+    places: Any = None  # an array of text, or `Places`
     groups: NDArray[Any] | None = None
     folds: NDArray[Any] | None = None
     is_test: NDArray[np.bool_] | None = None
@@ -88,6 +89,10 @@ class RawData:
         return replace(self, **changes)  # type: ignore[arg-type]
 
 
+_IF_IT_VARIES = {
+    "label": "; for a label on every row, set 'structure: tagged'",
+    "id": "; 'id' names whole examples, so list a column that names rows under 'ignore'",
+}
 _PER_EXAMPLE = ("names", "places", "groups", "folds", "is_test", "shapes")
 
 
@@ -105,9 +110,17 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_]+", "", name).casefold()
 
 
+def whole_number(text: str) -> str | None:
+    """The plainest spelling of the integer that `text` is, if it is one."""
+    return match[1] if (match := _INTEGER.fullmatch(text)) else None
+
+
 def encode(values: NDArray[Any]) -> tuple[Index, tuple[Label, ...]]:
     """Codes of the same shape, and the sorted distinct values: integers if all are, and otherwise text."""
-    flat = values.ravel().tolist()
+    if values.dtype.kind in "iu" and values.size and max(-int(values.min()), int(values.max())) < 10**18:
+        numbers, codes = np.unique(values, return_inverse=True)
+        return codes.astype(np.int64).reshape(values.shape), tuple(numbers.tolist())
+    flat = values.ravel() if values.dtype == object else values.ravel().tolist()
     meaning: dict[Any, Any] = {value: str(value) for value in set(flat)}
     matches = {value: _INTEGER.fullmatch(text) for value, text in meaning.items()}
     if all(matches.values()):
@@ -118,7 +131,8 @@ def encode(values: NDArray[Any]) -> tuple[Index, tuple[Label, ...]]:
         meaning = {value: spelling[normalize("NFC", text)] for value, text in meaning.items()}
     distinct = tuple(sorted(set(meaning.values())))
     position = {value: code for code, value in enumerate(distinct)}
-    return np.fromiter((position[meaning[value]] for value in flat), np.int64).reshape(values.shape), distinct
+    code_of = {value: position[meant] for value, meant in meaning.items()}
+    return np.fromiter(map(code_of.__getitem__, flat), np.int64, len(flat)).reshape(values.shape), distinct
 
 
 def gather(
@@ -128,9 +142,10 @@ def gather(
     source: str,
     where: Callable[[int, str], str],
 ) -> RawData:
-    """Bring each bag's rows together. Bags come in order of first appearance, and their rows keep theirs.
+    """Bring each bag's rows together. Bags come in order of first appearance, and their rows keep theirs,
+    unless they have a time.
 
-    `columns` has a value per row for any of ROLES, and `where(row, role)` names such a value's place.
+    `columns` has a value per row for any of ROLES, "id" and "time", and `where(row, role)` names such a value's place.
     """
     if structure in ("sequences", "tagged") and "bag" not in columns:
         raise InputError(f"{source}: 'structure: {structure}' needs 'bag', to say which sequence a row belongs to")
@@ -139,17 +154,18 @@ def gather(
         _, first, bags = np.unique(encode(columns["bag"])[0], return_index=True, return_inverse=True)
         owner, first = first[bags], np.sort(first)
         bags = np.searchsorted(first, owner)
-        for role in ("label", "group", "fold"):
+        for role in ("label", "group", "fold", "id"):
             if role in columns and (role, structure) != ("label", "tagged"):
                 _check_one_per_bag(columns, role, owner, where)
-    order = np.argsort(bags, kind="stable")
+    order = np.lexsort((columns["time"], bags)) if "time" in columns else np.argsort(bags, kind="stable")
     chosen = {role: values[first] for role, values in columns.items()}
     if structure == "tagged" and "label" in columns:
         chosen["label"] = columns["label"][order]
-    ordered = rows if np.all(np.diff(bags) >= 0) else rows[order]
+    ordered = rows if np.all(np.diff(order) > 0) else rows[order]
     examples = RawData(structure or "bags", ordered, running_total(np.bincount(bags)), source)
     examples.labels, examples.names, examples.groups, examples.folds = map(chosen.get, ROLES)
-    examples.places = objects(where(row, "label") for row in first.tolist()) if "label" in columns else None
+    examples.names = chosen.get("id", examples.names)
+    examples.places = Places(lambda row: where(row, "label"), first) if "label" in columns else None
     return examples
 
 
@@ -159,10 +175,10 @@ def _check_one_per_bag(
     values = columns[role]
     codes = encode(values)[0]
     for row in np.flatnonzero(codes != codes[owner])[:1]:
-        advice = "; for a label on every row, set 'structure: tagged'" if role == "label" else ""
+        advice = _IF_IT_VARIES.get(role, "")
         raise InputError(
-            f"{where(row, role)}: bag '{columns['bag'][row]}' has two {role}s, '{values[row]}' here and "
-            f"'{values[owner[row]]}' at {where(owner[row], role)}{advice}"
+            f"{where(row, role)}: bag {shown(columns['bag'][row])} has two {role}s, {shown(values[row])} here and "
+            f"{shown(values[owner[row]])} at {where(owner[row], role)}{advice}"
         )
 
 
@@ -189,10 +205,10 @@ def _matching(own: Sequence[str], names: Sequence[str], source: str, other: str)
     position = {key(name): column for column, name in enumerate(own)}
     for name in names:
         if key(name) not in position:
-            raise InputError(f"{source} lacks the feature '{name}' of {other}")
+            raise InputError(f"{source} lacks the feature {shown(name)} of {other}")
     columns = [position[key(name)] for name in names]
     for column in sorted(set(range(len(own))).difference(columns))[:1]:
-        raise InputError(f"{source} has a feature '{own[column]}' that {other} lacks")
+        raise InputError(f"{source} has a feature {shown(own[column])} that {other} lacks")
     return columns
 
 
@@ -209,7 +225,9 @@ def join(train: RawData, test: RawData) -> RawData:
     if train.folds is not None and test.folds is None:
         test.folds = np.repeat(train.folds[:1], len(test))  # never read: folds divide the training part
     _share_label_names(train, test)
-    both = replace(train, is_test=np.repeat([False, True], [len(train), len(test)]))
+    both = replace(
+        train, encoding=train.encoding or test.encoding, is_test=np.repeat([False, True], [len(train), len(test)])
+    )
     for key in (*_PER_EXAMPLE, "labels", "edges", "edge_features", "offsets", "edge_offsets", "rows"):
         first, second = getattr(train, key), getattr(test, key)
         if first is not None or second is not None:
@@ -230,6 +248,8 @@ def _share_label_names(train: RawData, test: RawData) -> None:
 def _stack(key: str, first: Any, second: Any) -> Any:
     if is_indicators(first) and sparse.issparse(second) and np.all(second.data == 1):
         return stacked(first, second)
+    if key == "places":
+        return chained(first, second)
     if sparse.issparse(first) or sparse.issparse(second):
         return sparse.vstack([sparse.csr_matrix(first), sparse.csr_matrix(second)], format="csr")
     return np.concatenate([first, first[-1] + second[1:] if key.endswith("offsets") else second])

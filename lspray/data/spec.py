@@ -32,7 +32,7 @@ def _as_text(value: Any) -> Any:
 
 
 Values = Annotated[tuple[StrictInt | str, ...], BeforeValidator(_listed)]
-Location = Annotated[str | None, BeforeValidator(_as_text), Field(min_length=1)]
+Location = Annotated[Annotated[str, Field(min_length=1)] | None, BeforeValidator(_as_text)]
 
 
 class Window(BaseModel):
@@ -68,11 +68,15 @@ class DataSpec(BaseModel):
     options: dict[str, Any] | None = None
 
     label: Column | tuple[Column, ...] | None = None
-    bag: Column | None = None
-    group: Column | None = None
+    bag: Column | tuple[Column, ...] | None = None
+    group: Column | tuple[Column, ...] | None = None
     fold: Column | None = None
+    id: Column | None = None
+    time: Column | None = None
     ignore: Values = ()
     token: Column | None = None
+    categorical: Values = ()
+    missing: Literal["fill"] | None = None
     structure: Literal["bags", "sequences", "tagged"] | None = None
 
     header: bool | None = None
@@ -133,8 +137,9 @@ class DataSpec(BaseModel):
             raise ValueError("give either test_path or train_folds and test_folds")
         if self.options and not self.loader:
             raise ValueError("options are passed to a loader, and there is none")
-        if self.label == ():
-            raise ValueError("label is an empty list")
+        for key in ("label", "bag", "group"):
+            if getattr(self, key) == ():
+                raise ValueError(f"{key} is an empty list")
         if self.task == "regression" and (self.builtin or self.positive is not None):
             raise ValueError(f"'task: regression' does not go with '{'builtin' if self.builtin else 'positive'}'")
         if source := ("builtin" if self.builtin else "loader" if self.loader else self.format):

@@ -4,11 +4,14 @@ import gzip
 import subprocess
 import sys
 import threading
+import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import fsspec
 import numpy as np
+import pyarrow
 import pytest
 from sklearn.datasets import load_digits
 
@@ -121,6 +124,17 @@ def test_messages_hide_credentials(url):
 def test_a_file_that_is_not_data_is_named(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("content", [TABLE, {"X": [[1], [2]], "y": ["a", "b"]}])
+def test_any_format_may_be_compressed(read, write, tmp_path, content):
+    plain, digest = Path(write(content)), read(TABLE).digest
+    assert read(gzip.compress(plain.read_bytes()), "a.gz").digest == digest
+    assert read(pyarrow.compress(plain.read_bytes(), "zstd", asbytes=True), "a.zst").digest == digest
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(plain, plain.name)
+        archive.writestr(f"__MACOSX/._{plain.name}", "")
+    assert load(DataSpec(path=tmp_path / "a.zip")).digest == digest
 
 
 @pytest.mark.parametrize("limit", ["TEXT_BYTES", "ROWS", "VALUES", "CLASSES"])

@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 
 from lspray.data import DataSpec, DataWarning, load
+from lspray.data.readers import cells
 from lspray.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*the label 'NA' is read as a class")
 
 CLEAN = "bag,label,x 1,x2\na,café,0.5,-1.25\na,café,1234.5,2\nb,NA,3,4\nc,007,5,6\n"
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -108,7 +111,14 @@ def test_options_settle_what_is_ambiguous(read):
 
 
 def test_numbered_columns_from_pandas_are_a_header(read):
-    assert len(read("0,1,2,3,4\n1,5,5,5,5\n0,6,6,6,6\n", label=0)) == 2
+    with pytest.warns(DataWarning, match="read as a header"):
+        assert len(read("0,1,2,3,4\n1,5,5,5,5\n0,6,6,6,6\n", label=0)) == 2
+    counts = "0,1,2,3,4\n1,0,3,4,4\n0,2,1,2,0\n"
+    with pytest.raises(InputError, match=r"line 1: .*'header: false'"):
+        read(counts, label=0)
+    assert len(read(counts, label=0, header=False)) == 3
+    with pytest.warns(DataWarning, match="read as data"):
+        read("0,1,2\n1,0.5,0.5\n0,0.25,0.75\n", label=0)
     assert read("label,0,1\na,5,5\nb,6,6\n").feature_names == ("0", "1")
 
 
@@ -212,3 +222,62 @@ def test_two_normal_forms_are_one_name(read):
     data = read(text, group="who")
     assert (data.offsets.tolist(), data.groups.tolist()) == ([0, 2, 3, 4], [1, 1, 0])
     assert [data.classes[code] for code in data.labels] == [one, one, "o\u0308"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "classes", "name"),
+    [
+        ("cp1251", ("кошка", "собака"), "cp1251"),
+        ("shift_jis", ("犬", "猫"), "cp932"),
+        ("gbk", ("阳性", "阴性"), "gb18030"),
+        ("cp1252", ("año", "niño"), "cp1252"),
+        ("cp1252", ("5 €", "µg"), "cp1252"),
+        ("utf-16", ("a", "b"), "utf-16"),
+        ("utf-8-sig", ("é", "猫"), None),
+    ],
+)
+def test_the_encoding_is_found_and_named(read, encoding, classes, name):
+    data = read(("label,x\n" + "{},0.125\n{},0.25\n".format(*classes) * 9).encode(encoding))
+    assert (data.classes, data.encoding) == (classes, name)
+
+
+@pytest.mark.parametrize("form", [*SAVED, "gaps"])
+def test_pyarrow_reads_what_the_rows_give(read, monkeypatch, form):
+    text = SAVED.get(form, CLEAN.replace(",3,", ",?,") + ",,,\nd,b,,NA\n")
+    keys = {"missing": "fill"} if form == "gaps" else {}
+    by_row = read(text, **keys)
+    monkeypatch.setattr(cells, "_TALL_BYTES", 0)
+    monkeypatch.setattr(cells, "_TALL_LINES", 0)
+    if form in (
+        "clean",
+        "tabs",
+        "decimal commas",
+        "bom",
+        "latin-1",
+        "crlf",
+        "title",
+        "row numbers",
+        "empty first column",
+    ):
+        monkeypatch.delattr(cells, "_by_row")
+    data = read(text, **keys)
+    assert (data.digest, data.names, data.places) == (by_row.digest, by_row.names, by_row.places)
+
+
+def test_a_fault_deep_in_a_tall_table_is_placed(read):
+    with pytest.raises(InputError, match=r"line 60002, column 2.*not a finite"):
+        read("label,x\n" + "a,0.1234567890123456\nb,0.1234567890123456\n" * 30000 + "a,inf\n")
+
+
+def test_a_cell_may_be_as_long_as_a_line(read):
+    assert len(read(f"label,note,x\na,{'z' * 200_000},1\nb,z,2\n", ignore="note")) == 2
+
+
+@pytest.mark.parametrize(
+    "text", ["label,x\n{0},1\n{0},2\n", "label,{0}\na,\nb,2\n", "bag,label,x\n{0},a,1\n{0},b,2\n", "{0},x\na,1\nb,2\n"]
+)
+def test_messages_stay_short(read, text):
+    with pytest.raises(InputError) as caught:
+        read(text.format("z" * 100_000), label="label")
+    assert len(str(caught.value)) < 600
+    assert len(str(InputError("z" * 10**6))) <= 3000

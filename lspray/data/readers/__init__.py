@@ -12,7 +12,8 @@ _SPLIT = {"group", "fold", "train_folds", "test_folds"}
 ARRAY_KEYS = _SPLIT | {"label", "bag", "structure", "window", "noise"}
 GRID_KEYS = {"features", "neighbourhood", "edge_features"}
 _TAGGED = {"label", "token", "group", "features", "encoding"}
-_TEXT_TABLE = ARRAY_KEYS | {"ignore", "header", "delimiter", "decimal", "encoding"}
+_TABLE = ARRAY_KEYS | {"ignore", "id", "time", "categorical", "missing"}
+_TEXT_TABLE = _TABLE | {"header", "delimiter", "decimal", "encoding"}
 
 
 class Reader(NamedTuple):
@@ -30,6 +31,7 @@ class Reader(NamedTuple):
 
 # A file has the first format that recognises it.
 READERS = {
+    "parquet": Reader("parquet", _TABLE, ".parquet", (rb"PAR1\x15", FOLDER)),
     "ts": Reader("timeseries", {"window", "noise", "encoding"}, ".ts"),
     "svmlight": Reader("svmlight", ARRAY_KEYS - {"label"} | {"encoding"}, ".svmlight .libsvm .svm"),
     "msrc12": Reader("msrc12", _SPLIT | {"window", "noise", "features"}, forms=(TEXT, FOLDER, ZIP)),
@@ -39,7 +41,6 @@ READERS = {
     "conll": Reader("conll", _TAGGED | {"ignore"}, ".conll .iob .iob2 .iobes .bio .bioes .bilou .bmes"),
     "ucr": Reader("timeseries", {"window", "noise", "encoding"}),
     "csv": Reader("table", _TEXT_TABLE),
-    "parquet": Reader("parquet", ARRAY_KEYS | {"ignore"}, ".parquet", (rb"PAR1\x15",)),
     "npz": Reader("archives", ARRAY_KEYS | GRID_KEYS, ".npz", (ZIP,)),
     "mat": Reader("matlab", ARRAY_KEYS, ".mat", (b"MATLAB ",)),
 }

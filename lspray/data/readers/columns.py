@@ -1,41 +1,69 @@
-"""Decide what each column of a table is: label, bag, group, fold, ignored, or a feature."""
+"""Decide what each column of a table is: label, bag, group, fold, id, time, ignored, or a feature."""
 
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, combinations
+from typing import Any
 
 from lspray.data.dataset import DataWarning
 from lspray.data.raw import ROLES, Request, plain
 from lspray.data.spec import Column, DataSpec
-from lspray.errors import InputError, suggest
+from lspray.errors import InputError, shown, suggest
 
 # Columns that take a role by their name alone, unless the sweep file says otherwise.
 _USUAL_NAMES = {"label": ("label", "class"), "bag": ("bag", "bagid", "example")}
+_KEYS = (*ROLES, "id", "time", "ignore")
+_NEEDED = ("bag", "time")  # in a file to be predicted
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions in the file. Only `label` can have several."""
+    """Positions in the file. `layout` is what `assign` needs, as settled["columns"], to find them in later files."""
 
     roles: dict[str, list[int]]
     features: list[int]
     feature_names: tuple[str, ...] | None
+    categorical: list[int]  # among the features
+    layout: dict[str, Any]
+
+    @property
+    def numbers(self) -> list[int]:
+        return [j for j in self.features if j not in self.categorical] if self.categorical else self.features
+
+    @property
+    def texts(self) -> set[int]:
+        return set(self.categorical).union(*self.roles.values())
 
 
 def wanted(spec: DataSpec) -> dict[str, tuple[Column, ...]]:
-    """The columns that the spec mentions, by key."""
-    given = {key: getattr(spec, key) for key in (*ROLES, "ignore")}
+    """The columns that the spec gives a role or ignores, by key."""
+    given = {key: getattr(spec, key) for key in _KEYS}
     return {key: value if isinstance(value, tuple) else (value,) for key, value in given.items() if value is not None}
+
+
+def expected_names(request: Request) -> list[str]:
+    """Names that a header may be expected to hold."""
+    first = request.settled.get("columns", {})
+    given = chain(*wanted(request.spec).values(), request.spec.categorical, *first.get("names", {}).values())
+    features = first.get("features") or request.feature_names or ()
+    return [*(name for name in given if isinstance(name, str)), *features, *chain(*_USUAL_NAMES.values())]
 
 
 def assign(header: Sequence[str] | None, width: int, unused: Sequence[int], request: Request, where: str) -> Columns:
     """`unused` columns are no features: blank ones, and row numbers. `where` is the place of the header."""
+    first = request.settled.get("columns")
+    if first:
+        request = _as_in_training(header, [j for j in range(width) if j not in unused], request, first)
     if request.labelled:
-        roles = _for_training(header, width, request.spec, where)
+        roles = _for_training(header, width, request, where)
     else:
         roles = _for_prediction(header, width, unused, request, where)
+    if first and "bag" in first["places"] and "bag" not in roles:
+        raise InputError(
+            f"{where}: no column {shown(first['names']['bag'][0])}, which the training data has as its bag"
+        )
     taken = {*unused, *(j for columns in roles.values() for j in columns)}
     features = [j for j in range(width) if j not in taken]
     if header and request.feature_names:
@@ -44,27 +72,75 @@ def assign(header: Sequence[str] | None, width: int, unused: Sequence[int], requ
         raise InputError(f"{where}: no column is left as a feature; is the delimiter right?")
     if header:
         _check_names(header, features, where)
-    kept = {role: roles[role] for role in (ROLES if request.labelled else ["bag"]) if roles.get(role)}
-    return Columns(kept, features, tuple(header[j] for j in features) if header else None)
+    if first and "coding" in request.settled and len(features) != first["count"]:
+        raise InputError(f"{where}: it has {len(features)} features, but the training data has {first['count']}")
+    names = tuple(header[j] for j in features) if header else None
+    layout = first or _layout(header, width, unused, request.spec, roles, features, where)
+    kept = {role: roles[role] for role in (_KEYS[:-1] if request.labelled else (*_NEEDED, "id")) if roles.get(role)}
+    return Columns(kept, features, names, [features[k] for k in layout["categorical"]], layout)
 
 
-def _for_training(header: Sequence[str] | None, width: int, spec: DataSpec, where: str) -> dict[str, list[int]]:
-    roles = {key: [_find(key, name, header, width, where) for name in names] for key, names in wanted(spec).items()}
-    _add_usual(roles, header)
+def _layout(
+    header: Sequence[str] | None,
+    width: int,
+    unused: Sequence[int],
+    spec: DataSpec,
+    roles: dict[str, list[int]],
+    features: list[int],
+    where: str,
+) -> dict[str, Any]:
+    """Each role's columns by name, and by their place among the used ones; the features; which are categorical."""
+    categorical = {_find("categorical", column, header, width, where) for column in spec.categorical}
+    for j in sorted(categorical.difference(features))[:1]:
+        raise InputError(f"{where}, column {j + 1}: it is listed under 'categorical', but is not a feature")
+    roles = {key: columns for key, columns in roles.items() if columns}
+    used = {key: [j for j in columns if j not in unused] for key, columns in roles.items()}
+    layout = {
+        "names": {key: [header[j] for j in columns] for key, columns in roles.items()} if header else {},
+        "places": {key: [j - sum(k < j for k in unused) for j in columns] for key, columns in used.items()},
+        "count": len(features),
+        "categorical": [k for k, j in enumerate(features) if j in categorical],
+    }
+    return layout | ({"features": [header[j] for j in features]} if header and (categorical or spec.missing) else {})
+
+
+def _as_in_training(header: Sequence[str] | None, used: list[int], request: Request, first: dict[str, Any]) -> Request:
+    """Ask a later file for the training file's own columns: by name where it has the names, or else by place."""
+    changes: dict[str, Any] = {}
+    present = set(map(plain, header or ()))
+    for key, names in first["names"].items():
+        if header is None:
+            places = first["places"][key]
+            changes[key] = tuple(used[k] if k < len(used) and request.labelled else k for k in places)
+        elif key == "ignore" and all(names):
+            changes[key] = tuple(name for name in names if plain(name) in present)
+        elif key in ("id", "time") or (all(names) and present.issuperset(map(plain, names))):
+            changes[key] = tuple(name for name in names if key != "id" or plain(name) in present) or None
+    request = replace(request, spec=request.spec.model_copy(update=changes))
+    if "coding" in request.settled:  # the model's features are not the file's columns
+        names = first.get("features")
+        return replace(request, feature_names=names and tuple(names), n_features=request.n_features and first["count"])
+    return request
+
+
+def _for_training(header: Sequence[str] | None, width: int, request: Request, where: str) -> dict[str, list[int]]:
+    given = wanted(request.spec)
+    roles = {key: [_find(key, name, header, width, where) for name in names] for key, names in given.items()}
+    _add_usual(roles, header, request)
     if "label" not in roles:
         raise InputError(
             f"{where}: which column is the label? Set 'label' to its name or its index from 0, "
             "or set 'format' if this is not a plain table"
         )
-    for other in ("bag", "group", "fold", "ignore"):
+    for other in _KEYS[1:]:
         for j in set(roles["label"]).intersection(roles.get(other, ())):
             raise InputError(f"{where}, column {j + 1}: 'label' and '{other}' are the same column")
+    if "time" in roles and "bag" not in roles:
+        raise InputError(f"{where}: 'time' orders the rows of each sequence, so it needs 'bag'")
     taken = {j for columns in roles.values() for j in columns}
     for j, name in enumerate(header or ()):
-        if plain(name) in ("group", "fold") and j not in taken:
-            message = (
-                f"{where}: the column '{name}' is read as a feature; if it is not one, set '{plain(name)}: {name}'"
-            )
+        if (key := plain(name).removesuffix("s")) in ("group", "fold") and j not in taken and not request.settled:
+            message = f"{where}: the column '{name}' is read as a feature; if it is not one, set '{key}: {name}'"
             warnings.warn(message, DataWarning, stacklevel=2)
     return roles
 
@@ -80,19 +156,19 @@ def _for_prediction(
         for column in columns:
             if isinstance(column, int):
                 numbered.setdefault(key, []).append(column)
-            elif key == "bag" or plain(column) in present:
+            elif key in _NEEDED or plain(column) in present:
                 roles.setdefault(key, []).append(_find(key, column, header, width, where))
     usual = roles | {"ignore": roles.get("ignore", []) + numbered.get("ignore", [])}
-    _add_usual(usual, header)
+    _add_usual(usual, header, request)
     if header and request.feature_names:
         taken = {*unused, *_named_features(header, request.feature_names, where)}
         spare = set(range(width)).difference(taken, usual.get("label", ()), *roles.values())
-        if "bag" not in numbered:
+        if not {"bag", "time", "id"}.intersection(numbered):
             return usual
-        if len(spare) == 1:
+        if len(spare) == len(numbered.get("bag", ())) == 1 and "time" not in usual | numbered:
             return {"bag": list(spare)}
     roles |= {role: usual[role] for role in _USUAL_NAMES if role in usual and role not in numbered}
-    optional = [key for key in ("label", "group", "fold", "ignore") if key in numbered]
+    optional = [key for key in ("label", "group", "fold", "ignore", "id") if key in numbered]
     for absent in chain.from_iterable(combinations(optional, count) for count in range(len(optional) + 1)):
         found = _shifted(numbered, absent, width)
         if found is not None and width - len(set(unused).union(*roles.values(), *found.values())) == request.n_features:
@@ -115,9 +191,14 @@ def _shifted(numbered: dict[str, list[int]], absent: Sequence[str], width: int) 
     }
 
 
-def _add_usual(roles: dict[str, list[int]], header: Sequence[str] | None) -> None:
+def _add_usual(roles: dict[str, list[int]], header: Sequence[str] | None, request: Request) -> None:
+    first = request.settled.get("columns")
     for role, names in _USUAL_NAMES.items():
-        taken = {j for key, columns in roles.items() for j in columns if role == "label" or key in ("label", "ignore")}
+        if first and role not in first["places"]:
+            continue
+        taken = {
+            j for key, columns in roles.items() for j in columns if role == "label" or key in ("label", "ignore", "id")
+        }
         found = [j for name in names for j, own in enumerate(header or ()) if plain(own) == name and j not in taken]
         if role not in roles and found:
             roles[role] = found[:1]
@@ -136,8 +217,7 @@ def _find(key: str, column: Column, header: Sequence[str] | None, width: int, wh
     found = [j for j, name in enumerate(header) if name == column]
     found = found or [j for j, name in enumerate(header) if plain(name) == plain(column)]
     if not found:
-        advice = suggest(column, header)
-        raise InputError(f"{where}: no column '{column}' ({key}); {advice[:200]}{'…' * (len(advice) > 200)}")
+        raise InputError(f"{where}: no column {shown(column)} ({key}); {suggest(column, header)}")
     if len(found) > 1:
         raise InputError(f"{where}: columns {found[0] + 1} and {found[1] + 1} are both called '{column}'")
     return found[0]

@@ -2,16 +2,19 @@
 
 import csv
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
+from lspray.data import limits
+from lspray.data.dataset import DataWarning
 from lspray.data.raw import plain
 from lspray.data.readers.files import File
-from lspray.data.readers.numerals import is_number, is_word
+from lspray.data.readers.numerals import is_number, is_word, number
 from lspray.data.spec import DataSpec
-from lspray.errors import InputError
+from lspray.errors import InputError, shown
 
 _SAMPLE = 50  # records that the layout is judged from
 _WIDE = 200  # cells of each that are enough to judge the separator
@@ -46,6 +49,10 @@ class Sheet:
         known = _HEADER_WORDS | set(map(plain, names))
         sample = sample[_count_titles(sample, known) :]
         has_header = _is_header(sample, known) if spec.header is None else spec.header
+        if spec.header is None and len(sample) > 1 < len(sample[0].cells) and _is_count(sample[0].cells):
+            first = spec.settled.get("columns")
+            headless = first and not first["names"]
+            has_header = not headless and _counts_columns(sample, file.at(sample[0].line), bool(first))
         self.header: list[str] | None = None
         self.header_line = sample[0].line
         if has_header:
@@ -70,7 +77,7 @@ class Sheet:
             yield record
 
     def at(self, line: int, column: int) -> str:
-        return self.file.at(line, column) + (f" ('{self.header[column]}')" if self.header else "")
+        return self.file.at(line, column) + (f" ({shown(self.header[column])})" if self.header else "")
 
     def _fitted(self, record: Record) -> Record:
         count = len(record.cells)
@@ -95,7 +102,7 @@ def _records(file: File, delimiter: str) -> Iterator[Record]:
     lines = file.lines()
     if delimiter == " ":
         lines = (line.strip().replace("\t", " ") for line in lines)
-    # pyarrow and pandas lose line numbers, and are no faster on wide tables (100 x 20,000: 3.9 and 2.1 s against 1.9).
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
@@ -154,7 +161,7 @@ def _count_titles(sample: list[Record], known: set[str]) -> int:
 def _is_header(sample: list[Record], known: set[str]) -> bool:
     """Whether the first record has words above every column of numbers, or a column name that nothing below repeats."""
     first, below = sample[0].cells, [record.cells for record in sample[1:6]]
-    if len(first) > 4 and first in (_count(len(first)), ["", *_count(len(first) - 1)]):
+    if len(first) > 4 and _is_count(first[not first[0] :]):
         return True  # the names that pandas gives when it has none
     if not below:
         return all(is_word(cell) for cell in first if cell.strip())
@@ -168,5 +175,26 @@ def _is_header(sample: list[Record], known: set[str]) -> bool:
     return bool(above_numbers) and all(map(is_word, above_numbers))
 
 
-def _count(size: int) -> list[str]:
-    return list(map(str, range(size)))
+def _counts_columns(sample: list[Record], place: str, expected: bool) -> bool:
+    """Whether a first row of 0, 1, 2, ... is the header that pandas writes for columns without names, or is data."""
+    width, odd = len(sample[0].cells), 0
+    for j in range(min(width, _WIDE)):
+        cells = [record.cells[j] for record in sample[1:] if j < len(record.cells)]
+        values = [value for cell in cells if (value := number(cell, ".")) is not None]
+        if cells and all(map(is_word, cells)) and width > 4:
+            return True
+        odd += not (values and min(values) <= j <= max(values) and any(value % 1 == 0 for value in values))
+    if 4 < width <= 16 and 2 * odd < width and not expected:
+        raise InputError(
+            f"{place}: the row 0, 1, 2, ... could be data, or the names that pandas gives to columns; "
+            "set 'header: false' or 'header: true'"
+        )
+    if odd < 8 and (width > 4 or (2 * odd > width and len(sample[1].cells) == width)):
+        taken, other = ("a header", "false") if width > 4 else ("data", "true")
+        message = f"{place}: the row 0, 1, ... is read as {taken}; if it is not, set 'header: {other}'"
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return width > 4
+
+
+def _is_count(cells: list[str]) -> bool:
+    return all(cell == str(j) for j, cell in enumerate(cells))

@@ -1,10 +1,12 @@
 """Get at a local or remote file: its bytes, decompressed, and its lines, decoded."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import re
+import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,24 +15,40 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import IO, Any
 
+import chardet
+
 from lspray.data import limits
 from lspray.data.spec import is_url, local_path
 from lspray.errors import InputError, suggest
 
 WORKBOOK = "is a spreadsheet's workbook; save the sheet as CSV"
-_COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
-# Between one-byte code pages a detector can only guess, so it is offered the commonest; `encoding` names any other.
-_LIKELY_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# A table has too few words to choose among all code pages. `encoding` names any other.
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_CODE_PAGES = ("cp1252", "iso8859-1", "cp1251", "cp932", "gb18030")
+
+
+def _zstandard(stored: IO[bytes]) -> Any:
+    import pyarrow
+
+    return pyarrow.CompressedInputStream(stored, "zstd")
+
+
+_COMPRESSED: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": _zstandard,
+}
 
 
 class File:
-    """A path or an fsspec URL. `name` is what messages call it."""
+    """A path or an fsspec URL. `name` is what messages call it. `likely` is the encoding of a file that it follows."""
 
-    def __init__(self, location: str, encoding: str | None = None) -> None:
+    def __init__(self, location: str, encoding: str | None = None, likely: str | None = None) -> None:
         self.location = location
-        self.encoding = encoding
+        self._given, self._likely = encoding, likely
         self.name = _without_credentials(location) if is_url(location) else str(local_path(location))
-        plain = PurePosixPath(re.sub(r"\.(gz|bz2|xz)$", "", self.name, flags=re.IGNORECASE))
+        plain = PurePosixPath(re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", self.name, flags=re.IGNORECASE))
         self.stem, self.suffix = plain.stem, plain.suffix.lower()
 
     def at(self, line: int, column: int | None = None) -> str:
@@ -49,10 +67,8 @@ class File:
         return [File(f"{self.location.rstrip('/')}/{tail}") for tail in below if "/." not in f"/{tail}"]
 
     def opened(self) -> IO[bytes]:
-        """The bytes as stored. A remote file is fetched once, whole."""
-        limits.check(self._info["size"] or 0, limits.BINARY_BYTES, "bytes", self.name)
-        with self._explained():
-            return io.BytesIO(self._fetched) if is_url(self.location) else local_path(self.location).open("rb")
+        """The bytes, decompressed, for a reader that seeks."""
+        return self._stored() if self._unpack is None else io.BytesIO(self._unpacked)
 
     @contextmanager
     def opened_as(self, kind: str) -> Iterator[IO[bytes]]:
@@ -67,11 +83,11 @@ class File:
 
     @cached_property
     def magic(self) -> bytes:
-        with self.opened() as stream:
+        with self._streamed() as stream:
             return stream.read(16)
 
     def starts_with(self, pattern: str | bytes) -> bool:
-        """Whether the stored bytes match this regular expression. A str, such as TEXT, matches none."""
+        """Whether the first bytes match this regular expression. A str, such as TEXT, matches none."""
         return isinstance(pattern, bytes) and not self.is_folder and bool(re.match(pattern, self.magic))
 
     @cached_property
@@ -86,42 +102,84 @@ class File:
 
     def lines(self) -> Iterator[str]:
         """The lines of the text, each with its "\\n", whatever the compression, encoding and line ending."""
-        stream = io.TextIOWrapper(io.BytesIO(self._content), self._encoding)
+        stream = io.TextIOWrapper(io.BytesIO(self.content), self.encoding)
         try:
             yield stream.readline().removeprefix("\ufeff")
             yield from stream
         except UnicodeError:
-            raise InputError(f"{self.name} is not {self._encoding} text; set 'encoding' to what it is") from None
+            raise InputError(f"{self.name} is not {self.encoding} text; set 'encoding' to what it is") from None
+
+    @property
+    def size(self) -> int:
+        """Of the text, in bytes."""
+        return len(self.content)
 
     @cached_property
-    def _content(self) -> bytes:
-        unpack = next((how for magic, how in _COMPRESSED.items() if self.starts_with(magic)), None)
+    def n_lines(self) -> int:
+        """Up to the last that is not empty. For UTF-16 and UTF-32, at most this many."""
+        content = self.content
+        end = len(content) - len(tail := content[-4096:]) + len(tail.rstrip(b"\r\n"))
+        returns = content.count(b"\r", 0, end)
+        return content.count(b"\n", 0, end) + (returns and returns - content.count(b"\r\n", 0, end)) + 1
+
+    @cached_property
+    def content(self) -> bytes:
+        """The bytes of the text, decompressed."""
         content, n_lines = io.BytesIO(), 0
-        with self.opened() as stored, self._explained():
+        with self._streamed() as stream:
             limits.check(self._info["size"] or 0, limits.TEXT_BYTES, "bytes of text", self.name)
-            stream = unpack(stored) if unpack else stored
             while block := stream.read(limits.LINE_BYTES):
                 breaks = block.count(b"\n") or block.count(b"\r")
                 if not breaks and len(block) == limits.LINE_BYTES:
                     raise InputError(f"{self.name} is too large: the limit for a line is {limits.LINE_BYTES:,} bytes")
                 n_lines += breaks
                 content.write(block)
-                limits.check(n_lines, limits.ROWS, "lines", self.name)
+                limits.check(n_lines - 1, limits.ROWS, "lines", self.name)
                 limits.check(content.tell(), limits.TEXT_BYTES, "bytes of text", self.name)
         return content.getvalue()
 
     @cached_property
-    def _encoding(self) -> str:
-        if self.encoding:
-            return self.encoding
-        if _is_utf8(self._content):
-            return "utf-8"
-        from charset_normalizer import from_bytes
-
-        match = from_bytes(self._content, cp_isolation=_LIKELY_ENCODINGS, threshold=1, enable_fallback=False).best()
-        if match is None or "\0" in str(match):
+    def encoding(self) -> str:
+        """Python's name for it."""
+        offered = _UNICODE + ((self._likely,) if self._likely in _CODE_PAGES else _CODE_PAGES)
+        name = (
+            self._given
+            or chardet.detect(_words(self.content), include_encodings=offered, prefer_superset=True)["encoding"]
+        )
+        if name is None:
             raise InputError(f"{self.name} is not text, nor any format that lspray reads; if it is, set 'encoding'")
-        return match.encoding
+        return codecs.lookup(name).name.removesuffix("-sig")
+
+    def _stored(self) -> IO[bytes]:
+        """A remote file is fetched once, whole."""
+        limits.check(self._info["size"] or 0, limits.BINARY_BYTES, "bytes", self.name)
+        with self._explained():
+            return io.BytesIO(self._fetched) if is_url(self.location) else local_path(self.location).open("rb")
+
+    @contextmanager
+    def _streamed(self) -> Iterator[IO[bytes]]:
+        with self._stored() as stored, self._explained():
+            yield self._unpack(stored) if self._unpack else stored
+
+    @cached_property
+    def _unpack(self) -> Any:
+        """The function that decompresses it, if any. A zip archive of one file, other than an array, is that file."""
+        with self._stored() as stored, self._explained():
+            start = stored.read(16)
+            if start.startswith(b"PK") and self.suffix != ".npz" and zipfile.is_zipfile(stored):
+                members = [name for name in zipfile.ZipFile(stored).namelist() if not re.search(r"/$|(^|/)\.", name)]
+                if len(members) == 1 and not members[0].endswith((".npy", ".xml")):
+                    self.suffix = File(members[0]).suffix
+                    return lambda stored: zipfile.ZipFile(stored).open(members[0])
+        return next((how for magic, how in _COMPRESSED.items() if re.match(magic, start)), None)
+
+    @cached_property
+    def _unpacked(self) -> bytes:
+        content = io.BytesIO()
+        with self._streamed() as stream:
+            while content.write(stream.read(limits.LINE_BYTES)):
+                limits.check(content.tell(), limits.BINARY_BYTES, "bytes", self.name)
+        return content.getvalue()
 
     @cached_property
     def _fetched(self) -> bytes:
@@ -154,7 +212,7 @@ class File:
             raise
         except FileNotFoundError:
             raise InputError(f"{self.name} does not exist{self._nearest()}") from None
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile):
+        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile):
             raise InputError(f"{self.name} is damaged or cut short: it cannot be decompressed") from None
         except ImportError:
             raise InputError(f"{self.name} needs fsspec's package for this kind of URL (s3fs for s3://)") from None
@@ -176,11 +234,13 @@ def most(votes: Iterable[object]) -> bool:
     return 2 * sum(counted) > len(counted)
 
 
-def _is_utf8(content: bytes) -> bool:
-    try:
-        return b"\0" not in content and (content.isascii() or bool(content.decode()))
-    except UnicodeDecodeError:
-        return False
+def _words(content: bytes) -> bytes:
+    """What tells encodings apart: the cells that are not ASCII, once each, or else the start of wide characters."""
+    if b"\0" in content:
+        return content[:100_000]
+    lines = islice((line for line in io.BytesIO(b"" if content.isascii() else content) if not line.isascii()), 2000)
+    cells = (cell for line in lines for cell in re.split(rb"[,;\t\r\n]", line) if not cell.isascii())
+    return b" ".join(dict.fromkeys(cells))
 
 
 def _without_credentials(url: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from lspray.data.raw import RawData, Request
 from lspray.data.readers import FOLDER, READERS, TEXT
 from lspray.data.readers.files import WORKBOOK, File
-from lspray.errors import InputError
+from lspray.errors import InputError, listed
 
 _REFUSED = {
     rb"\x80[\x02-\x05]": "is a pickle, which lspray never loads; save the arrays with numpy.savez",
@@ -15,11 +15,12 @@ _REFUSED = {
     rb"\xd0\xcf\x11\xe0": WORKBOOK,
     rb"version https://": "is a Git LFS pointer; fetch the data with git lfs pull",
 }
+_COLUMNS = ("csv", "musk", "ocr", "conll", "ucr")
 
 
 def read(location: str, request: Request) -> RawData:
     spec = request.spec
-    file = File(location, spec.encoding)
+    file = File(location, spec.encoding, request.settled.get("encoding"))
     stored, given = _stored_format(file, request), spec.format
     if given and not request.labelled and (stored or TEXT not in READERS[given].forms):
         given = None  # it was the training data's, and this file cannot have it
@@ -28,7 +29,16 @@ def read(location: str, request: Request) -> RawData:
         raise InputError(f"{file.name} is in the {stored} format, not {name}; remove 'format'")
     if request.labelled:
         spec.check_keys(name, f"{file.name}: ")
-    return _function("read", name)(file, request)
+    examples = _function("read", name)(file, request)
+    examples.settled["format"] = name
+    if not stored and file.encoding != "utf-8":
+        examples.encoding = examples.settled["encoding"] = file.encoding
+    return examples
+
+
+def format_of(file: File, request: Request) -> str:
+    stored, given = _stored_format(file, request), request.spec.format
+    return given or stored or _text_format(file, request)
 
 
 def _function(verb: str, name: str) -> Any:
@@ -41,6 +51,10 @@ def _stored_format(file: File, request: Request) -> str | None:
         fits = FOLDER in reader.forms if file.is_folder else any(map(file.starts_with, reader.forms))
         if fits and ((recognises := _function("is", name)) is None or recognises(file, request)):
             return name
+    if file.is_folder:
+        inside = [child.name.removeprefix(f"{file.name}/") for child in file.children()]
+        held = f"name one of its files: {listed(inside, 5)}" if inside else "it is empty"
+        raise InputError(f"{file.name} is a folder, and not one of a kind that lspray reads as a whole; {held}")
     for pattern in filter(file.starts_with, _REFUSED):
         raise InputError(f"{file.name} {_REFUSED[pattern]}")
     return None
@@ -55,4 +69,7 @@ def _text_format(file: File, request: Request) -> str:
     if file.sample and file.sample[0].lower().startswith("@relation"):
         raise InputError(f"{file.name} is in the ARFF format; use the .ts or CSV copy of this data")
     tests = ((name, _function("is", name)) for name, reader in READERS.items() if file.sample and TEXT in reader.forms)
-    return next((name for name, recognises in tests if recognises and recognises(file, request)), "csv")
+    found = next((name for name, recognises in tests if recognises and recognises(file, request)), "csv")
+    # The formats of text in columns are told apart by how their cells look, which a short file may not show.
+    trained = request.settled.get("format")
+    return trained if trained in _COLUMNS and found in _COLUMNS else found

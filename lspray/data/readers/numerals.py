@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lspray.errors import InputError
 
-_LARGEST = float(np.finfo(np.float32).max)
+LARGEST = float(np.finfo(np.float32).max)
 _GROUPING = " '\u2019\u00a0\u202f\u2009"
 _PATTERNS = {
     mark: re.compile(
@@ -50,11 +50,19 @@ class Numbers:
     """Converts one file's cells, a batch at a time, holding all of them to one decimal mark.
 
     With no `mark`, the first cell that can be read in only one way settles it. If none can, as with 1.234, `usual` is
-    taken, provided that it is the mark the cells have.
+    taken, provided that it is the mark the cells have; or `known`, the mark of the training file. With `gaps`, a
+    missing value is NaN; it is None where the user has no such choice.
     """
 
-    def __init__(self, mark: str | None = ".", usual: str = ".", dtype: Any = np.float32) -> None:
-        self.mark, self.usual, self.dtype = mark, usual, dtype
+    def __init__(
+        self,
+        mark: str | None = ".",
+        usual: str = ".",
+        dtype: Any = np.float32,
+        gaps: bool | None = None,
+        known: str | None = None,
+    ) -> None:
+        self.mark, self.usual, self.dtype, self.gaps, self.known = mark, usual, dtype, gaps, known
 
     def convert(self, cells: Sequence[str], where: Callable[[int], str], advice: str = "") -> NDArray[Any]:
         """`where(i)` names the place of `cells[i]`; `advice` follows a complaint about text."""
@@ -67,25 +75,35 @@ class Numbers:
         if "_" not in text and ("," if mark == "." else ".") not in text:
             try:
                 values = np.array(cells if mark == "." else text.replace(",", ".").split("\0"), np.float64)
-                if len(values) == len(cells) and np.all(np.abs(values) <= _LARGEST):
+                if len(values) == len(cells) and np.all(np.abs(values) <= LARGEST):
                     return values.astype(self.dtype, copy=False)
             except ValueError:
                 pass
-        slowly = [number(cell, mark) for cell in cells]
-        for i, value in enumerate(slowly):
-            if value is None or not math.fabs(value) <= _LARGEST:
-                raise InputError(f"{where(i)}: {_complaint(cells[i].strip(), mark, advice)}")
-        return np.array(slowly, self.dtype)
+        value_of = {cell: math.nan if self.gaps and is_missing(cell) else number(cell, mark) for cell in set(cells)}
+        if wrong := {cell for cell, value in value_of.items() if value is None or abs(value) > LARGEST}:
+            i = next(i for i, cell in enumerate(cells) if cell in wrong)
+            offer = ", or set 'missing: fill'" * (self.gaps is False and is_missing(cells[i]))
+            raise InputError(f"{where(i)}: {_complaint(cells[i].strip(), mark, advice)}{offer}")
+        return np.fromiter(map(value_of.__getitem__, cells), self.dtype, len(cells))
+
+    def plain_mark(self, cells: Sequence[str]) -> str:
+        """The mark to try on a file that starts with these cells: it is right if no cell holds the other one."""
+        marked = (cell for cell in cells if "." in cell or "," in cell)
+        sure = (marks[0] for cell in marked if len(marks := _possible_marks(cell)) == 1)
+        return next(sure, self.known or self.usual)
 
     def _find_mark(self, cells: Sequence[str], where: Callable[[int], str]) -> str | None:
-        doubtful = None
+        doubtful, seen = None, False
         for i, cell in enumerate(cells):
             if "." in cell or "," in cell:
-                marks = [mark for mark in ".," if number(cell, mark) is not None]
+                marks = _possible_marks(cell)
                 if len(marks) == 1:
                     return marks[0]
+                seen = seen or bool(marks)
                 if marks and self.usual not in cell and doubtful is None:
                     doubtful = i
+        if self.known or not seen:
+            return self.known if seen else None
         if doubtful is not None:
             cell = cells[doubtful].strip()
             raise InputError(
@@ -95,12 +113,16 @@ class Numbers:
         return self.usual
 
 
+def _possible_marks(cell: str) -> list[str]:
+    return [mark for mark in ".," if number(cell, mark) is not None]
+
+
 def _complaint(cell: str, mark: str, advice: str) -> str:
     shown = repr(cell if len(cell) <= 40 else cell[:40] + "…")
     if not cell:
         return "the cell is empty; fill it in or remove its row"
     if number(cell, mark) is not None:
-        return f"{shown} is too large; the limit is {_LARGEST:.1e}"
+        return f"{shown} is too large; the limit is {LARGEST:.1e}"
     if is_number(cell):
         return f"{shown} does not use this file's decimal mark, '{mark}'"
     if not is_word(cell):
