@@ -12,7 +12,7 @@ from lspray.support.resources import resource
 
 if TYPE_CHECKING:
     from lspray.cli.progress import TerminalWatcher
-    from lspray.sweep.plan import Plan
+    from lspray.sweep.plan import Arm, LoadedCondition, Plan
     from lspray.sweep.run import RunOptions
 
 _MOST_DIFFERENCES = 30
@@ -48,10 +48,8 @@ def check(
     plan = make_plan(sweep, overrides or ())
     for line in _outline(plan):
         print(line)
-    for method in plan.sweep.methods:
-        sampler = "grid" if method.exhaustive else method.search.sampler
-        over = f" over {', '.join(method.space)}" if method.space else ""
-        print(f"  {method.name}: {method.trials:,} {sampler} trial{'s' * (method.trials > 1)}{over}")
+    for line in dict.fromkeys(_budget(arm) for arm in plan.arms):
+        print(f"  {line}")
     print(f"Up to {plan.width:,} fits can run at once.")
     for note in plan.notes + plan.idle_workers(workers):
         print(f"warning: {note}")
@@ -116,12 +114,27 @@ def watch(plan: "Plan", where: "RunOptions", watcher: "TerminalWatcher", content
 def _outline(plan: "Plan") -> list[str]:
     from lspray.sweep.store.record import describe_data
 
-    protocol, several = plan.protocol, len(plan.conditions) > 1
-    folds = f"{protocol.folds} folds" + f" × {protocol.inner_folds} inner" * bool(protocol.inner_folds)
-    return [
-        *(
-            f"{condition.name if several else plan.name}: {describe_data(condition.data)}"
-            for condition in plan.conditions
-        ),
-        f"{protocol.kind}, {folds}, metric {plan.metric}: {plan.fits} fits at most",
-    ]
+    several, lines = len(plan.conditions) > 1, []
+    designs = {condition.name: _design(condition) for condition in plan.conditions}
+    shared = set(designs.values())
+    for condition in plan.conditions:
+        own = f"; {designs[condition.name]}" * (len(shared) > 1)
+        lines.append(f"{condition.name if several else plan.name}: {describe_data(condition.data)}{own}")
+    return [*lines, f"{shared.pop() if len(shared) == 1 else 'in all'}: {plan.fits} fits at most"]
+
+
+def _design(condition: "LoadedCondition") -> str:
+    protocol, first = condition.protocol, condition.outers[0]
+    count = len(first.inner) if protocol.kind == "holdout" else len(condition.outers) - 1
+    folds = f"{protocol.repeats} rounds of " * (protocol.repeats > 1) + f"{count // protocol.repeats} folds"
+    inner = f" × {protocol.inner_folds} inner" * bool(protocol.inner_folds)
+    return f"{protocol.kind}, {folds}{inner}, metric {condition.metric_name}"
+
+
+def _budget(arm: "Arm") -> str:
+    method = arm.method
+    if arm.is_ensemble:
+        return f"{method.name}: up to {method.most_members} trials of {', '.join(method.model['of'])}"
+    sampler = "grid" if method.exhaustive else method.search.sampler
+    over = f" over {', '.join(method.space)}" if method.space else ""
+    return f"{method.name}: {method.trials:,} {sampler} trial{'s' * (method.trials > 1)}{over}"

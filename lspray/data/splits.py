@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -49,8 +50,31 @@ def hold_out(data: Dataset, fraction: float, seed: int) -> Split:
         share = Fraction(fraction).limit_denominator(min(100, units))
         folds = share.denominator if 0 < share < 1 else max(units, 2)
         taken = min(max(1, round(fraction * folds)), folds - 1)
-        is_test = _assign(data, everything, folds, seed) < taken
+        is_test = _stratified(data, _assign(data, everything, folds, seed), taken, fraction, seed)
     return Split(everything[~is_test], everything[is_test])
+
+
+def _stratified(data: Dataset, fold_of: Index, taken: int, fraction: float, seed: int) -> Any:
+    """The first `taken` folds, if they hold each class's share; if not, a draw that does as well as groups allow."""
+    strata, random = _strata(data), np.random.default_rng([seed, 1])
+    sizes = np.bincount(strata)
+    wanted = np.clip(fraction * sizes, np.minimum(1, sizes - 1), sizes - 1) * (sizes > 0)
+
+    def fault(is_test: Any) -> float:
+        counts = np.bincount(strata[is_test], minlength=len(sizes))
+        one_sided = np.count_nonzero((sizes > 0) & ((counts == 0) | (counts == sizes)))
+        return one_sided * len(data) + float(np.max(np.abs(counts - wanted) / np.maximum(1, wanted / 10)))
+
+    first = fold_of < taken
+    # Whole groups seldom give exact shares, so there only a class that is missing on one side counts.
+    if not _has_strata(data) or fault(first) < (1 if data.groups is None else len(data)):
+        return first
+    if data.groups is not None:
+        return min((random.permutation(fold_of.max() + 1)[fold_of] < taken for _ in range(200)), key=fault)
+    order = np.lexsort((random.random(len(data)), strata))
+    rank = np.empty(len(data), np.int64)
+    rank[order] = np.arange(len(data)) - (np.cumsum(sizes) - sizes)[strata[order]]
+    return rank < np.diff(np.floor(np.r_[0, np.cumsum(wanted)] + 0.5))[strata]
 
 
 def check(data: Dataset, split: Split) -> None:
@@ -69,7 +93,7 @@ def check(data: Dataset, split: Split) -> None:
 
 
 def _has_strata(data: Dataset) -> bool:
-    return data.structure in ("bags", "sequences")
+    return data.structure in ("bags", "sequences") and bool(data.classes)
 
 
 def _strata(data: Dataset) -> Index:

@@ -24,6 +24,11 @@ class Calibration(NamedTuple):
         return p / p.sum(axis=1, keepdims=True)
 
 
+def decide(probabilities: Floats, costs: Any) -> Index:
+    """The class of least expected cost. `costs` has the true class by row."""
+    return (probabilities @ np.asarray(costs)).argmin(axis=1)
+
+
 def padded(scores: Floats, classes: int) -> Floats:
     return np.hstack([scores, np.full((len(scores), classes - scores.shape[1]), -np.inf)])
 

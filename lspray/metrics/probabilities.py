@@ -42,7 +42,8 @@ class _Ranking(Metric):
     def ranked(self, positive: Floats, scores: Floats) -> tuple[float, Floats]:
         """The value, and its derivative by each label's weight."""
         level = np.unique(scores, return_inverse=True)[1]
-        value, if_positive, if_negative = self.of_levels(np.bincount(level, positive), np.bincount(level, 1 - positive))
+        counts = (np.bincount(level, side).astype(float) for side in (positive, 1 - positive))
+        value, if_positive, if_negative = self.of_levels(*counts)
         return value, np.where(positive, if_positive[level], if_negative[level])
 
     @abstractmethod

@@ -19,7 +19,7 @@ class View(NamedTuple):
     kind: str
     structure: str
     window: tuple[int, int, int | None] | None = None  # length, stride, pool
-    summary: bool = False
+    summary: bool | tuple[str, ...] = False
 
     def identity(self) -> list[Any]:
         return by_position(self, 4)
@@ -50,6 +50,12 @@ class Examples:
             X = _take(self.X, chosen, members, offsets)
         labels = None if self.labels is None else self.labels[members if self.per_row else chosen]
         return Examples(X, labels, self.per_row)
+
+    def by_example(self, values: Any) -> Any:
+        """From an entry for each label, end to end, to one for each example."""
+        if self.per_row:
+            return np.split(values, self.X.offsets[1:-1])
+        return values if len(values) == len(self) else values.reshape(len(self), -1, *values.shape[1:])
 
     def blocks(self, size: int) -> Iterator[Any]:
         return (self.rows[start : start + size] for start in range(0, self.rows.shape[0], size))

@@ -1,16 +1,18 @@
 """A trained model with its preprocessing, applied to new data."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lspray.data.dataset import Dataset, Label
+from lspray.data.dataset import Dataset, DataWarning, Label
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
+from lspray.metrics.calibration import Calibration, decide
 from lspray.pipeline import features
-from lspray.pipeline.examples import View
+from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds import represent
 from lspray.pipeline.kinds.base import Trained
@@ -18,17 +20,25 @@ from lspray.pipeline.unpacked import as_dataset
 
 
 class Prediction(NamedTuple):
-    """`score` is S of the label. A structured output has a list of labels; a hidden path or layer, a list too."""
+    """`score` is S of the label, or its log-probability where probabilities chose it.
+
+    A structured output has a list of labels; a hidden path or layer, a list too.
+    """
 
     example: str
-    label: Label | list[Label]
+    label: Label | float | list[Label]
     score: float
     latent: int | list[int]
 
 
 @dataclass(frozen=True)
 class Model:
-    """What `load_model` returns. `layout` holds the data keys that say how the training file was read."""
+    """What `load_model` returns. `layout` holds the data keys that say how the training file was read.
+
+    With `costs`, the label is the one of least expected cost under the probabilities, and not the one of highest
+    score. An ensemble has `mix`; its own `view`, `learnt` and `trained` are those of the member that says where the
+    evidence is. `seen` has a hash of each training example.
+    """
 
     view: View
     learnt: Arrays
@@ -37,6 +47,18 @@ class Model:
     n_features: int
     feature_names: tuple[str, ...] | None
     layout: dict[str, Any]
+    calibration: Calibration | None = None
+    costs: list[list[float]] | None = None
+    mix: tuple[tuple[float, "Model"], ...] = ()
+    seen: Any = None
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.array(self.classes)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return bool(self.classes and (self.calibration or self.mix))
 
     @property
     def members(self) -> list[Any]:
@@ -59,18 +81,64 @@ class Model:
 
         Give the data as it was read for training: windows and preprocessing are applied here.
         """
-        if isinstance(X, str | Path) or hasattr(X, "iloc"):
-            X = self.read(X)
-        origins = self.layout.get("settled", {}).get("origins")
-        data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, origins)
-        if data.rows.shape[1] != self.n_features:
-            raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")
-        examples = features.apply(self.learnt, represent(data, self.view).take(np.arange(len(data))))
+        data = self.dataset(X)
+        self._warn_if_seen(data)
+        examples = self.prepared(data)
         codes, scores, latent = self.trained.decode(examples)
-        classes = np.array(self.classes, object)
+        if self.mix and not self.classes:
+            codes = scores = sum(weight * part.trained.predict(part.prepared(data)).values for weight, part in self.mix)
+        elif self.costs:
+            p = self._probabilities(data, examples)
+            decided = decide(p, self.costs)
+            codes = examples.by_example(decided)
+            scores = list(map(np.sum, examples.by_example(np.log(p[np.arange(len(p)), decided]))))
+            latent = self.trained.locate(examples, codes)
+        labels = [np.array(self.classes, object)[code] for code in codes] if self.classes else codes
         return [
-            Prediction(name, np.asarray(classes[code], object).tolist(), float(score), np.asarray(hidden).tolist())
-            for name, code, score, hidden in zip(
-                data.names or map(str, range(len(data))), codes, scores, latent, strict=True
+            Prediction(name, np.asarray(label, object).tolist(), float(score), np.asarray(hidden).tolist())
+            for name, label, score, hidden in zip(
+                data.names or map(str, range(len(data))), labels, scores, latent, strict=True
             )
         ]
+
+    def predict_proba(self, X: Any) -> Any:
+        """(examples, classes), in the order of `classes`. For structured labels, a table for each example."""
+        if not self.has_probabilities:
+            advice = "; add metrics: [log_loss] to its sweep, and run that again" * bool(self.classes)
+            raise InputError(f"this model has no calibrated probabilities{advice}")
+        data = self.dataset(X)
+        examples = self.prepared(data)
+        return examples.by_example(self._probabilities(data, examples))
+
+    def dataset(self, X: Any) -> Dataset:
+        """Whatever `predict` takes, read and checked."""
+        if isinstance(X, str | Path) or hasattr(X, "iloc"):
+            X = self.read(X)
+        data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure)
+        if data.rows.shape[1] != self.n_features:
+            raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")
+        return data
+
+    def prepared(self, data: Dataset) -> Examples:
+        """The examples as `trained` takes them."""
+        return features.apply(self.learnt, represent(data, self.view).take(np.arange(len(data))))
+
+    def _probabilities(self, data: Dataset, examples: Examples | None = None) -> Any:
+        if self.mix:
+            return sum(
+                weight * part._probabilities(data, examples if part.trained is self.trained else None)
+                for weight, part in self.mix
+            )
+        assert self.calibration
+        return self.calibration.probabilities(self.trained.scores(examples or self.prepared(data)))
+
+    def _warn_if_seen(self, data: Dataset) -> None:
+        from lspray.data.leaks import example_hashes
+
+        if self.seen is not None and (count := np.isin(example_hashes(data), self.seen).sum()):
+            message = (
+                f"the model was trained on {count:,} of these {len(data):,} examples, so its answers to them say "
+                "nothing of its accuracy. predictions.csv has held-out answers, and protocol: {final: train} keeps a "
+                "test set out of the final model"
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)

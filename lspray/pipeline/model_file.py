@@ -1,10 +1,16 @@
-"""The model file: a folder with `model.json` and `arrays.npz`. Nothing in it is pickled, and none of it is run."""
+"""The model file: a folder with `model.json` and `arrays.npz`. Nothing in it is pickled, and none of it is run.
+
+`seen.npy` has a hash of each training example. An ensemble has a model folder for each member, under `members/`.
+"""
 
 import io
 import json
+import shutil
 import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,15 +18,16 @@ from lspray import __version__
 from lspray.data.dataset import Dataset
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
+from lspray.metrics.calibration import Calibration
 from lspray.pipeline.examples import View
 from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds import KINDS
 from lspray.pipeline.kinds.base import Trained, under
 from lspray.pipeline.model import Model
 from lspray.pipeline.recipe import Recipe
-from lspray.support.files import write_json, write_whole
+from lspray.support.files import replacing, write_json, write_whole
 
-FORMAT = 1
+FORMAT = 2  # a model that the first release would read rightly is still written as format 1
 # The data keys that say how a file is laid out, which a file to be predicted shares.
 _NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "loader", "loader_path", "options", "noise"}
 
@@ -33,11 +40,49 @@ def pack(learnt: Arrays, trained: Trained) -> bytes:
     return content.getvalue()
 
 
+class Part(NamedTuple):
+    """A trained model to be saved, alone or as a member. `packed` is from `pack`."""
+
+    packed: bytes
+    recipe: Recipe
+    calibration: Calibration | None = None
+    weight: float = 1.0
+
+
 def save(folder: Path, packed: bytes, recipe: Recipe, data: Dataset, spec: DataSpec) -> None:
-    spec = spec.model_copy(update={"settled": data.settled})
-    write_whole(folder / "arrays.npz", packed)
+    save_parts(folder, [Part(packed, recipe)], data, spec)
+
+
+def save_parts(
+    folder: Path, parts: Sequence[Part], data: Dataset, spec: DataSpec, costs: Any = None, seen: Any = None
+) -> None:
+    """One part is a plain model, and several are an ensemble. See `Model` for `costs` and `seen`."""
+    shutil.rmtree(folder / "members", ignore_errors=True)
+    (folder / "seen.npy").unlink(missing_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    if seen is not None:
+        with replacing(folder / "seen.npy", binary=True) as file:
+            np.save(file, np.unique(seen))
+    if len(parts) == 1:
+        return _save_one(folder, parts[0], data, spec, costs)
+    for i, part in enumerate(parts):
+        _save_one(folder / "members" / str(i), part, data, spec, None)
+    (folder / "arrays.npz").unlink(missing_ok=True)
+    locator = max(range(len(parts)), key=lambda i: (parts[i].recipe.hidden, parts[i].weight))
+    mix = {"weights": [part.weight for part in parts], "locator": locator, "costs": costs, "classes": data.classes}
+    write_json(folder / "model.json", {"format": FORMAT, "lspray": __version__, **mix})
+
+
+def why_unsaved(packed: bytes) -> str | None:
+    with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
+        return archive["unsaved"].tobytes().decode() if "unsaved" in archive else None
+
+
+def _save_one(folder: Path, part: Part, data: Dataset, spec: DataSpec, costs: Any) -> None:
+    recipe = part.recipe
+    write_whole(folder / "arrays.npz", part.packed)
     description = {
-        "format": FORMAT,
+        "format": FORMAT if costs or recipe.kind.is_foreign else 1,
         "lspray": __version__,
         "view": recipe.view._asdict(),
         "arguments": recipe.arguments,
@@ -45,6 +90,8 @@ def save(folder: Path, packed: bytes, recipe: Recipe, data: Dataset, spec: DataS
         "n_features": data.rows.shape[1],
         "layout": spec.model_dump(mode="json", exclude=_NOT_LAYOUT, exclude_defaults=True),
         "feature_names": data.feature_names,
+        "calibration": part.calibration and part.calibration._asdict(),
+        "costs": costs,
     }
     write_json(folder / "model.json", description)
 
@@ -60,8 +107,14 @@ def load_model(path: str | Path) -> Model:
         description = json.loads((folder / "model.json").read_bytes())
         if description["format"] > FORMAT:
             raise InputError(f"{folder} has model format {description['format']}, from a newer lspray; upgrade")
-        with np.load(folder / "arrays.npz", allow_pickle=False) as archive:
-            return _restore(description, dict(archive))
+        if "weights" in description:
+            mix = tuple((w, load_model(folder / "members" / str(i))) for i, w in enumerate(description["weights"]))
+            model = replace(mix[description["locator"]][1], mix=mix)
+        else:
+            with np.load(folder / "arrays.npz", allow_pickle=False) as archive:
+                model = _restore(description, dict(archive))
+        seen = np.load(folder / "seen.npy", allow_pickle=False) if (folder / "seen.npy").exists() else None
+        return replace(model, costs=description.get("costs"), seen=seen)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
@@ -79,4 +132,5 @@ def _restore(description: dict[str, Any], arrays: Arrays) -> Model:
         n_features=description["n_features"],
         feature_names=names and tuple(names),
         layout={key: value for key, value in description["layout"].items() if key not in _NOT_LAYOUT},
+        calibration=Calibration(**description["calibration"]) if description.get("calibration") else None,
     )

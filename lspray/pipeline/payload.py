@@ -30,7 +30,7 @@ def encode(predicted: Predictions) -> bytes:
 
 def decode(payload: bytes) -> Predictions:
     """Raises `zlib.error` if the payload is damaged."""
-    parts = []
+    parts: list[bytes] = []
     while payload or not parts:
         stream = zlib.decompressobj()
         parts.append(stream.decompress(payload))

@@ -1,10 +1,9 @@
 """A sweep joined to its data: every search that will run, with all that can be checked before a fit checked."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,47 +11,61 @@ import numpy as np
 
 from lspray.data import DataSpec, DataWarning, load
 from lspray.data.dataset import Dataset
-from lspray.data.leaks import repeated_across
+from lspray.data.splits import Split
 from lspray.errors import InputError
-from lspray.metrics import Metric
-from lspray.pipeline.kinds import KINDS, METHODS, default_kind, resolve
+from lspray.metrics import METRICS, Metric
+from lspray.pipeline.kinds import KINDS, default_kind, resolve
 from lspray.pipeline.kinds.base import Kind
 from lspray.pipeline.kinds.classes import cost_table
 from lspray.pipeline.kinds.parameters import BadKey
 from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.scoring import make_metric
 from lspray.support.moved import former_attribute, former_names
-from lspray.sweep import protocols
+from lspray.sweep import checks, protocols
 from lspray.sweep.config import document
-from lspray.sweep.config.document import Keys
-from lspray.sweep.config.methods import Method, model_keys
+from lspray.sweep.config.methods import ENSEMBLE, Method
 from lspray.sweep.config.sections import ProtocolOptions
 from lspray.sweep.config.spec import Condition, Sweep, read_sweep
 from lspray.sweep.protocols import Outer
 
-_SHAPES = {
-    "bags": "one label for each example",
-    "sequences": "one label for each sequence",
-    "tagged": "a label for each position of a sequence",
-    "graphs": "a label for each node of a graph",
-    "multilabel": "several labels for each example",
-}
+Loaded = dict[str, tuple[Dataset, list[str]]]  # data sets by how they were read, with the warnings of reading them
 
 
 @dataclass(frozen=True, eq=False)
 class LoadedCondition:
-    """A condition with its data loaded and split."""
+    """A condition with its data loaded and split.
+
+    `metric` is tested and `selector` searched on. `metrics` are all that are reported, by name, the tested one first.
+    `keep` names the fields of `Predictions` that fits must keep.
+    """
 
     written: Condition
     data: Dataset
     metric: Metric
     outers: list[Outer]
+    protocol: ProtocolOptions
+    selector: Metric
+    metrics: dict[str, Metric]
+    keep: frozenset[str] = frozenset()
+    condition = former_attribute("written")
 
     @property
     def name(self) -> str:
         return self.written.name
 
-    condition = former_attribute("written")
+    @property
+    def metric_name(self) -> str:
+        return next(iter(self.metrics))
+
+    def labels_of(self, splits: list[Split]) -> Any:
+        """Of the held-out examples, end to end."""
+        return np.concatenate([self.metric.truth.of(split.held_out)[0] for split in splits])
+
+    def decision_costs(self, outer: Outer) -> list[list[float]] | None:
+        if not self.data.classes:
+            return None
+        costs = self.metric.decision_costs(self.labels_of(outer.inner))
+        return (1 - np.eye(len(self.data.classes)) if costs is None else costs).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,28 +77,41 @@ class Arm:
     seed: int
     task = former_attribute("condition")
 
-    def keys(self, params: dict[str, Any]) -> dict[str, Any]:
-        shared = {"kind": default_kind(self.condition.data.structure)} | self.condition.written.model
-        return self.method.keys(shared, params)
+    @property
+    def is_ensemble(self) -> bool:
+        return self.method.base == ENSEMBLE
 
     @cached_property
     def kind(self) -> Kind:
-        return KINDS[self.keys({})["kind"]]
+        default = self.condition.written.model.get("kind") or default_kind(self.condition.data.structure)
+        return KINDS[self.method.model.get("kind", default)]
+
+    @cached_property
+    def shared(self) -> dict[str, Any]:
+        """The condition's `model` keys that this kind has."""
+        model = self.condition.written.model
+        return {key: model[key] for key in model if key in self.kind.parameters} | {"kind": self.kind.name}
+
+    def keys(self, params: dict[str, Any]) -> dict[str, Any]:
+        return self.method.keys(self.shared, params)
 
     def recipe(self, params: dict[str, Any]) -> Recipe:
         return resolve(self.keys(params), self.condition.data, self.seed)
 
     def fits(self, outer: Outer) -> int:
-        return self.method.trials * len(outer.inner) + len(outer.tests) + (outer.final is not None)
+        refits = self.method.most_members * (len(outer.tests) + (outer.final is not None))
+        return refits if self.is_ensemble else refits + self.method.trials * len(outer.inner)
 
 
 @dataclass(frozen=True)
 class Plan:
+    """`protocol` and `metric` are those of the conditions that have none of their own."""
+
     sweep: Sweep
     protocol: ProtocolOptions
     metric: str
     conditions: list[LoadedCondition]
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
     tasks = former_attribute("conditions")
 
     @property
@@ -94,11 +120,24 @@ class Plan:
 
     @cached_property
     def arms(self) -> list[Arm]:
-        return [
-            Arm(condition, method, self.sweep.heading.seed)
-            for condition in self.conditions
-            for method in self.sweep.methods
-        ]
+        seed = self.sweep.heading.seed
+        arms = (Arm(condition, method, seed) for condition in self.conditions for method in self.sweep.methods)
+        return [arm if arm.is_ensemble else self._filled(arm) for arm in arms]
+
+    def _filled(self, arm: Arm) -> Arm:
+        """With what the condition searches, and the default space where that is asked for."""
+        method, given = arm.method, {*arm.method.model, *arm.method.space}
+        if "window" not in given and arm.keys({}).get("summary") is not True:
+            method = replace(method, space=arm.condition.written.space | method.space)
+        is_bare = arm.kind.searches_unasked and not given & {*method.arguments, "arguments"}
+        if (method.search.space == "default" or is_bare) and arm.condition.data.structure in arm.kind.structures:
+            fixed = method.keys(arm.shared, {key: axis.extremes[0] for key, axis in method.space.items()})
+            try:
+                default = arm.kind.default_space(method.base, fixed, arm.condition.data)
+            except InputError as error:
+                raise checks.placed(self, arm, error) from None
+            method = method.filled(self.sweep.document, default, arm.shared)
+        return replace(arm, method=method)
 
     @property
     def fits(self) -> int:
@@ -112,133 +151,88 @@ class Plan:
             arm.method.window * (1 if arm.method.search.prune else len(outer.inner))
             for arm in self.arms
             for outer in arm.condition.outers
+            if not arm.is_ensemble
         )
 
     def idle_workers(self, workers: int | None) -> list[str]:
         """A window waits for its oldest trial, so it keeps only about half of its fits running."""
-        waits = any(method.window < method.trials for method in self.sweep.methods)
+        waits = any(arm.method.window < arm.method.trials for arm in self.arms)
         if not workers or self.width >= workers * (2 if waits else 1):
             return []
         advice = "raise search.window and trials, or use fewer" if waits else "use fewer"
         return [f"at most {self.width} fits can run at once, which would starve {workers} workers; {advice}"]
 
 
-def make_plan(sweep_file: str | Path | Mapping[str, Any], assignments: Iterable[str] = ()) -> Plan:
-    sweep = read_sweep(document.read(sweep_file, assignments))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DataWarning)
-        datasets = _load(sweep)
-    notes = [str(warning.message) for warning in caught if warning.category is DataWarning]
-    protocol = protocols.settle(sweep, datasets)
-    if protocol.kind == "nested" and any(data.is_test is not None for data in datasets):
-        notes.append("nested folds pool the data's own training and test sets; kind: holdout keeps them apart")
-    metric = sweep.heading.metric or ("error" if datasets[0].structure in ("bags", "sequences") else "hamming")
-    conditions = [
-        LoadedCondition(
-            condition, data, _metric(sweep, condition, data, metric), protocols.draw(data, protocol, sweep.heading.seed)
-        )
-        for condition, data in zip(sweep.conditions, datasets, strict=True)
-    ]
-    for loaded in conditions:
-        notes += repeated_across(loaded.data, (split for outer in loaded.outers for split in outer.tests))
-    plan = Plan(
-        sweep,
-        protocol,
-        metric,
-        conditions,
-        list(dict.fromkeys([*notes, *_blind_searches(sweep), *_lopsided(conditions)])),
+def make_plan(
+    sweep_file: str | Path | Mapping[str, Any], assignments: Iterable[str] = (), loaded: Loaded | None = None
+) -> Plan:
+    """Plans that are given one `loaded` read their data once."""
+    sweep, loaded = read_sweep(document.read(sweep_file, assignments)), {} if loaded is None else loaded
+    datasets, notes = zip(*(_load(c.data, sweep.heading.seed, loaded) for c in sweep.conditions), strict=True)
+    sharing = [data for written, data in zip(sweep.conditions, datasets, strict=True) if written.protocol is None]
+    protocol = (
+        protocols.settle(sweep, sharing) if sharing else protocols.settle(sweep, [datasets[0]], sweep.conditions[0])
     )
+    metric = sweep.heading.metric or _default_metric(datasets[0])
+    conditions = [_joined(sweep, *pair, protocol, metric) for pair in zip(sweep.conditions, datasets, strict=True)]
+    # One for all, as conditions may share fits.
+    needs = {metric.needs for c in conditions for metric in (c.selector, *c.metrics.values())} - {"values"}
+    keep = frozenset(needs | {"scores" for method in sweep.methods if method.base == ENSEMBLE})
+    plan = Plan(sweep, protocol, metric, [replace(condition, keep=keep) for condition in conditions])
     for arm in plan.arms:
-        _check_keys(plan, arm)
-        _check_values(plan, arm)
+        if not arm.is_ensemble:
+            checks.check_keys(plan, arm)
+            checks.check_values(plan, arm)
+    plan.notes.extend(dict.fromkeys([*(note for own in notes for note in own), *checks.doubts(plan)]))
     return plan
 
 
-def _load(sweep: Sweep) -> list[Dataset]:
+def _load(spec: DataSpec, seed: int, loaded: Loaded) -> tuple[Dataset, list[str]]:
     """Conditions that differ only in the model or the window share one copy."""
-    loaded: dict[str, Dataset] = {}
-
-    def once(spec: DataSpec) -> Dataset:
-        key = f"{spec.window is None} {spec.model_dump(exclude={'window'})!r}"
-        if key not in loaded:
-            loaded[key] = load(spec, sweep.heading.seed)
-        return loaded[key]
-
-    return [once(condition.data) for condition in sweep.conditions]
+    key = f"{seed} {spec.window is None} {spec.model_dump(exclude={'window'})!r}"
+    if key not in loaded:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", DataWarning)
+            data = load(spec, seed)
+        loaded[key] = data, [str(warning.message) for warning in caught if warning.category is DataWarning]
+    return loaded[key]
 
 
-def _metric(sweep: Sweep, condition: Condition, data: Dataset, name: str) -> Metric:
+def _default_metric(data: Dataset) -> str:
+    return "rmse" if not data.classes else "error" if data.structure in ("bags", "sequences") else "hamming"
+
+
+def _joined(sweep: Sweep, written: Condition, data: Dataset, protocol: ProtocolOptions, name: str) -> LoadedCondition:
     assert data.labels is not None
-    if len(np.unique(data.labels)) < 2:
-        raise InputError(f"{data.source}: every label is '{data.classes[data.labels.flat[0]]}'; check data.label")
-    try:
-        return make_metric(name, data, cost_table(condition.model.get("cost_matrix"), data.classes))
-    except InputError as error:
-        place = condition.places[error.key] if isinstance(error, BadKey) else ("metric",)
-        raise sweep.document.error(place, str(error)) from None
+    if not np.ptp(data.labels):
+        only = data.classes[data.labels.flat[0]] if data.classes else data.labels.flat[0]
+        raise InputError(f"{data.source}: every label is '{only}'; check data.label")
+    own, heading = written.scoring, sweep.heading
+    if not heading.metric and (METRICS[name].task == "regression") == bool(data.classes):
+        name = _default_metric(data)
+    if written.protocol is not None:
+        protocol = protocols.settle(sweep, [data], written)
+    outers = protocols.draw(data, protocol, heading.seed)
 
-
-def _blind_searches(sweep: Sweep) -> Iterator[str]:
-    for method in sweep.methods:
-        search = method.search
-        informed = max(0, search.trials - search.startup_trials - search.window + 1)
-        if search.sampler == "tpe" and not method.exhaustive and 2 * informed < search.trials:
-            yield (
-                f"{method.name}: only {informed} of {search.trials} TPE trials will be informed by earlier ones; "
-                f"raise trials, or lower window ({search.window}) or startup_trials ({search.startup_trials})"
-            )
-
-
-def _lopsided(conditions: list[LoadedCondition]) -> Iterator[str]:
-    for condition in conditions:
-        if len(condition.outers) == 1 and 3 * len(condition.outers[0].tests[0].held_out) > 2 * len(condition.data):
-            yield (
-                "the test set is over twice the size of the training set, so the verdict overstates differences "
-                "between methods; it holds for models trained on these very examples"
-            )
-
-
-def _check_keys(plan: Plan, arm: Arm) -> None:
-    """A method's own keys must suit its kind. A shared key need only suit some method's."""
-    kind, structure = arm.kind.name, arm.condition.data.structure
-    if structure not in arm.kind.structures:
-        message = f"the data has {_SHAPES[structure]}, which kind '{kind}' cannot learn; use kind: "
-        raise plan.sweep.document.error(_place(arm, "kind"), message + default_kind(structure))
-    in_use = tuple(other.kind.name for other in plan.arms if other.condition is arm.condition)
-    for places, kinds in (arm.method.places, (kind,)), (arm.condition.written.places, in_use):
-        known = model_keys(kinds) + list(METHODS[arm.method.base].parameters) * (places is arm.method.places)
-        for key, place in places.items():
-            if key in known or (key == "cost_matrix" and plan.metric == "cost" and places is not arm.method.places):
-                continue
-            if owners := [other for other in KINDS if key in model_keys((other,))]:
-                message = f"{key} does not apply to kind '{kind}'; it belongs to {' and '.join(owners)}"
-                raise plan.sweep.document.error(place, message)
-            plan.sweep.document.refuse_unknown(place[:-1], [key], known)
-    for key, place in arm.method.places.items():
-        if key in arm.kind.parameters and (needs := arm.kind.parameters[key].needs):
-            axis = arm.method.space.get(needs[0])
-            if needs[1] not in (axis.extremes if axis else [arm.keys({}).get(needs[0])]):
-                raise plan.sweep.document.error(place, f"{key} needs {needs[0]}: {needs[1]}")
-
-
-def _check_values(plan: Plan, arm: Arm) -> None:
-    """Each value on its own, and the corners of those that constrain one another."""
-    axes = {key: axis.extremes for key, axis in arm.method.space.items()}
-    first = {key: values[0] for key, values in axes.items()}
-    corners = {key: pick(axes[key]) for key, pick in arm.kind.corners.items() if key in axes}
-    trials = [first | dict(zip(corners, values, strict=True)) for values in product(*corners.values())]
-    trials += [trials[-1] | {key: value} for key, values in axes.items() for value in values]
-    for params in trials:
+    def metric(key: str, name: str, splits: Iterable[Split] = ()) -> Metric:
+        place = ("conditions", written.name, key) if getattr(own, key) else (key,)
         try:
-            arm.recipe(params).check()
+            found = make_metric(name, data, cost_table(written.model.get("cost_matrix"), data.classes))
         except InputError as error:
-            # An estimator's complaint begins with the name of the argument.
-            key = error.key if isinstance(error, BadKey) else str(error).split()[0].strip(",:")
-            raise plan.sweep.document.error(_place(arm, key), str(error)) from None
+            raise sweep.document.error(
+                written.places[error.key] if isinstance(error, BadKey) else place, str(error)
+            ) from None
+        if not all(found.is_defined(split.held_out) for split in splits):
+            raise sweep.document.error(
+                place, f"{name} is not defined on a fold whose labels are all alike; use fewer folds"
+            )
+        return found
 
-
-def _place(arm: Arm, key: str) -> Keys:
-    return (arm.condition.written.places | arm.method.places).get(key, ("methods", arm.method.name))
+    name, select_by = own.metric or name, own.select_by or heading.select_by
+    metrics = {name: metric("metric", name, (split for outer in outers for split in outer.tests))}
+    selector = metric("select_by" if select_by else "metric", select_by or name, (s for o in outers for s in o.inner))
+    metrics |= {other: metric("metrics", other) for other in (heading.metrics if own.metrics is None else own.metrics)}
+    return LoadedCondition(written, data, metrics[name], outers, protocol, selector, metrics)
 
 
 __getattr__ = former_names(__name__)

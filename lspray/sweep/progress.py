@@ -24,7 +24,7 @@ class Watcher:
 
     def trial(self, arm: Arm, trial: Trial) -> None:
         name = arm.method.name if arm.condition.name == "default" else f"{arm.condition.name} / {arm.method.name}"
-        if trial.state == "complete" and (self.best is None or trial.loss < self.best[0]):
+        if trial.state == "complete" and not arm.is_ensemble and (self.best is None or trial.loss < self.best[0]):
             self.best = trial.loss, name
         if trial.error and trial.error not in self._errors and len(self._errors) < 10:
             self._errors.add(trial.error)

@@ -10,8 +10,8 @@ import numpy as np
 from lspray.data import splits
 from lspray.data.dataset import Dataset, Index
 from lspray.data.splits import Split
-from lspray.sweep.config.sections import ProtocolOptions
-from lspray.sweep.config.spec import Sweep
+from lspray.sweep.config.sections import ProtocolOptions, parse
+from lspray.sweep.config.spec import Condition, Sweep
 
 FINAL = -1  # the number of the search on all the data, which chooses the final model's setting under `nested`
 
@@ -34,7 +34,9 @@ class Protocol(ABC):
         """For each search, its test examples and its validation splits."""
 
     @abstractmethod
-    def outer(self, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer: ...
+    def outer(
+        self, options: ProtocolOptions, number: int, everything: Index, test: Index, inner: list[Split]
+    ) -> Outer: ...
 
     @abstractmethod
     def test(self, outers: list[Outer], example_losses: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -45,13 +47,13 @@ class Nested(Protocol):
     def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
         assert options.folds and options.inner_folds
         everything = np.arange(len(data))
-        tests = _folds(data, everything, options.folds, seed)
+        tests = _rounds(data, everything, options, seed)
         for split in tests:
             splits.check(data, split)
         searches = [*tests, Split(everything, everything[:0])]
         return [(s.held_out, splits.k_fold(data, s.train, options.inner_folds, seed + 1)) for s in searches]
 
-    def outer(self, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer:
+    def outer(self, options: ProtocolOptions, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer:
         refit = Split(np.setdiff1d(everything, test), test)
         return Outer(number, inner, [refit], None) if len(test) else Outer(FINAL, inner, [], refit)
 
@@ -63,36 +65,70 @@ class Nested(Protocol):
 
 class Holdout(Protocol):
     def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
-        assert options.folds
         rest = splits.hold_out(data, options.test_fraction or 0, seed)
         splits.check(data, rest)
-        return [(rest.held_out, _folds(data, rest.train, options.folds, seed))]
+        return [(rest.held_out, _rounds(data, rest.train, options, seed))]
 
-    def outer(self, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer:
-        return Outer(0, inner, [Split(split.train, test) for split in inner], Split(everything, everything[:0]))
+    def outer(self, options: ProtocolOptions, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer:
+        rest = np.setdiff1d(everything, test)
+        tests = [Split(rest, test)] if options.refit else [Split(split.train, test) for split in inner]
+        return Outer(0, inner, tests, Split(rest if options.final == "train" else everything, everything[:0]))
 
     def test(self, outers: list[Outer], example_losses: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         return {"verdict_test": "examples", "example_losses": example_losses()}
 
 
 PROTOCOLS: dict[str | None, Protocol] = {"nested": Nested(), "holdout": Holdout()}
+_KEYS = {"nested": ("inner_folds",), "holdout": ("test_fraction", "refit", "final")}
 
 
-def settle(sweep: Sweep, datasets: list[Dataset]) -> ProtocolOptions:
-    """The protocol with its defaults filled in: holdout if the data brings a test set, nested if not."""
-    asked = sweep.protocol
-    has_test = any(data.is_test is not None for data in datasets)
-    kind = asked.kind or ("holdout" if asked.test_fraction or (has_test and not asked.inner_folds) else "nested")
+def settle(sweep: Sweep, datasets: list[Dataset], own: Condition | None = None) -> ProtocolOptions:
+    """The protocol with its defaults filled in: holdout if the data brings a test set, nested if not.
+
+    It is the one of the condition `own`, or else the one that these data sets share.
+    """
+    home = ("conditions", own.name, "protocol") if own else ("protocol",)
+    has_test = [data.is_test is not None for data in datasets]
+    asked = _merged(sweep, own, all(has_test)) if own else sweep.protocol
+    holds_out = asked.test_fraction or asked.refit or asked.final == "train"
+    kind = asked.kind or ("holdout" if holds_out or (any(has_test) and not asked.inner_folds) else "nested")
+    if asked.repeats > 1 and any(data.folds is not None and data.is_test is None for data in datasets):
+        message = "the data's fold column fixes the folds, so they cannot be drawn again; remove this key, or ignore it"
+        raise sweep.document.error((*home, "repeats"), message)
     if kind == "holdout":
-        if asked.test_fraction and all(data.is_test is not None for data in datasets):
-            raise sweep.document.error(("protocol", "test_fraction"), "the data has its own test set; remove this")
-        fraction = None if all(data.is_test is not None for data in datasets) else asked.test_fraction or 0.2
-        return ProtocolOptions(kind=kind, folds=asked.folds or 5, test_fraction=fraction)
-    own = {len(np.unique(data.folds)) for data in datasets if data.folds is not None and data.is_test is None}
-    if asked.folds and own - {asked.folds}:
-        message = f"the data's fold column has {max(own - {asked.folds})} folds; remove this key, or make it agree"
-        raise sweep.document.error(("protocol", "folds"), message)
-    return ProtocolOptions(kind=kind, folds=asked.folds or max(own, default=5), inner_folds=asked.inner_folds or 3)
+        if asked.test_fraction and all(has_test):
+            raise sweep.document.error((*home, "test_fraction"), "the data has its own test set; remove this")
+        fraction = None if all(has_test) else asked.test_fraction or 0.2
+        return asked.model_copy(
+            update={"kind": kind, "test_fraction": fraction, "folds": asked.folds or _left(datasets, fraction)}
+        )
+    counts = {len(np.unique(data.folds)) for data in datasets if data.folds is not None and data.is_test is None}
+    if asked.folds and counts - {asked.folds}:
+        message = f"the data's fold column has {max(counts - {asked.folds})} folds; remove this key, or make it agree"
+        raise sweep.document.error((*home, "folds"), message)
+    folds = asked.folds or max(counts, default=5)
+    return asked.model_copy(update={"kind": kind, "folds": folds, "inner_folds": asked.inner_folds or 3})
+
+
+def _merged(sweep: Sweep, condition: Condition, has_test: bool) -> ProtocolOptions:
+    """A condition's keys on top of the sweep's, less those of the sweep's that belong to another kind."""
+    own, shared = condition.protocol or {}, sweep.protocol.model_dump(exclude_defaults=True)
+    for kind, keys in _KEYS.items():
+        if own.get("kind") == kind or any(own.get(key) for key in keys):
+            foreign = {key for other in _KEYS if other != kind for key in _KEYS[other]}
+            shared = {key: value for key, value in shared.items() if key not in foreign} | {"kind": kind}
+    if has_test:
+        shared.pop("test_fraction", None)
+    return parse(sweep.document, ProtocolOptions, shared | own, ("conditions", condition.name, "protocol"))
+
+
+def _left(datasets: list[Dataset], fraction: float | None) -> int | None:
+    """How many of the user's own folds the search has under holdout; 5 without any; None if the data sets differ."""
+    counts = set()
+    for data in datasets:
+        own: Any = [] if data.folds is None else np.unique(data.folds[splits.hold_out(data, fraction or 0, 0).train])
+        counts.add(len(own) if len(own) > 1 else 5)
+    return counts.pop() if len(counts) == 1 else None
 
 
 def draw(data: Dataset, protocol: ProtocolOptions, seed: int) -> list[Outer]:
@@ -124,11 +160,18 @@ def restore(n: int, protocol: ProtocolOptions, described: list[dict[str, Any]]) 
     return _assemble(n, protocol, drawn)
 
 
-def _folds(data: Dataset, examples: Index, folds: int, seed: int) -> list[Split]:
-    if data.folds is not None and len(np.unique(data.folds[examples])) > 1:
-        return splits.by_fold(examples, data.folds[examples])
-    return splits.k_fold(data, examples, folds, seed)
+def _rounds(data: Dataset, examples: Index, options: ProtocolOptions, seed: int) -> list[Split]:
+    """The folds of each repeat. The user's own folds stand for the first; fewer than those are merged from them."""
+    own = None if data.folds is None else np.unique(data.folds[examples], return_inverse=True)[1]
+    count = 0 if own is None else int(own.max()) + 1
+    folds = (options.kind == "holdout" and options.folds) or (count if count > 1 else options.folds or 5)
+    drawn = [] if own is None or folds > count else splits.by_fold(examples, own % folds)
+    for repeat in range(bool(drawn), options.repeats):
+        drawn += splits.k_fold(data, examples, folds, seed + (repeat << 33))
+    return drawn
 
 
 def _assemble(n: int, protocol: ProtocolOptions, drawn: list[tuple[Index, list[Split]]]) -> list[Outer]:
-    return [PROTOCOLS[protocol.kind].outer(number, np.arange(n), *search) for number, search in enumerate(drawn)]
+    return [
+        PROTOCOLS[protocol.kind].outer(protocol, number, np.arange(n), *search) for number, search in enumerate(drawn)
+    ]

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from lspray.cluster.pool import RayPool
 from lspray.errors import InputError, RunError
-from lspray.report import prepare_report, write_report
+from lspray.report import prepare_report, shown, write_report
 from lspray.stats.results import Results
 from lspray.support.files import file_name
 from lspray.support.moved import former_names
@@ -20,7 +20,9 @@ from lspray.sweep.execution.futures import gather
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Arm, Plan, make_plan
 from lspray.sweep.progress import Watcher
+from lspray.sweep.search.ensemble import Ensemble
 from lspray.sweep.search.loop import Search
+from lspray.sweep.search.race import Race
 from lspray.sweep.search.trials import Trial
 from lspray.sweep.store.ledger import Ledger, already_running, parse_url
 from lspray.sweep.store.record import make_record, write_record
@@ -75,7 +77,7 @@ def run_sweep(
     that has no usable trial, raises `RunError`.
     """
     options = RunOptions(Path(store), workers, address, tracking_uri, ledger, retry_failed)
-    return execute(make_plan(sweep, overrides), options, Watcher())
+    return shown(execute(make_plan(sweep, overrides), options, Watcher()))
 
 
 def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str, Any] | None = None) -> Results:
@@ -106,7 +108,8 @@ def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str
         with closing(pool):
             searches = search_all(plan, Scheduler(ledger, pool, counts, options.retry_failed), on_trial, tick)
         results = summarise(plan, record, searches, counts)
-        write_results(folder, results, searches)
+        for note in write_results(folder, results, searches):
+            watcher.say(f"warning: {note}")
         write_report(folder)
         watcher.end(results)
         tracker.finish(results)
@@ -122,7 +125,23 @@ def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str
 def search_all(
     plan: Plan, scheduler: Scheduler, on_trial: Callable[[Arm, Trial], None], tick: Callable[[], None]
 ) -> Searches:
-    searches = {arm: [Search(arm, outer, scheduler, on_trial) for outer in arm.condition.outers] for arm in plan.arms}
+    """Run every search and every ensemble of the plan to its end."""
+    searches: Searches = {arm: [] for arm in plan.arms}
+    for condition in plan.conditions:
+        arms = [arm for arm in plan.arms if arm.condition is condition]
+        for outer in condition.outers:
+            racing = [arm for arm in arms if arm.method.search.race]
+            race = Race(scheduler, len(racing))
+            found = {
+                arm.method.name: Search(arm, outer, scheduler, on_trial, race=race if arm in racing else None)
+                for arm in arms
+                if not arm.is_ensemble
+            }
+            for arm in arms:
+                sources = [found[name] for name in arm.method.model["of"]] if arm.is_ensemble else []
+                searches[arm].append(
+                    found.get(arm.method.name) or Ensemble(arm, outer, scheduler, on_trial, sources=sources)
+                )
     running = [scheduler.spawn(search.steps()) for own in searches.values() for search in own]
     scheduler.finish(gather(running), tick)
     return searches

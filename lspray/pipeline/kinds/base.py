@@ -64,8 +64,19 @@ class Trained(ABC):
             raise InputError("this model gives no class scores")
         return scores
 
-    @abstractmethod
-    def decode(self, examples: Examples) -> Decoded: ...
+    def decode(self, examples: Examples) -> Decoded:
+        """A model with nothing hidden gives 0 as the hidden value."""
+        predicted = self.predict(examples)
+        values = predicted.values
+        best = values if predicted.scores is None else predicted.scores[np.arange(len(values)), values]
+        codes = examples.by_example(values)
+        return Decoded(
+            codes, list(map(np.sum, examples.by_example(best))), [np.zeros_like(code, int) for code in codes]
+        )
+
+    def locate(self, examples: Examples, codes: Any) -> Any:
+        """Each example's hidden value, given that it is of this class."""
+        return self.decode(examples).latent
 
     @abstractmethod
     def arrays(self) -> Arrays:

@@ -9,6 +9,7 @@ from lspray.estimators.arguments import LatentArguments
 from lspray.models.inputs import Candidates
 from lspray.pipeline.examples import View, each_example
 from lspray.pipeline.kinds.linear import LinearKind
+from lspray.pipeline.summaries import summarise
 
 
 class Latent(LinearKind):
@@ -20,8 +21,8 @@ class Latent(LinearKind):
 
     def container(self, data: Dataset, view: View) -> Candidates:
         if view.summary:
-            moments = [np.r_[rows.mean(0, np.float64), rows.std(0, np.float64)] for rows in each_example(data)]
-            return Candidates.listed(np.array(moments, np.float32), np.arange(len(data) + 1))
+            whole = view._replace(summary=False)
+            return Candidates.listed(summarise(self.container(data, whole), view.summary), np.arange(len(data) + 1))
         if view.window:
             return Candidates.windows(each_example(data), *view.window)
         return Candidates.listed(data.rows, data.offsets)

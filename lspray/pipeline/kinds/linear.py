@@ -12,10 +12,12 @@ from lspray.models.setting import Setting, rounded
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds import members
-from lspray.pipeline.kinds.base import Kind, NamedMethod, Trained
+from lspray.pipeline.kinds.base import DefaultSpace, Kind, NamedMethod, Trained
 from lspray.pipeline.kinds.classes import class_arguments
 from lspray.pipeline.kinds.parameters import PREPROCESSING, BadKey, Parameter, choice, one_of, preprocessing
+from lspray.pipeline.kinds.spaces import linear_space
 from lspray.pipeline.recipe import TEMPERATURES, Recipe
+from lspray.pipeline.summaries import read_summary
 from lspray.support.garbage import collecting_rarely
 from lspray.support.identity import by_name
 
@@ -42,7 +44,7 @@ _NOT_AS_ANNOTATED = {
 }
 _AROUND_THE_ESTIMATOR = PREPROCESSING | {
     "window": Parameter(None, "fixed"),
-    "summary": one_of(False, True),
+    "summary": Parameter(False, "names"),
     "multiclass": one_of("joint", "ovr", "ovo"),
 }
 # The arguments of ledger format 1. Any other is hashed only where it is not the default.
@@ -75,7 +77,7 @@ class LinearKind(Kind):
         given = {**self.defaults, "random_state": seed} | keys
         if "epsilon" in keys:
             given["epsilon_y"] = given["epsilon_h"] = keys["epsilon"]
-        summary, multiclass = (choice(self.parameters, keys, key) for key in ("summary", "multiclass"))
+        summary, multiclass = read_summary(keys.get("summary")), choice(self.parameters, keys, "multiclass")
         window = None if summary else keys.get("window")
         for key, used in ("window", window), ("summary", summary), ("multiclass", multiclass != "joint"):
             if used and key not in self.takes:
@@ -87,6 +89,9 @@ class LinearKind(Kind):
         if not (hidden := self.has_hidden(view, arguments, data)):  # S is then the one score s
             arguments |= _MAXIMAL
         return Recipe(view, preprocessing(keys, data, seed), multiclass, arguments, hidden)
+
+    def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
+        return linear_space(method, keys, data, self.resolve(keys, data, 0).hidden)
 
     def _canonical(self, name: str, value: Any) -> Any:
         """10 and 10.0 are one value."""

@@ -70,6 +70,12 @@ class Members(Trained):
                         latent[i] = found[i]
         return Decoded(codes.tolist(), table.max(axis=1).tolist(), latent)
 
+    def locate(self, examples: Examples, codes: Any) -> Any:
+        estimator, pair = self.members[0]
+        if pair is None and hasattr(estimator, "class_scores"):
+            return estimator.predict_latent(examples.X, codes)
+        return super().locate(examples, codes)
+
     def arrays(self) -> Arrays:
         """Each estimator's fitted attributes."""
         arrays, plain = Arrays(), []

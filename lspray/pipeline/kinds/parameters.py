@@ -22,10 +22,11 @@ class Parameter(NamedTuple):
     """A `real` or `whole` number may be searched over a range, and a `plain` value over a list.
 
     A `mapping` is plain, or else keys and values that are held fixed. A `fixed` one is never searched.
+    Under `names` a list of texts is one value; under `any`, a list within the list is.
     """
 
     default: Any = None
-    type: Literal["real", "whole", "plain", "mapping", "fixed"] = "plain"
+    type: Literal["real", "whole", "plain", "mapping", "fixed", "names", "any"] = "plain"
     choices: tuple[Any, ...] = ()
     optional: bool = False  # a number that may be null
     ordered: bool = True  # a sampler takes neighbours in a list of these numbers to be alike
@@ -39,6 +40,21 @@ class Parameter(NamedTuple):
 def one_of(*choices: Any) -> Parameter:
     """The first is the default."""
     return Parameter(choices[0], choices=choices)
+
+
+def written_parameter(default: Any, written: Any) -> Parameter:
+    """Of another library's argument, whose type only its default and the sweep file can tell."""
+    is_range = isinstance(written, dict) and bool({"low", "high"} & set(written))
+    if isinstance(written, dict) and not is_range:
+        return Parameter(default, "mapping")
+    values = (
+        [written.get("low"), written.get("high")] if is_range else written if isinstance(written, list) else [written]
+    )
+    if not all(type(value) in (int, float) for value in values):
+        return Parameter(default, "real" if is_range else "any")
+    # To scikit-learn, 1.0 is a share and 1 a count.
+    counts = all(type(value) is int or (value > 1 and value.is_integer()) for value in values)
+    return Parameter(default, "whole" if counts and (default is None or type(default) is int) else "real")
 
 
 PREPROCESSING = {

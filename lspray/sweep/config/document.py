@@ -1,6 +1,7 @@
 """A sweep file as plain data that remembers its lines, so that every complaint can name one."""
 
 import copy
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,8 @@ from lspray.support.redact import redact
 
 Keys = tuple[str | int, ...]
 _MOST_BYTES, _MOST_VALUES = 4 << 20, 1_000_000
+_BACKSLASH = "in double quotes a backslash starts an escape, so write a Windows path in single quotes or with /"
+_NO_BREAK = "the file has a no-break space (U+00A0), as text copied from a web page may; type a plain space instead"
 _SCALARS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _TEXT = {f"tag:yaml.org,2002:{name}" for name in ("str", "timestamp", "value")}
 
@@ -121,6 +124,10 @@ def _parse(text: str | bytes, source: str, places: dict[Keys, str]) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         advice = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        if "escape" in f"{error.problem}":
+            advice = f"; {_BACKSLASH}"
+        elif "\xa0" in ((error.problem_mark and error.problem_mark.buffer) or ""):
+            advice = f"; {_NO_BREAK}"
         raise InputError(f"{source}{line}: not valid YAML: {error.problem}{context}{advice}") from None
     except YAMLError as error:
         raise InputError(f"{source}: not YAML text; save it as UTF-8 ({str(error).splitlines()[0]})") from None
@@ -140,6 +147,11 @@ class _Builder:
     def place(self, node: Node) -> str:
         return f"{self.source}, line {node.start_mark.line + 1}"
 
+    def refuse_no_break(self, node: Node) -> None:
+        """Where a plain space would have been YAML's own. Within a name it is the user's text."""
+        if not getattr(node, "style", None) and re.search(r"^\xa0|[:,]\xa0|\xa0$", node.value):
+            raise InputError(f"{self.place(node)}: {_NO_BREAK}")
+
     def build(self, node: Node, keys: Keys) -> Any:
         self.built += 1
         if self.built > _MOST_VALUES:
@@ -151,6 +163,14 @@ class _Builder:
             return [self.build(item, (*keys, i)) for i, item in enumerate(node.value)]
         if str(node.tag) not in _SCALARS | _TEXT:
             raise InputError(f"{self.place(node)}: the tag {node.tag} is not allowed in a sweep file")
+        if (
+            getattr(node, "style", None) == '"'
+            and keys
+            and str(keys[-1]).endswith(("path", "dir", "root"))
+            and not node.value.isprintable()
+        ):
+            raise InputError(f"{self.place(node)}: {_BACKSLASH}")
+        self.refuse_no_break(node)
         # A label or a column such as 007 is not the number 7.
         if str(node.tag) in _TEXT or (len(node.value) > 1 and node.value.isdigit() and node.value[0] == "0"):
             return node.value
@@ -165,6 +185,7 @@ class _Builder:
         for key, value in node.value:
             if not isinstance(key.value, str):
                 raise InputError(f"{self.place(key)}: a key must be a name")
+            self.refuse_no_break(key)
             if str(key.tag).endswith(":merge"):
                 for other in value.value if isinstance(value, SequenceNode) else [value]:
                     if not isinstance(other, MappingNode):

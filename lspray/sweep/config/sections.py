@@ -28,6 +28,10 @@ def _no_bool(value: Any) -> Any:
     return value
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value or ()
+
+
 def _known_metric(name: str) -> str:
     if name not in METRICS:
         raise ValueError(f"'{name}' is not known; {suggest(name, METRICS)}")
@@ -35,6 +39,7 @@ def _known_metric(name: str) -> str:
 
 
 MetricName = Annotated[str, AfterValidator(_known_metric)]
+MetricNames = Annotated[tuple[MetricName, ...], BeforeValidator(_as_list)]
 Whole = Annotated[int, BeforeValidator(_no_bool)]
 Finite = Annotated[float, BeforeValidator(_no_bool), Field(allow_inf_nan=False)]
 
@@ -52,16 +57,31 @@ class Heading(Section):
     name: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
     seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
     metric: MetricName | None = None
+    select_by: MetricName | None = None
+    metrics: MetricNames = ()
+    use: str | None = None
     data_dir: str = "."
 
 
+class Scoring(Section):
+    """A condition's own."""
+
+    metric: MetricName | None = None
+    select_by: MetricName | None = None
+    metrics: MetricNames | None = None
+
+
 class ProtocolOptions(Section):
-    """What is left out follows from the data: see `plan`."""
+    """What is left out follows from the data: see `protocols.settle`."""
 
     kind: Literal["nested", "holdout"] | None = None
     folds: Annotated[Whole, Field(ge=2)] | None = None
     inner_folds: Annotated[Whole, Field(ge=2)] | None = None
     test_fraction: Annotated[Finite, Field(gt=0, lt=1)] | None = None
+    repeats: Annotated[Whole, Field(ge=1, le=1000)] = 1
+    margin: Annotated[Finite, Field(ge=0)] | None = None
+    refit: bool = False
+    final: Literal["all", "train"] = "all"
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -69,6 +89,8 @@ class ProtocolOptions(Section):
             raise ValueError("inner_folds belongs to kind: nested; under holdout, 'folds' are the search's")
         if self.test_fraction and self.kind == "nested":
             raise ValueError("test_fraction belongs to kind: holdout")
+        if (self.refit or self.final == "train") and (self.kind == "nested" or self.inner_folds):
+            raise ValueError("refit and final: train belong to kind: holdout")
         return self
 
 
@@ -80,6 +102,13 @@ class SearchOptions(Section):
     window: Annotated[Whole, Field(ge=1)] = 4
     startup_trials: Annotated[Whole, Field(ge=1)] = 5
     prune: bool = False
+    race: bool = False
+    space: Literal["given", "default"] = "given"
+
+
+class EnsembleOptions(Section):
+    of: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    members: Annotated[Whole, Field(ge=1, le=20)] = 8
 
 
 class Resources(Section):

@@ -30,6 +30,9 @@ class Values:
     def identity(self) -> str:
         return f"Values(values={self.values!r})"
 
+    def holds(self, value: Any) -> bool:
+        return value in self.values
+
 
 @dataclass(frozen=True)
 class Range:
@@ -46,6 +49,9 @@ class Range:
 
     def identity(self) -> str:
         return f"Range(low={self.low!r}, high={self.high!r}, log={self.log!r})"
+
+    def holds(self, value: Any) -> bool:
+        return isinstance(value, int | float) and self.low <= value <= self.high
 
 
 Space = dict[str, Values | Range]
@@ -86,6 +92,11 @@ def number(document: Document, keys: Keys, parameter: Parameter, value: Any) -> 
     return int(real) if whole or isinstance(value, int) else real
 
 
+def spaced(span: Range, count: int, parameter: Parameter) -> tuple[Any, ...]:
+    points = (np.geomspace if span.log else np.linspace)(span.low, span.high, count).tolist()
+    return tuple(dict.fromkeys(round(point) if parameter.type == "whole" else rounded(point) for point in points))
+
+
 def read_axis(document: Document, keys: Keys, parameter: Parameter, written: Any) -> Values | Range:
     """From a value, a list or a range."""
     if isinstance(written, dict):
@@ -95,12 +106,13 @@ def read_axis(document: Document, keys: Keys, parameter: Parameter, written: Any
         low, high = (number(document, keys, parameter, end) for end in (span.low, span.high))
         if span.points is None:
             return Range(low, high, span.log)
-        points = (np.geomspace if span.log else np.linspace)(low, high, span.points)
-        written = [round(point) if parameter.type == "whole" else rounded(point) for point in points.tolist()]
+        written = list(spaced(Range(low, high, span.log), span.points, parameter))
     listed = written if isinstance(written, list) else [written]
     if not listed:
         raise document.error(keys, "the list is empty")
-    if any(isinstance(value, list | dict) for value in listed):
+    if parameter.type == "any":
+        listed = [tuple(value) if isinstance(value, list) else value for value in listed]
+    if any(isinstance(part, list | dict) for value in listed for part in (value if type(value) is tuple else [value])):
         raise document.error(keys, "a list holds plain values; to compare larger ones, give each a method of its own")
     values = tuple(dict.fromkeys(number(document, (*keys, i), parameter, value) for i, value in enumerate(listed)))
     return Values(values, parameter.is_number and parameter.ordered and None not in values)

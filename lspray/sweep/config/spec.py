@@ -1,12 +1,14 @@
 """The sweep file, checked as far as that can be done without its data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from lspray.data.spec import DataSpec, is_url, local_path
+from lspray.errors import suggest
 from lspray.sweep.config.document import Document, Keys
-from lspray.sweep.config.methods import Method, read_method, read_model
-from lspray.sweep.config.sections import Heading, ProtocolOptions, Resources, SearchOptions, parse
+from lspray.sweep.config.methods import Method, read_method, read_model, searched_length
+from lspray.sweep.config.sections import Heading, ProtocolOptions, Resources, Scoring, SearchOptions, parse
+from lspray.sweep.config.space import Space
 
 _SECTIONS = ("data", "model", "conditions", "protocol", "search", "resources", "methods")
 DEFAULT_CONDITION = "default"
@@ -14,12 +16,18 @@ DEFAULT_CONDITION = "default"
 
 @dataclass(frozen=True)
 class Condition:
-    """`data` and `model` are the sweep's, with this condition's on top. `places` is for the keys of `model`."""
+    """`data` and `model` are the sweep's, with this condition's on top. `places` is for the keys of `model`.
+
+    `protocol` holds the condition's own keys, if it has that section. `space` has the window's length, if searched.
+    """
 
     name: str
     data: DataSpec
     model: dict[str, Any]
     places: dict[str, Keys]
+    scoring: Scoring = field(default_factory=Scoring)
+    protocol: dict[str, Any] | None = None
+    space: Space = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ def read_sweep(document: Document) -> Sweep:
         raise document.error(("methods",), "name a method at least, as in methods: {lssvm: {C: [1, 10, 100]}}")
     for section, given in (("conditions", names), ("methods", [method.name for method in methods])):
         _check_names(document, section, given)
+    if heading.use is not None and heading.use not in (given := [method.name for method in methods]):
+        raise document.error(("use",), f"'{heading.use}' is no method of this sweep; {suggest(heading.use, given)}")
     return Sweep(document, heading, protocol, resources, conditions, methods)
 
 
@@ -62,11 +72,15 @@ def _check_names(document: Document, section: str, names: list[str]) -> None:
 
 def _read_condition(document: Document, name: str, data_dir: str) -> Condition:
     home = ("conditions", name)
-    document.mapping(home, ("data", "model"))
+    written = document.mapping(home, ("data", "model", "protocol", *Scoring.model_fields))
+    scoring = parse(document, Scoring, {key: written[key] for key in Scoring.model_fields if key in written}, home)
+    protocol = document.mapping((*home, "protocol")) if "protocol" in written else None
+    parse(document, ProtocolOptions, protocol or {}, (*home, "protocol"))
     shared, own = document.mapping(("data",)), document.mapping((*home, "data"))
     merged = shared | own
     if isinstance(shared.get("window"), dict) and isinstance(own.get("window"), dict):
         merged["window"] = shared["window"] | own["window"]
+    merged["window"], space = searched_length(document, ("data", "window"), merged.get("window"))
     given = {key: value for key, value in merged.items() if value is not None}
     data = parse(document, DataSpec, given, lambda key: (*home, "data") if key in own or not shared else ("data",))
     model: dict[str, Any] = {"window": data.window.model_dump()} if data.window else {}
@@ -77,7 +91,7 @@ def _read_condition(document: Document, name: str, data_dir: str) -> Condition:
         section = read_model(document, keys)
         model |= section
         places |= {key: (*keys, key) for key in section}
-    return Condition(name, _anchored(data, document, data_dir), model, places)
+    return Condition(name, _anchored(data, document, data_dir), model, places, scoring, protocol, space)
 
 
 def _anchored(data: DataSpec, document: Document, data_dir: str) -> DataSpec:

@@ -5,58 +5,39 @@ thus depends on neither the number of workers nor the order in which fits finish
 """
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from lspray.data.splits import Split
-from lspray.pipeline.fit import Fit, predictions
+from lspray.metrics import Predictions
+from lspray.pipeline.fit import predictions
 from lspray.pipeline.outcome import Outcome
-from lspray.pipeline.recipe import Recipe
 from lspray.sweep.execution.futures import Future, Steps, gather
-from lspray.sweep.execution.scheduler import Scheduler
-from lspray.sweep.plan import Arm
-from lspray.sweep.protocols import Outer
+from lspray.sweep.search.choice import Candidate, Choice, combined
+from lspray.sweep.search.race import Race
 from lspray.sweep.search.samplers import make_sampler
-from lspray.sweep.search.trials import Fold, Leaders, Trial, mean_loss
+from lspray.sweep.search.trials import Fold, Trial, mean_loss
+
+_KEPT = 8  # of the best trials, for an ensemble to choose from
 
 
-@dataclass
-class Search:
-    """After `steps`, `tests` has the winner's outcome on each test split, and `final` its model."""
+@dataclass(eq=False)
+class Search(Choice):
+    """`candidates` are the best complete trials, best first. `searched` is done once they are known."""
 
-    arm: Arm
-    outer: Outer
-    scheduler: Scheduler
-    on_trial: Callable[[Arm, Trial], None]
-    trials: list[Trial] = field(default_factory=list)
-    leaders: Leaders = field(default_factory=Leaders)
-    tests: list[Outcome] = field(default_factory=list)
-    final: Outcome | None = None
-
-    @property
-    def winner(self) -> Trial:
-        return self.leaders.trials[0]
-
-    @property
-    def error(self) -> str | None:
-        """Why this search has no result."""
-        if not self.leaders.trials:
-            return f"no usable trial: {self.trials[0].error}"
-        errors = (outcome.error for outcome in (*self.tests, self.final) if outcome and outcome.error)
-        return next((f"the winner's refit failed: {error}" for error in errors), None)
+    race: Race | None = None
+    candidates: dict[int, Candidate] = field(default_factory=dict)  # by trial number
+    searched: Future[None] = field(default_factory=Future)
 
     def steps(self) -> Steps[None]:
         yield from self._choose()
-        refits = [*self.outer.tests, *filter(None, [self.outer.final])]
-        if not self.leaders.trials:
-            self.scheduler.counts.total -= len(refits)
-            return
-        recipe = self.arm.recipe(self.winner.params)
-        self.tests = yield from gather([self._request(split, recipe) for split in refits])
-        self.final = self.tests.pop() if self.outer.final else None
+        self.scheduler.keep(self.searched, None)
+        if self.candidates:
+            self.members[self.candidates[self.winner.number]] = 1.0
+        else:
+            self.error = f"no usable trial: {self.trials[0].error}"
+        yield from self.refit(planned=1)
 
     def _choose(self) -> Steps[None]:
         method = self.arm.method
@@ -64,38 +45,71 @@ class Search:
         sampler = make_sampler(
             method, int(np.random.SeedSequence([self.arm.seed, self.outer.number + 1]).generate_state(1)[0])
         )
-        running: deque[Future[Trial]] = deque()
-        while len(self.trials) < method.trials:
-            while len(running) < method.window and (number := len(self.trials) + len(running)) < method.trials:
-                bars = self.leaders.bars(len(self.outer.inner)) if method.search.prune else None
-                running.append(self.scheduler.spawn(self._trial(number, sampler.ask(), bars)))
-            trial = yield running.popleft()
-            sampler.tell(trial)
-            self.leaders.tell(trial)
-            self.trials.append(trial)
+        running: deque[Future[tuple[Trial, Candidate]]] = deque()
+        for rung in Race.rungs(method.trials) if self.race else [method.trials]:
+            while len(self.trials) < rung:
+                while len(running) < method.window and (number := len(self.trials) + len(running)) < rung:
+                    bars = self.leaders.bars(len(self.outer.inner)) if method.search.prune else None
+                    running.append(self.scheduler.spawn(self._trial(number, sampler.ask(), bars)))
+                trial, candidate = yield running.popleft()
+                sampler.tell(trial)
+                self._tell(trial, candidate)
+            if self.race and (yield from self.race.is_out(self, self._best_parts(), is_last=rung == method.trials)):
+                self.scheduler.counts.total -= (method.trials - rung) * len(self.outer.inner)
+                return
 
-    def _trial(self, number: int, params: dict[str, Any], bars: list[float] | None) -> Steps[Trial]:
-        recipe, inner = self.arm.recipe(params), self.outer.inner
-        folds: list[Fold] = []
+    def _tell(self, trial: Trial, candidate: Candidate) -> None:
+        self.leaders.tell(trial)
+        self.trials.append(trial)
+        known = self.candidates | {trial.number: candidate}
+        self.candidates = {best.number: known[best.number] for best in self.leaders.best(_KEPT)}
+
+    def _trial(self, number: int, params: dict[str, Any], bars: list[float] | None) -> Steps[tuple[Trial, Candidate]]:
+        candidate, inner = Candidate(self.arm, self.outer, params, self.arm.recipe(params), []), self.outer.inner
         if bars is None:
-            outcomes = yield from gather([self._request(split, recipe) for split in inner])
-            folds = list(map(self._score, inner, outcomes))
+            candidate.outcomes = yield from gather([candidate.request(self.scheduler, split) for split in inner])
+            folds = self._score(candidate)
         else:
             for split, bar in zip(inner, bars, strict=True):
-                folds.append(self._score(split, (yield self._request(split, recipe))))
+                outcome = yield candidate.request(self.scheduler, split)
+                candidate = candidate.with_outcome(outcome)
+                folds = self._score(candidate)
                 if folds[-1].error or mean_loss(folds) > bar:
                     break
             self.scheduler.counts.total -= len(inner) - len(folds)
         failed = any(fold.error for fold in folds)
         state: Any = "failed" if failed else "complete" if len(folds) == len(inner) else "pruned"
-        trial = Trial(self.outer.number, number, params, recipe.setting if recipe.hidden else None, folds, state)
+        setting = (
+            candidate.recipe.setting if candidate.recipe.hidden and "epsilon_h" in candidate.recipe.arguments else None
+        )
+        seconds = sum(outcome.seconds for outcome in candidate.outcomes)
+        trial = Trial(self.outer.number, number, params, setting, folds, state, seconds)
         self.on_trial(self.arm, trial)
-        return trial
+        return trial, candidate
 
-    def _request(self, split: Split, recipe: Recipe) -> Future[Outcome]:
-        data = self.arm.condition.data
-        return self.scheduler.request(Fit(data.digest, split, recipe), data, family=self.arm.method.name)
+    def _score(self, candidate: Candidate) -> list[Fold]:
+        selector, outcomes = self.arm.condition.selector, candidate.outcomes
+        uncalibrated = selector.needs == "scores" and any(outcome.error for outcome in outcomes)
+        return [
+            Fold(
+                None if o.error or uncalibrated else selector.loss(split.held_out, self._predicted(candidate, o)),
+                o.objective,
+                o.converged,
+                o.passes,
+                o.error,
+            )
+            for split, o in zip(self.outer.inner, outcomes, strict=False)
+        ]
 
-    def _score(self, split: Split, outcome: Outcome) -> Fold:
-        loss = None if outcome.error else self.arm.condition.metric.loss(split.held_out, predictions(outcome))
-        return Fold(loss, outcome.objective, outcome.converged, outcome.passes, outcome.error)
+    def _predicted(self, candidate: Candidate, outcome: Outcome) -> Predictions:
+        if self.arm.condition.selector.needs != "scores":
+            return predictions(outcome)
+        return combined([1], [candidate.calibrated(outcome)], self.costs)
+
+    def _best_parts(self) -> Any:
+        """Each validation example's part in the best trial's loss."""
+        if not self.candidates:
+            return None
+        best, selector = self.candidates[self.winner.number], self.arm.condition.selector
+        pairs = zip(self.outer.inner, best.outcomes, strict=True)
+        return np.concatenate([selector.example_losses(split.held_out, self._predicted(best, o)) for split, o in pairs])

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import product
+from itertools import chain, product
 from typing import Any, Protocol
 
 from lspray.models.setting import rounded
@@ -27,7 +27,9 @@ class _Grid:
 
     def __init__(self, method: Method) -> None:
         self._names = list(method.space)
-        self._points = product(*(axis.extremes for axis in method.space.values()))
+        first = [tuple(start[name] for name in self._names) for start in method.start if len(start) == len(self._names)]
+        rest = (point for point in product(*(axis.extremes for axis in method.space.values())) if point not in first)
+        self._points = chain(first, rest)
 
     def ask(self) -> dict[str, Any]:
         return dict(zip(self._names, next(self._points), strict=True))
@@ -64,6 +66,8 @@ class _Study:
                 name: _distribution(optuna.distributions, axis) for name, axis in sorted(self._space.items())
             }
             self._study = optuna.create_study(direction="minimize", sampler=_sampler(optuna.samplers, method, seed))
+            for start in method.start:
+                self._study.enqueue_trial({name: _drawn(self._space[name], value) for name, value in start.items()})
         self._asked: dict[int, Any] = {}
 
     def ask(self) -> dict[str, Any]:
@@ -102,6 +106,10 @@ def _distribution(distributions: Any, axis: Values | Range) -> Any:
     if axis.ordered:
         return distributions.IntDistribution(0, len(axis.values) - 1)
     return distributions.CategoricalDistribution(range(len(axis.values)))
+
+
+def _drawn(axis: Values | Range, value: Any) -> Any:
+    return axis.values.index(value) if isinstance(axis, Values) else value
 
 
 def _value(axis: Values | Range, drawn: Any) -> Any:

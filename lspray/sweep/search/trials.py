@@ -3,7 +3,7 @@
 import math
 from bisect import insort
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from lspray.models.setting import Setting
@@ -31,6 +31,7 @@ class Trial:
     setting: Setting | None
     folds: list[Fold]
     state: Literal["complete", "pruned", "failed"]
+    seconds: float = field(default=0.0, compare=False)  # of all its fits, when they were run
 
     @property
     def loss(self) -> float:
@@ -58,7 +59,10 @@ class Leaders:
 
     @property
     def trials(self) -> list[Trial]:
-        return self._complete[: max(_FEWEST_LEADERS, math.ceil(self._told / 10))]
+        return self.best(max(_FEWEST_LEADERS, math.ceil(self._told / 10)))
+
+    def best(self, count: int) -> list[Trial]:
+        return self._complete[:count]
 
     def tell(self, trial: Trial) -> None:
         self._told += 1

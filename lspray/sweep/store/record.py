@@ -18,7 +18,7 @@ from lspray.support.redact import redact_values
 from lspray.sweep import protocols
 from lspray.sweep.config.sections import SearchOptions
 from lspray.sweep.config.spec import Sweep
-from lspray.sweep.plan import Plan
+from lspray.sweep.plan import Arm, LoadedCondition, Plan
 
 FORMAT = 1
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "numba", "llvmlite", "optuna", "ray", "mlflow")
@@ -46,6 +46,9 @@ def anchored_content(sweep: Sweep) -> dict[str, Any]:
     for section in (content, *filter(None, (content.get("conditions") or {}).values())):
         if (data := section.get("data")) and data.get("loader"):
             data["loader_path"] = str(document.folder / local_path(data.get("loader_path") or "."))
+    for method in sweep.methods:
+        if folder := method.model.get("estimator_path"):
+            content["methods"][method.name]["estimator_path"] = folder
     if any(condition.data.path for condition in sweep.conditions):
         content["data_dir"] = start if is_url(start) else str(document.folder / local_path(start))
     return {"name": None, "seed": None} | content | {"name": sweep.heading.name, "seed": sweep.heading.seed}
@@ -55,6 +58,11 @@ def make_record(plan: Plan, content: dict[str, Any] | None = None) -> dict[str, 
     """`content` stands in for the sweep file, when that is a copy whose paths will not last."""
     protocol = plan.protocol.identity()
     written = content or anchored_content(plan.sweep)
+    own = {c.name: own for c in plan.conditions if (own := _own_scoring(plan, c))}
+    if own:
+        written = written | {
+            "conditions": {name: (keys or {}) | own.get(name, {}) for name, keys in written["conditions"].items()}
+        }
     search = SearchOptions(**written.get("search") or {}).identity()
     resolved = redact_values(written | {"metric": plan.metric, "protocol": protocol, "search": search})
     splits = {condition.name: protocols.describe(condition.outers) for condition in plan.conditions}
@@ -66,16 +74,44 @@ def make_record(plan: Plan, content: dict[str, Any] | None = None) -> dict[str, 
     methods = [method.identity() for method in plan.sweep.methods]
     # What decides the results, and not where the files happen to be.
     identity = [plan.name, resolved["seed"], plan.metric, protocol, data, splits, models, methods, SOLVER_VERSION]
+    heading = plan.sweep.heading
+    later: dict[str, Any] = {
+        "select_by": heading.select_by,
+        "metrics": heading.metrics,
+        "use": heading.use,
+        "conditions": own,
+    }
+    # A default space is a matter of the data, and another library's results of its version.
+    later["arms"] = [arm.method.identity() for arm in plan.arms if arm.method not in plan.sweep.methods]
+    later["libraries"] = libraries = {name: version for arm in plan.arms for name, version in _library(arm).items()}
+    identity += [later] if (later := {key: value for key, value in later.items() if value}) else []
     versions = {"lspray": __version__, "solver": str(SOLVER_VERSION), "python": platform.python_version()}
     return {
         "format": FORMAT,
         "key": digest(identity),
         "sweep": resolved,
         "protocol": protocol,
-        "versions": versions | {package: version(package) for package in _PACKAGES},
+        "versions": versions | {package: version(package) for package in _PACKAGES} | libraries,
         "data": data,
         "splits": splits,
     }
+
+
+def _own_scoring(plan: Plan, condition: LoadedCondition) -> dict[str, Any]:
+    """Resolved, so that the sweep's resolved keys do not show through."""
+    own = condition.written.scoring.model_dump(mode="json", exclude_none=True)
+    if condition.metric_name != plan.metric:
+        own["metric"] = condition.metric_name
+    if condition.written.protocol is not None:
+        own["protocol"] = {"repeats": 1} | condition.protocol.identity()
+    return own
+
+
+def _library(arm: Arm) -> dict[str, str]:
+    if arm.method.base != "estimator":
+        return {}
+    arguments = arm.recipe({}).arguments
+    return {arguments["estimator"]: arguments["version"]}
 
 
 def write_record(folder: Path, record: dict[str, Any]) -> None:

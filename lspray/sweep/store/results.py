@@ -6,36 +6,36 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from lspray.data.leaks import example_hashes
 from lspray.pipeline import model_file
-from lspray.pipeline.fit import predictions
 from lspray.report.cells import write_csv
-from lspray.stats import compare, sem
-from lspray.stats.results import Failure, Result, Results
+from lspray.stats import compare_across
+from lspray.stats.results import Condition, Failure, Results
 from lspray.support.files import model_folder, strict, write_json
+from lspray.sweep import evaluation
 from lspray.sweep.execution.scheduler import Counts
 from lspray.sweep.plan import Arm, LoadedCondition, Plan
-from lspray.sweep.protocols import PROTOCOLS
-from lspray.sweep.search.loop import Search
+from lspray.sweep.search.choice import Choice
+from lspray.sweep.store.predictions import write_predictions
 
 FORMAT = 1
-Searches = dict[Arm, list[Search]]
+Searches = dict[Arm, list[Choice]]
 
 
 def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Counts) -> Results:
     errors = {arm: next(filter(None, (search.error for search in own)), None) for arm, own in searches.items()}
     usable = {arm: own for arm, own in searches.items() if not errors[arm]}
-    results = {arm: _result(arm, own) for arm, own in usable.items()}
-    comparisons = [
-        _compare(plan, condition, arms, results)
+    results = {arm: evaluation.result(arm, own) for arm, own in usable.items()}
+    comparisons = {
+        condition: evaluation.comparison(condition, arms, results)
         for condition in plan.conditions
         if (arms := {arm: own for arm, own in usable.items() if arm.condition is condition})
-    ]
+    }
+    means = {c.name: {a.method.name: r["mean"] for a, r in results.items() if a.condition is c} for c in comparisons}
     everything = [search for own in searches.values() for search in own]
-    trials = [trial for search in everything for trial in search.trials]
+    trials = [trial for search in everything if not search.arm.is_ensemble for trial in search.trials]
     fits: list[Any] = [fold for trial in trials for fold in trial.folds]
-    fits += [outcome for search in everything for outcome in (*search.tests, search.final) if outcome]
+    fits += [outcome for search in everything for outcomes in search.refits.values() for outcome in outcomes]
     states = Counter(trial.state for trial in trials)
     return {
         "format": FORMAT,
@@ -54,68 +54,65 @@ def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Co
             for arm, error in errors.items()
             if error
         ],
-        "tests": [test for comparison in comparisons for test in comparison.tests],
-        "verdicts": [comparison.verdict for comparison in comparisons],
+        "tests": [test for comparison in comparisons.values() for test in comparison.tests],
+        "verdicts": [comparison.verdict for comparison in comparisons.values()],
+        "key": record["key"],
+        "select_by": plan.sweep.heading.select_by,
+        "best": {c.name: _best(plan, c, usable, comparison.verdict["best"]) for c, comparison in comparisons.items()},
+        "conditions": {condition.name: _described(condition) for condition in plan.conditions},
+        "across": compare_across(means, relative=len({c.metric_name for c in comparisons}) > 1),
     }
 
 
-def write_results(folder: Path, results: Results, searches: Searches) -> None:
-    names = list(dict.fromkeys(name for arm in searches for name in arm.method.space))
-    head = ["condition", "method", "outer", "trial", "fold", *names]
+def _best(plan: Plan, condition: LoadedCondition, usable: Searches, lowest: str) -> str:
+    """With `use`, no test row has a say: should that method fail, the lowest validation loss stands in."""
+    use = plan.sweep.heading.use
+    losses = {arm.method.name: own[-1].winner.loss for arm, own in usable.items() if arm.condition is condition}
+    return lowest if use is None else use if use in losses else min(losses, key=losses.__getitem__)
+
+
+def _described(condition: LoadedCondition) -> Condition:
+    return {
+        "metric": condition.metric_name,
+        "protocol": condition.protocol.identity(),
+        "classes": list(condition.data.classes),
+        "task": "classification" if condition.data.classes else "regression",
+        "structure": condition.data.structure,
+    }
+
+
+def write_results(folder: Path, results: Results, searches: Searches) -> list[str]:
+    """Returns what the user should be warned of."""
+    tried = {arm: own for arm, own in searches.items() if not arm.is_ensemble}
+    names = list(dict.fromkeys(name for arm in tried for name in arm.method.space))
     tail = ["validation_loss", "objective", "converged", "a", "b", "passes", "state", "error"]
-    write_csv(folder / "fits.csv", head + tail, _rows(searches, names))
-    kept = set()
-    for arm, own in searches.items():
-        if not any(search.error for search in own) and (final := own[-1].final):
-            kept.add(path := folder / model_folder(arm.condition.name, arm.method.name))
-            recipe = arm.recipe(own[-1].winner.params)
-            model_file.save(path, final.payload, recipe, arm.condition.data, arm.condition.written.data)
+    head = ["condition", "method", "outer", "trial", "fold"]
+    columns = [f"param_{name}" if name in head + tail else name for name in names]
+    write_csv(folder / "fits.csv", head + columns + tail, _rows(tried, names))
+    usable = {arm: own for arm, own in searches.items() if not any(choice.error for choice in own)}
+    write_predictions(folder / "predictions.csv", usable)
+    hashes = {condition: example_hashes(condition.data) for condition in {arm.condition for arm in usable}}
+    paths = {arm: folder / model_folder(arm.condition.name, arm.method.name) for arm in usable}
+    notes = [note for arm, own in usable.items() for note in _save(paths[arm], own[-1], hashes[arm.condition])]
     # Models of an earlier form of the sweep would pass for its results. The ledger and MLflow keep them.
-    for stale in {found.parent for found in folder.glob("models/*/*/model.json")} - kept:
+    for stale in {found.parent for found in folder.glob("models/*/*/model.json")} - set(paths.values()):
         shutil.rmtree(stale)
     write_json(folder / "results.json", results)
+    return notes
 
 
-def _tested(searches: list[Search]) -> Iterator[tuple[Any, Any]]:
-    """Each test set, and what a winner predicted for it."""
-    for search in searches:
-        for split, outcome in zip(search.outer.tests, search.tests, strict=True):
-            yield split.held_out, predictions(outcome)
-
-
-def _result(arm: Arm, searches: list[Search]) -> Result:
-    losses = [arm.condition.metric.loss(examples, predicted) for examples, predicted in _tested(searches)]
-    winners = [search.winner for search in searches if search.tests]
-    return {
-        "condition": arm.condition.name,
-        "method": arm.method.name,
-        "test_losses": losses,
-        "mean": float(np.mean(losses)),
-        "sem": sem(losses),
-        "params": [winner.params for winner in winners],
-        "final_params": searches[-1].winner.params,
-        "validation_losses": [winner.loss for winner in winners],
-        "space": {name: axis.describe() for name, axis in arm.method.space.items()},
-        "model": model_folder(arm.condition.name, arm.method.name),
-    }
-
-
-def _compare(plan: Plan, condition: LoadedCondition, searches: Searches, results: dict[Arm, Result]) -> Any:
-    losses = {arm.method.name: results[arm]["test_losses"] for arm in searches}
-
-    def units() -> dict[str, Any]:
-        return {arm.method.name: _unit_losses(condition, own) for arm, own in searches.items()}
-
-    return compare(losses, condition=condition.name, **PROTOCOLS[plan.protocol.kind].test(condition.outers, units))
-
-
-def _unit_losses(condition: LoadedCondition, searches: list[Search]) -> np.ndarray:
-    """Each test example's loss, averaged over the fold models; with groups, each group's share."""
-    losses = np.mean([condition.metric.example_losses(*tested) for tested in _tested(searches)], axis=0)
-    if condition.data.groups is None:
-        return losses
-    groups = np.unique(condition.data.groups[searches[0].outer.tests[0].held_out], return_inverse=True)[1]
-    return np.bincount(groups, losses) * ((groups.max() + 1) / len(losses))
+def _save(path: Path, choice: Choice, hashes: Any) -> Iterator[str]:
+    assert choice.outer.final
+    total, condition = sum(choice.members.values()), choice.arm.condition
+    parts = [
+        model_file.Part(choice.refits[member][-1].payload, member.recipe, member.calibration, weight / total)
+        for member, weight in choice.members.items()
+    ]
+    model_file.save_parts(
+        path, parts, condition.data, condition.written.data, choice.costs, hashes[choice.outer.final.train]
+    )
+    for reason in filter(None, (model_file.why_unsaved(part.packed) for part in parts)):
+        yield f"the model of {choice.arm.method.name} cannot be saved: {reason}"
 
 
 def _rows(searches: Searches, names: list[str]) -> Iterator[list[Any]]:

@@ -32,7 +32,7 @@ def readable_rows(path: Path, table: str) -> Iterator[list[dict[str, Any]]]:
             db.execute("PRAGMA writable_schema=ON")  # which also lets SQLite read a file that is cut short
         last_found = 0
         for start in count(1, _BATCH):
-            rows = []
+            rows: list[dict[str, Any]] = []
             for number in range(start, start + _BATCH):
                 with suppress(sqlite3.Error, UnicodeError):
                     rows += map(dict, db.execute(f"SELECT * FROM {table} WHERE rowid = ?", (number,)))

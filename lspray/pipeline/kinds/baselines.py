@@ -1,0 +1,142 @@
+"""The built-in rivals: scikit-learn's estimators, each with a default search space."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from lspray.data.dataset import Dataset
+from lspray.pipeline.kinds.base import DefaultSpace, NamedMethod
+from lspray.pipeline.kinds.foreign import DEFAULT_SUMMARY, Foreign, find_class
+from lspray.pipeline.kinds.parameters import BadKey
+from lspray.pipeline.kinds.spaces import log_range, one_digit
+from lspray.pipeline.recipe import Recipe
+from lspray.pipeline.summaries import read_summary
+
+_DENSE_WIDTH = 100  # boosting takes no sparse features, and gets this many of their principal directions
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "LogisticRegression": {"max_iter": 1000},
+    "ExtraTreesClassifier": {"n_estimators": 300},
+    "ExtraTreesRegressor": {"n_estimators": 300, "max_features": 0.33},
+    "HistGradientBoostingClassifier": {"min_samples_leaf": 5, "max_bins": 63},
+    "HistGradientBoostingRegressor": {"min_samples_leaf": 5, "max_bins": 63},
+}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Of the table that an estimator will see. `length` is about the squared length of a row."""
+
+    rows: int
+    length: float
+    is_sparse: bool
+
+
+@dataclass(eq=False)
+class Baseline(Foreign):
+    """The classes are named below `sklearn`. `sparse` stands in for the classifier on sparse features."""
+
+    name: str = field()
+    classifier: str
+    regressor: str | None
+    space: Callable[[Shape], DefaultSpace]
+    sparse: str | None = None
+    searches_unasked = True
+
+    def __post_init__(self) -> None:
+        self.methods = {self.name: NamedMethod()}
+        self.parameters = {key: value for key, value in Foreign.parameters.items() if not key.startswith("estimator")}
+
+    def class_name(self, keys: dict[str, Any], data: Dataset) -> str:
+        if not (name := self.classifier if data.classes else self.regressor):
+            raise BadKey("method", f"{self.name} is a classifier; for task: regression use ridge")
+        return f"sklearn.{self.sparse if self.sparse and hasattr(data.rows, 'nnz') else name}"
+
+    def classes(self, written: dict[str, Any]) -> list[Any]:
+        return [find_class(f"sklearn.{name}") for name in (self.sparse, self.regressor, self.classifier) if name]
+
+    def defaults(self, name: str) -> dict[str, Any]:
+        return dict(_DEFAULTS.get(name.rpartition(".")[2], {}))
+
+    def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
+        return self.space(_shape(keys, data))
+
+    def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
+        recipe = super().resolve(keys, data, seed)
+        if recipe.arguments["form"] == "bags":
+            raise BadKey("summary", f"{self.name} takes one vector for each example, so bags need a summary")
+        if self.name == "boosting" and hasattr(data.rows, "nnz"):
+            recipe.arguments["dense_width"] = min(_DENSE_WIDTH, data.rows.shape[1] - 1)
+        return recipe
+
+    def build(self, recipe: Recipe) -> Any:
+        from sklearn import compose, decomposition, pipeline, preprocessing
+
+        estimator = super().build(recipe)
+        if width := recipe.arguments.get("dense_width"):
+            return pipeline.make_pipeline(decomposition.TruncatedSVD(width, random_state=0), estimator)
+        if type(estimator).__name__ == "SVR":  # its C and its tube are in the target's units
+            return compose.TransformedTargetRegressor(estimator, transformer=preprocessing.StandardScaler())
+        return estimator
+
+
+def _shape(keys: dict[str, Any], data: Dataset) -> Shape:
+    rows, width = data.rows.shape
+    if hasattr(data.rows, "nnz"):
+        return Shape(rows, max(1, data.rows.nnz / rows), True)
+    window, summary = keys.get("window") or {}, read_summary(keys.get("summary", DEFAULT_SUMMARY))
+    width *= window.get("pool") or window.get("length") or 1
+    if keys.get("feature_map") == "nystroem":
+        width = 1
+    if data.structure not in ("bags", "sequences") or not (window or rows > len(data)):
+        return Shape(rows, width, False)
+    return Shape(len(data), width * (2 if summary is True else len(summary) if summary else rows / len(data)), False)
+
+
+def _penalty(name: str, middle: float, factors: tuple[float, ...]) -> DefaultSpace:
+    return DefaultSpace({name: log_range(middle, 300)}, [{name: one_digit(middle * factor)} for factor in factors])
+
+
+def _logistic(shape: Shape) -> DefaultSpace:
+    return _penalty("C", 30 / shape.length, (1, 0.1, 10, 0.01))
+
+
+def _ridge(shape: Shape) -> DefaultSpace:
+    return _penalty("alpha", shape.length / 10, (1, 10, 0.03, 100))
+
+
+def _svm(shape: Shape) -> DefaultSpace:
+    if shape.is_sparse:
+        return _penalty("C", 5 / shape.length, (1, 0.1, 10))
+    gamma = 1 / shape.length
+    portfolio = [{"C": C, "gamma": one_digit(gamma * factor)} for C, factor in ((10, 1), (30, 0.2), (3, 3), (1, 0.5))]
+    return DefaultSpace({"C": {"low": 0.1, "high": 1000, "log": True}, "gamma": log_range(gamma, 30)}, portfolio)
+
+
+def _forest(shape: Shape) -> DefaultSpace:
+    axes: Mapping[str, Any] = {"max_features": ["sqrt", 0.3, "log2"], "min_samples_leaf": [1, 3]}
+    if shape.is_sparse:
+        axes = {"max_features": ["sqrt", "log2"]}
+    return DefaultSpace(axes, [{"max_features": share, "min_samples_leaf": 1} for share in axes["max_features"]])
+
+
+def _boosting(shape: Shape) -> DefaultSpace:
+    leaf = max(2, min(20, shape.rows // 30))
+    axes = {
+        "learning_rate": {"low": 0.02, "high": 0.3, "log": True},
+        "max_leaf_nodes": {"low": 4, "high": 63, "log": True},
+        "min_samples_leaf": {"low": 2, "high": 3 * leaf, "log": True},
+        "max_features": {"low": 0.05, "high": 1.0, "log": True},
+    }
+    settings = (0.1, 15, leaf, 0.3), (0.15, 4, leaf, 0.1), (0.06, 31, leaf, 0.5)
+    return DefaultSpace(axes, [dict(zip(axes, setting, strict=True)) for setting in settings])
+
+
+_BOOSTED = "ensemble.HistGradientBoosting"
+BASELINES = (
+    Baseline("dummy", "dummy.DummyClassifier", "dummy.DummyRegressor", lambda _: DefaultSpace()),
+    Baseline("logistic", "linear_model.LogisticRegression", None, _logistic),
+    Baseline("ridge", "linear_model.RidgeClassifier", "linear_model.Ridge", _ridge),
+    Baseline("svm", "svm.SVC", "svm.SVR", _svm, sparse="svm.LinearSVC"),
+    Baseline("forest", "ensemble.ExtraTreesClassifier", "ensemble.ExtraTreesRegressor", _forest),
+    Baseline("boosting", f"{_BOOSTED}Classifier", f"{_BOOSTED}Regressor", _boosting),
+)

@@ -1,0 +1,120 @@
+"""What can be known to be wrong, or doubtful, before any fit."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+from lspray.data.leaks import repeated_across
+from lspray.errors import InputError
+from lspray.pipeline.kinds import KINDS, METHODS, default_kind
+from lspray.pipeline.kinds.parameters import BadKey
+from lspray.sweep.config.document import Keys
+from lspray.sweep.config.methods import model_keys
+
+if TYPE_CHECKING:
+    from lspray.sweep.plan import Arm, LoadedCondition, Plan
+
+_SHAPES = {
+    "bags": "one label for each example",
+    "sequences": "one label for each sequence",
+    "tagged": "a label for each position of a sequence",
+    "graphs": "a label for each node of a graph",
+    "multilabel": "several labels for each example",
+}
+
+
+def check_keys(plan: "Plan", arm: "Arm") -> None:
+    """A method's own keys must suit its kind. A shared key need only suit some method's."""
+    kind, data, error = arm.kind.name, arm.condition.data, plan.sweep.document.error
+    if data.structure not in arm.kind.structures:
+        message = f"the data has {_SHAPES[data.structure]}, which kind '{kind}' cannot learn; use kind: "
+        raise error(place_of(arm, "kind"), message + default_kind(data.structure))
+    if not data.classes and "regression" not in arm.kind.tasks:
+        raise error(place_of(arm, "kind"), f"kind '{kind}' learns classes, and this is task: regression")
+    in_use = tuple(other.kind.name for other in _searching(plan, arm.condition))
+    own = [*METHODS[arm.method.base].parameters, *arm.method.arguments]
+    for places, known in (
+        (arm.method.places, model_keys((kind,)) + own),
+        (arm.condition.written.places, model_keys(in_use) + ["cost_matrix"] * ("cost" in arm.condition.metrics)),
+    ):
+        for key, place in places.items():
+            if key.partition(".")[0] in known:
+                continue
+            if owners := [other for other in KINDS if key in model_keys((other,))]:
+                raise error(place, f"{key} does not apply to kind '{kind}'; it belongs to {' and '.join(owners[:3])}")
+            plan.sweep.document.refuse_unknown(place[:-1], [key], known)
+    for key, place in arm.method.places.items():
+        if needs := _unmet(arm, key):
+            raise error(place, f"{key} needs {needs[0]}: {needs[1]}")
+
+
+def check_values(plan: "Plan", arm: "Arm") -> None:
+    """Each value on its own, and the corners of those that constrain one another."""
+    axes = {key: axis.extremes for key, axis in arm.method.space.items()}
+    first = {key: values[0] for key, values in axes.items()}
+    corners = {key: pick(axes[key]) for key, pick in arm.kind.corners.items() if key in axes}
+    trials = [first | dict(zip(corners, values, strict=True)) for values in product(*corners.values())]
+    # With what each needs in order to have an effect.
+    awake = dict(needs for key in arm.keys(first) if (needs := _needs(arm, key)) and not _unmet(arm, key))
+    base = trials[-1] | {key: value for key, value in awake.items() if key in axes}
+    trials += [base | {key: value} for key, values in axes.items() for value in values]
+    for params in trials:
+        try:
+            arm.recipe(params).check()
+        except InputError as error:
+            raise placed(plan, arm, error) from None
+
+
+def placed(plan: "Plan", arm: "Arm", error: InputError) -> InputError:
+    """An estimator's complaint begins with the name of the argument."""
+    key = error.key if isinstance(error, BadKey) else str(error).split()[0].strip(",:")
+    return plan.sweep.document.error(place_of(arm, key), str(error))
+
+
+def place_of(arm: "Arm", key: str) -> Keys:
+    return (arm.condition.written.places | arm.method.places).get(key, ("methods", arm.method.name))
+
+
+def doubts(plan: "Plan") -> Iterator[str]:
+    for condition in plan.conditions:
+        yield from _of_splits(condition)
+        arms = _searching(plan, condition)
+        for key, place in condition.written.places.items():
+            unmet = [_unmet(arm, key) for arm in arms if key in arm.kind.parameters]
+            if unmet and all(unmet) and (needs := unmet[0]) and condition.written.model[key] is not None:
+                yield str(plan.sweep.document.error(place, f"{key} has no effect without {needs[0]}: {needs[1]}"))
+        for arm in arms:
+            method, search = arm.method, arm.method.search
+            informed = max(0, search.trials - search.startup_trials - search.window + 1)
+            if search.sampler == "tpe" and not (method.exhaustive or method.start) and 2 * informed < search.trials:
+                yield (
+                    f"{method.name}: only {informed} of {search.trials} TPE trials will be informed by earlier ones; "
+                    f"raise trials, or lower window ({search.window}) or startup_trials ({search.startup_trials})"
+                )
+
+
+def _of_splits(condition: "LoadedCondition") -> Iterator[str]:
+    data, outers = condition.data, condition.outers
+    if condition.protocol.kind == "nested" and data.is_test is not None:
+        yield "nested folds pool the data's own training and test sets; kind: holdout keeps them apart"
+    if len(outers) == 1 and 3 * len(outers[0].tests[0].held_out) > 2 * len(data):
+        yield (
+            "the test set is over twice the size of the training set, so the verdict overstates differences "
+            "between methods; it holds for models trained on these very examples"
+        )
+    yield from repeated_across(data, [split for outer in outers for split in outer.tests])
+
+
+def _searching(plan: "Plan", condition: "LoadedCondition") -> list["Arm"]:
+    return [arm for arm in plan.arms if arm.condition is condition and not arm.is_ensemble]
+
+
+def _needs(arm: "Arm", key: str) -> tuple[str, Any] | None:
+    return None if key in arm.method.arguments or key not in arm.kind.parameters else arm.kind.parameters[key].needs
+
+
+def _unmet(arm: "Arm", key: str) -> tuple[str, Any] | None:
+    if not (needs := _needs(arm, key)):
+        return None
+    axis = arm.method.space.get(needs[0])
+    return None if needs[1] in (axis.extremes if axis else [arm.keys({}).get(needs[0])]) else needs
