@@ -72,7 +72,7 @@ def predict(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A data key, as in bag=id or loader=mine:load.")
     ] = None,
 ) -> None:
-    """Write CSV with each example's label, score and chosen hidden value."""
+    """Write CSV with each example's label, score, chosen hidden value and class probabilities."""
     from lspray.data.spec import DataSpec
     from lspray.pipeline.model_file import load_model
     from lspray.report.cells import guard_notice, write_csv
@@ -86,9 +86,15 @@ def predict(
     keys = document.read({}, [text.removeprefix("data.") for text in overrides or ()])
     parse(keys, DataSpec, keys.content | {"path": data}, ())
     saved = load_model(model)
-    predictions = saved.predict(saved.read(data, **keys.content))
-    rows = ([example, _cell(label), f"{score:.7g}", _cell(latent)] for example, label, score, latent in predictions)
-    if guarded := write_csv(out or sys.stdout, ["example", "label", "score", "latent"], rows):
+    examples, header = saved.read(data, **keys.content), ["example", "label", "score", "latent"]
+    rows = [
+        [name, _cell(label), f"{score:.7g}", _cell(latent)] for name, label, score, latent in saved.predict(examples)
+    ]
+    if saved.has_probabilities:
+        header += [f"p_{name}" for name in saved.classes]
+        for row, p in zip(rows, saved.predict_proba(examples), strict=True):
+            row += map(_cell, p.T.tolist())
+    if guarded := write_csv(out or sys.stdout, header, rows):
         print(f"warning: {guard_notice(guarded)}", file=sys.stderr)
 
 

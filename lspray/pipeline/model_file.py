@@ -27,7 +27,7 @@ from lspray.pipeline.model import Model
 from lspray.pipeline.recipe import Recipe
 from lspray.support.files import replacing, write_json, write_whole
 
-FORMAT = 2  # a model that the first release would read rightly is still written as format 1
+FORMAT = 1
 # The data keys that say how a file is laid out, which a file to be predicted shares.
 _NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "loader", "loader_path", "options", "noise"}
 
@@ -82,7 +82,7 @@ def _save_one(folder: Path, part: Part, data: Dataset, spec: DataSpec, costs: An
     recipe = part.recipe
     write_whole(folder / "arrays.npz", part.packed)
     description = {
-        "format": FORMAT if costs or recipe.kind.is_foreign else 1,
+        "format": FORMAT,
         "lspray": __version__,
         "view": recipe.view._asdict(),
         "arguments": recipe.arguments,

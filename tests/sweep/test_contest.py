@@ -42,7 +42,7 @@ class Longest:
         self.labels_ = np.unique(y)
 
     def predict(self, X):
-        return np.array([bag.max(axis=0)[:3].argmax() for bag in X])
+        return np.array([bag.max(axis=0)[[0, 2, 1]].argmax() for bag in X])
 """
 
 
@@ -153,7 +153,7 @@ def test_a_class_of_ones_own_takes_bags_is_stopped_in_c_and_is_loaded_only_on_tr
     with pytest.raises(InputError, match=r"longest\.Longest; if you trust it, set LSPRAY_TRUST=longest"):
         load_model(finished.model("own"))
     monkeypatch.setenv("LSPRAY_TRUST", "longest")
-    assert load_model(finished.model("own")).predict([[[0, 9, 0, 0]]])[0].label == sorted(CLASSES)[1]
+    assert load_model(finished.model("own")).predict([[[0, 9, 0, 0]]])[0].label == CLASSES[1]
     (arm,) = make_plan(path).arms
     fit = Fit("", arm.condition.outers[0].inner[0], arm.recipe({"spin": True}))
     assert "time limit of 0.2 s" in Fitter()(fit, represent(arm.condition.data, fit.recipe.view), 0.2).error

@@ -34,8 +34,9 @@ def test_holdout_heeds_folds_beside_a_fold_column(bags, folds):
 
 
 def test_a_shared_gamma_without_a_map_is_warned_of(bags):
-    assert "gamma has no effect without feature_map" in make_plan(sweep_of(bags, model={"gamma": 1})).notes[0]
-    assert not make_plan(sweep_of(bags, model={"gamma": 1}, methods={"uf": {"feature_map": "nystroem"}})).notes
+    for method, warned in ({}, True), ({"feature_map": "nystroem"}, False):
+        notes = make_plan(sweep_of(bags, model={"gamma": 1}, methods={"uf": method})).notes
+        assert any("gamma has no effect without feature_map" in note for note in notes) == warned
 
 
 def test_softmax_margin_is_not_mssvm(bags):
