@@ -155,7 +155,7 @@ def test_a_class_of_ones_own_takes_bags_is_stopped_in_c_and_is_loaded_only_on_tr
     monkeypatch.setenv("LSPRAY_TRUST", "longest")
     assert load_model(finished.model("own")).predict([[[0, 9, 0, 0]]])[0].label == CLASSES[1]
     (arm,) = make_plan(path).arms
-    fit = Fit("", arm.condition.outers[0].inner[0], arm.recipe({"spin": True}))
+    fit = Fit("", arm.condition.outers[0].inner[0], arm.recipe({"spin": True, "summary": False}))
     assert "time limit of 0.2 s" in Fitter()(fit, represent(arm.condition.data, fit.recipe.view), 0.2).error
 
 
