@@ -53,6 +53,8 @@ class Dataset:
     encoding: str | None = None  # of the text, unless that is UTF-8
     fold_names: tuple[Label, ...] | None = None  # as the user wrote them
     settled: dict[str, Any] = field(default_factory=dict, repr=False)  # as in `DataSpec`
+    locations: NDArray[Any] | None = field(default=None, repr=False)  # (R,); see `locations.py`
+    files: NDArray[Any] | None = field(default=None, repr=False)  # (n,); the path of each example's own file
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -67,6 +67,8 @@ class RawData:
     label_lists: bool = False  # a label may be svmlight's list of labels
     encoding: str | None = None
     settled: dict[str, Any] = field(default_factory=dict)  # a reader's guesses that hold for later files too, as JSON
+    locations: NDArray[Any] | None = None  # of the rows; see `locations.py`
+    files: NDArray[Any] | None = None  # the path of each example's own file
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -78,7 +80,7 @@ class RawData:
         """The examples where `kept` is true."""
         sizes = np.diff(self.offsets)
         rows = np.repeat(kept, sizes)
-        masks = dict.fromkeys(_PER_EXAMPLE, kept) | {"rows": rows}
+        masks = dict.fromkeys(_PER_EXAMPLE, kept) | {"rows": rows, "locations": rows}
         masks["labels"] = rows if self.structure in ("tagged", "graphs") else kept
         changes = {"offsets": running_total(sizes[kept])}
         if self.edge_offsets is not None:
@@ -93,7 +95,7 @@ _IF_IT_VARIES = {
     "label": "; for a label on every row, set 'structure: tagged'",
     "id": "; 'id' names whole examples, so list a column that names rows under 'ignore'",
 }
-_PER_EXAMPLE = ("names", "places", "groups", "folds", "is_test", "shapes")
+_PER_EXAMPLE = ("names", "places", "groups", "folds", "is_test", "shapes", "files")
 
 
 def running_total(sizes: Any) -> Index:
@@ -228,7 +230,7 @@ def join(train: RawData, test: RawData) -> RawData:
     both = replace(
         train, encoding=train.encoding or test.encoding, is_test=np.repeat([False, True], [len(train), len(test)])
     )
-    for key in (*_PER_EXAMPLE, "labels", "edges", "edge_features", "offsets", "edge_offsets", "rows"):
+    for key in (*_PER_EXAMPLE, "labels", "edges", "edge_features", "offsets", "edge_offsets", "locations", "rows"):
         first, second = getattr(train, key), getattr(test, key)
         if first is not None or second is not None:
             setattr(both, key, None if first is None or second is None else _stack(key, first, second))
