@@ -1,7 +1,8 @@
-"""`lspray compare`: significance tests on a table of fold losses."""
+"""`lspray compare`: significance tests on a table of fold losses, and ranks over data sets."""
 
 import json
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -9,23 +10,27 @@ import typer
 from lspray.errors import InputError
 
 if TYPE_CHECKING:
-    from lspray.stats import Comparison
+    from lspray.stats import Across, Comparison
     from lspray.stats.losses_file import FoldLosses
 
+_FILE = "Columns method, fold, loss; optionally repeat, and dataset or condition."
 _TEST = "welch is unpaired; paired and corrected (Nadeau-Bengio, for cross-validation) pair the losses by fold."
-_RATIO = "Test rows over training rows, for the corrected test. Default: 1/(folds - 1)."
+_RATIO = "Test rows over training rows, for the corrected test. Default: 1/(folds in a repeat - 1)."
+_MARGIN = "The largest gap, in the losses' units, at which two methods count as the same."
 
 
 def compare(
-    file: Annotated[
-        Path, typer.Argument(metavar="LOSSES.csv", help="Columns method, fold, loss; optionally condition.")
-    ],
+    file: Annotated[Path, typer.Argument(metavar="LOSSES.csv", help=_FILE)],
     test: Annotated[Literal["welch", "paired", "corrected"], typer.Option(help=_TEST)] = "welch",
     test_train_ratio: Annotated[float | None, typer.Option(help=_RATIO)] = None,
     decimal: Annotated[
         Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file leaves a doubt.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    margin: Annotated[float | None, typer.Option(help=_MARGIN)] = None,
+    diagram: Annotated[
+        Path | None, typer.Option(metavar="FILE.svg", help="Draw the critical-difference diagram of the data sets.")
+    ] = None,
 ) -> None:
     """Test, for each pair of methods in a table of fold losses, whether one beats the other."""
     from lspray.stats.losses_file import read_losses
@@ -33,23 +38,29 @@ def compare(
     if test_train_ratio is not None and test != "corrected":
         raise InputError("--test-train-ratio applies only to --test corrected")
     conditions = read_losses(str(file), decimal)
-    comparisons = []
+    across, comparisons = _across(conditions), []
     for condition, losses in conditions.items():
+        if across and all(len(folds) == 1 for folds in losses.values()):
+            continue  # one figure for each method can be ranked, but not tested
         _check(losses, test, f"{file}" if condition == "default" else f"{file}, condition {condition!r}")
-        comparisons.append(_compare(losses, condition, test, test_train_ratio))
+        comparisons.append(_compare(losses, condition, test, test_train_ratio, margin))
     tests = [row for comparison in comparisons for row in comparison.tests if row["test"] == test]
     verdicts = [comparison.verdict for comparison in comparisons]
+    if diagram:
+        _draw(across, diagram)
     if as_json:
-        typer.echo(json.dumps({"tests": tests, "verdicts": verdicts}, allow_nan=False))
+        typer.echo(json.dumps({"tests": tests, "verdicts": verdicts, "across": across}, allow_nan=False))
         return
 
     from rich.console import Console
 
-    from lspray.report.summary import print_comparison
+    from lspray.report.summary import print_across, print_comparison
 
     for verdict in verdicts:
         losses_by_method = {method: list(folds.values()) for method, folds in conditions[verdict["condition"]].items()}
         print_comparison(losses_by_method, tests, verdict, Console())
+    if across:
+        print_across(across, Console())
 
 
 def _check(losses: "FoldLosses", test: str, where: str) -> None:
@@ -65,10 +76,40 @@ def _check(losses: "FoldLosses", test: str, where: str) -> None:
             )
 
 
-def _compare(losses: "FoldLosses", condition: str, test: str, ratio: float | None) -> "Comparison":
+def _compare(
+    losses: "FoldLosses", condition: str, test: str, ratio: float | None, margin: float | None
+) -> "Comparison":
     from lspray import stats
+    from lspray.stats.losses_file import count_repeats
 
     in_order = {method: [folds[fold] for fold in sorted(folds)] for method, folds in losses.items()}
-    if ratio is None:
-        ratio = 1 / (max(map(len, in_order.values())) - 1)
-    return stats.compare(in_order, verdict_test=test, condition=condition, test_train_ratio=ratio)
+    repeats = count_repeats(losses)
+    per_repeat = max(map(len, in_order.values())) / repeats
+    if ratio is None and per_repeat > 1:
+        ratio = 1 / (per_repeat - 1)
+    elif ratio is None and test == "corrected":
+        raise InputError("with one fold in each repeat, the corrected test needs --test-train-ratio")
+    return stats.compare(
+        in_order, verdict_test=test, condition=condition, test_train_ratio=ratio, margin=margin, repeats=repeats
+    )
+
+
+def _across(conditions: dict[str, "FoldLosses"]) -> "Across | None":
+    from lspray.stats import compare_across
+
+    return compare_across({c: {m: fmean(x.values()) for m, x in losses.items()} for c, losses in conditions.items()})
+
+
+def _draw(across: "Across | None", path: Path) -> None:
+    from lspray.report.startup import keep_to_cache
+    from lspray.support.files import write_whole
+
+    if across is None:
+        raise InputError("--diagram needs a dataset column, and two or more methods on the same two or more data sets")
+    if path.suffix.lower() != ".svg":
+        raise InputError(f"--diagram writes SVG; name the file {path.stem}.svg")
+    keep_to_cache()
+    from lspray.report.chart import standalone
+    from lspray.report.contest import critical_difference
+
+    write_whole(path, standalone(critical_difference(across)))

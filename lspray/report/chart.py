@@ -27,6 +27,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from rich.cells import cell_len
 
 from lspray.report.wording import printable, shortened
+from lspray.support.resources import resource
 
 # Each colour of dashboards/report.css has a stand-in, which becomes that CSS variable in the SVG.
 _VARIABLES = ["ink", "muted", "rule", "frame", "card", *(f"c{i}" for i in range(10))]
@@ -84,11 +85,20 @@ def chart(title: str, x: str = "", y: str = "", height: int = 210) -> Iterator[C
         # The margin is counted in characters: a layout engine would draw each figure twice.
         labels = ax.yaxis.get_major_formatter().format_ticks(list(ax.yaxis.get_majorticklocs()))
         left = (_CHARACTER * max(map(cell_len, labels), default=0) + (24 if y else 10)) / _WIDTH
-        ax.set_position((left, 36 / height, 0.965 - left, 1 - 43 / height))
-        ax.xaxis.set_label_coords((left + 0.965) / 2, 0, figure.transFigure)
+        above = ax.spines["top"].get_visible()
+        ax.set_position((left, (3 if above else 36) / height, 0.965 - left, 1 - 43 / height))
+        ax.xaxis.set_label_coords((left + 0.965) / 2, 1 - 14 / height if above else 0, figure.transFigure)
         ax.yaxis.set_label_coords(0, 0.5 + 15 / height, figure.transFigure)
         FigureCanvasSVG(figure).print_svg(file := io.StringIO(), metadata={"Date": None})
     made.svg = _inline(file.getvalue(), height).replace("</svg>", f"{_circles(made, height)}</svg>")
+
+
+def standalone(made: Chart) -> str:
+    """An SVG file in the light theme, of a chart without dots."""
+    colours = dict(reversed(re.findall(r"--(\w+): (#\w{6})", (resource("dashboards") / "report.css").read_text())))
+    svg = re.sub(r"<[^>]*>", lambda tag: re.sub(r"var\(--(\w+)\)", lambda name: colours[name[1]], tag[0]), made.svg)
+    names = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
+    return svg.replace("<svg ", f'<svg {names} style="background: white" ', 1)
 
 
 def _circles(made: Chart, height: int) -> str:

@@ -105,7 +105,7 @@ def best_so_far(trials: list[TrialRow]) -> list[tuple[int, float]]:
 
 def convergence(trials: list[TrialRow], colour: dict[str, str]) -> Chart | None:
     """A row per method: the passes over the data that each fit took."""
-    fits = [(trial.method, max(passes, 1), converged) for trial in trials for passes, converged in trial.passes]
+    fits = [(trial.method, passes, converged) for trial in trials for passes, converged in trial.passes if passes]
     if not fits:
         return None
     methods = list(dict.fromkeys(method for method, _, _ in fits))

@@ -31,10 +31,10 @@ def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", printable(text).strip()).translate(_ENTITIES)
 
 
-def markdown(table: Table) -> str:
+def markdown(table: Table, padding: str = "") -> str:
     def line(cells: list[Cell]) -> str:
         texts = (f"**{markdown_text(c.text)}**" if c.strong and c.text else markdown_text(c.text) for c in cells)
-        return f"| {' | '.join(texts)} |"
+        return f"| {f' | {padding}'.join(texts)} |"
 
     rule = "|" + ":---|" * table.labels + "---:|" * (len(table.header) - table.labels)
     header = line([Cell(name) for name in table.header])

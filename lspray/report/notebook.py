@@ -2,6 +2,9 @@
 
 from typing import Any, cast
 
+from lspray.report.advice import warnings
+from lspray.report.summary import findings
+from lspray.report.templates import filled
 from lspray.stats.results import Results
 
 
@@ -9,9 +12,8 @@ class ShownResults(dict[str, Any]):
     """The content of results.json. It is a dictionary in every other way."""
 
     def _repr_html_(self) -> str:
-        from lspray.report.page import render_brief
-
-        return render_brief(cast(Results, self))
+        results = cast(Results, self)
+        return filled("report_brief.html", name=results["name"], parts=findings(results), warnings=warnings(results))
 
 
 def shown(results: Results) -> Results:

@@ -1,4 +1,4 @@
-"""Importing matplotlib: early, and without leaving a folder among the user's settings."""
+"""Loading what a report needs: early, and without leaving a folder among the user's settings."""
 
 import os
 import sys
@@ -6,11 +6,20 @@ import threading
 from importlib import import_module
 from pathlib import Path
 
+from lspray.report.templates import environment
+
 
 def prepare_report() -> None:
-    """Import matplotlib in a thread, so that a `write_report` after other work need not wait for it."""
+    """Load libraries and templates in a thread, so that a `write_report` after other work need not wait for them."""
     keep_to_cache()
-    threading.Thread(target=import_module, args=["lspray.report.figures"], name="import matplotlib").start()
+    threading.Thread(target=_load, name="prepare the report").start()
+
+
+def _load() -> None:
+    for module in "lspray.report.figures", "pyarrow.csv":
+        import_module(module)
+    for template in "report.html", "report_parts.html", "report_condition.html", "report.css":
+        environment().get_template(template)
 
 
 def keep_to_cache() -> None:

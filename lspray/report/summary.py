@@ -1,29 +1,54 @@
-"""A sweep's outcome in brief, for the terminal and for the description of an MLflow run."""
+"""A sweep's outcome in brief, for the terminal, a notebook and the description of an MLflow run."""
+
+from typing import NamedTuple
 
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from lspray.report import wording
 from lspray.report.advice import warnings
+from lspray.report.estimates import gaps_table, metrics_tables, ranks_table
 from lspray.report.markup import markdown, markdown_text
 from lspray.report.tables import Table, brief_table, loss_table, means_table, pairs_table, rivals_table
 from lspray.report.wording import has_conditions, printable, protocol_text, under, work_text
-from lspray.stats.results import PairTest, Results, Verdict
+from lspray.stats.results import Across, PairTest, Results, Verdict
 
 # MLflow cuts a tag at 8,000 characters.
 _DESCRIPTION_LIMIT = 7900
+# MLflow gives a description's cells no padding, and Markdown would strip plain spaces.
+_PADDING = "\u2003"
+_ACROSS = "Across conditions"
+
+
+class Finding(NamedTuple):
+    """The heading is empty if there is only one."""
+
+    heading: str
+    sentence: str
+    tables: list[Table]
+
+
+def findings(results: Results, columns: int = 99) -> list[Finding]:
+    """One for each condition, and one across them. A table has at most `columns` metrics."""
+    found = []
+    for verdict in results["verdicts"]:
+        condition, sentence = verdict["condition"], verdict["sentence"]
+        if (use := results.get("best", {}).get(condition, verdict["best"])) != verdict["best"]:
+            sentence += f" The model to use is {use}, which was chosen without the test rows."
+        heading = f"Condition: {condition}" if has_conditions(results) else ""
+        found.append(Finding(heading, sentence, _tables(results, verdict, columns)))
+    if across := results.get("across"):
+        found.append(Finding(_ACROSS, across["sentence"], [ranks_table(across)]))
+    return found
 
 
 def print_summary(results: Results, console: Console) -> None:
-    """Print each condition's losses, settings, p-values and verdict, then the counts and any warnings."""
-    for verdict in results["verdicts"]:
+    """Print each condition's metrics, settings, gaps and verdict, then the counts and any warnings."""
+    for finding in findings(results, max((console.width - 14) // 22, 1)):
         console.print()
-        if has_conditions(results):
-            print_line(f"Condition: {verdict['condition']}", console, "bold underline")
-        for table in _tables(results, verdict):
-            print_table(table, console)
-        print_line(f"Verdict: {verdict['sentence']}", console, "bold")
+        _print_finding(finding, console)
     console.print()
     print_line(work_text(results), console)
     for warning in warnings(results):
@@ -31,16 +56,20 @@ def print_summary(results: Results, console: Console) -> None:
 
 
 def markdown_summary(results: Results) -> str:
-    """The verdicts, losses, p-values and warnings as Markdown: as much as fits in an MLflow description."""
-    named = has_conditions(results)
+    """The verdicts, warnings, losses and gaps as Markdown: as much as fits in an MLflow description."""
+    found = findings(results, 4)
     blocks = [
-        f"**Verdict{' for ' + markdown_text(v['condition']) if named else ''}:** {markdown_text(v['sentence'])}\n"
-        for v in results["verdicts"]
+        f"**Verdict{heading and f' ({markdown_text(heading)})'}:** {markdown_text(sentence)}\n"
+        for heading, sentence, _ in found
     ]
-    blocks += [markdown(loss_table(results)), f"{protocol_text(results['protocol'])} {work_text(results)}\n"]
-    for verdict in results["verdicts"]:
-        heading = [f"### Condition: {markdown_text(verdict['condition'])}\n"] if named else []
-        blocks.append("\n".join([*heading, *map(markdown, _tables(results, verdict))]))
+    if has_conditions(results):
+        blocks.append(markdown(loss_table(results), _PADDING))
+    for heading, _, tables in found:
+        blocks.append(
+            "\n".join([heading and f"### {markdown_text(heading)}\n", *(markdown(t, _PADDING) for t in tables)])
+        )
+    protocols = (protocol_text(wording.protocol_of(results, name)) for name in wording.conditions(results))
+    blocks.append(" ".join([*dict.fromkeys(protocols), work_text(results)]) + "\n")
     blocks += [f"**Warning:** {markdown_text(warning)}\n" for warning in warnings(results)]
     text = ""
     for block in blocks:
@@ -50,19 +79,35 @@ def markdown_summary(results: Results) -> str:
     return text
 
 
-def _tables(results: Results, verdict: Verdict) -> list[Table]:
-    tests = under(verdict["condition"], results["tests"])
-    return [brief_table(results, verdict["condition"]), *([rivals_table(tests, verdict)] if tests else [])]
+def _tables(results: Results, verdict: Verdict, columns: int) -> list[Table]:
+    condition = verdict["condition"]
+    tables = [brief_table(results, condition)]
+    if any(len(result.get("metrics", {})) > 1 for result in under(condition, results["results"])):
+        tables += metrics_tables(results, condition, columns)
+    if tests := under(condition, results["tests"]):
+        gaps = gaps_table(tests, verdict, wording.loss_format(results, condition))
+        tables.append(gaps if gaps.rows else rivals_table(tests, verdict))
+    return tables
+
+
+def _print_finding(finding: Finding, console: Console) -> None:
+    if finding.heading:
+        print_line(finding.heading, console, "bold underline")
+    for table in finding.tables:
+        print_table(table, console)
+    print_line(f"Verdict: {finding.sentence}", console, "bold")
+
+
+def print_across(across: Across, console: Console) -> None:
+    _print_finding(Finding(_ACROSS, across["sentence"], [ranks_table(across)]), console)
 
 
 def print_comparison(losses: dict[str, list[float]], tests: list[PairTest], verdict: Verdict, console: Console) -> None:
     """Print one condition of `lspray compare`: the losses in the user's units, the p-values and the verdict."""
-    if verdict["condition"] != "default":
-        print_line(f"Condition: {verdict['condition']}", console, "bold underline")
-    print_table(means_table(losses), console)
-    if rows := under(verdict["condition"], tests):
-        print_table(pairs_table(rows), console)
-    print_line(f"Verdict: {verdict['sentence']}", console, "bold")
+    heading = "" if verdict["condition"] == "default" else f"Condition: {verdict['condition']}"
+    rows = under(verdict["condition"], tests)
+    tables = [means_table(losses), *([pairs_table(rows)] if rows else [])]
+    _print_finding(Finding(heading, verdict["sentence"], tables), console)
     console.print()
 
 

@@ -8,12 +8,13 @@ from lspray.report import wording
 from lspray.report.wording import LossFormat, Record, has_conditions, p_text, setting_text, under, value_text
 from lspray.stats import sem
 from lspray.stats.results import PairTest, Result, Results, Verdict
-from lspray.stats.verdict import LEVEL, TEST_NAMES
+from lspray.stats.verdict import LEVEL, TEST_NAMES, listed
 
 
 class Cell(NamedTuple):
     text: str
     strong: bool = False
+    shade: float | None = None
 
 
 class Table(NamedTuple):
@@ -25,9 +26,16 @@ class Table(NamedTuple):
     labels: int = 1
 
 
+def ranked(results: Results, condition: str) -> list[Result]:
+    return sorted(under(condition, results["results"]), key=lambda result: result["mean"])
+
+
 def loss_table(results: Results) -> Table:
     """Methods by conditions, or the other way round if that is what fits a page."""
-    metric, columns = LossFormat.named(results["metric"]), wording.conditions(results)
+    columns = wording.conditions(results)
+    metrics = {condition: wording.loss_format(results, condition) for condition in columns}
+    shared = len(set(metrics.values())) == 1
+    titles = {condition: condition if shared else f"{condition} ({metrics[condition].label})" for condition in columns}
     found = {(result["condition"], result["method"]): result for result in results["results"]}
     failed = {(failure["condition"], failure["method"]) for failure in results["failures"]}
     beaten = {(verdict["condition"], method) for verdict in results["verdicts"] for method in verdict["beats"]}
@@ -37,18 +45,18 @@ def loss_table(results: Results) -> Table:
             return Cell("failed" if (condition, method) in failed else "")
         lowest = min(other["mean"] for other in under(condition, results["results"]))
         mark = "† " if (condition, method) in beaten else ""
-        return Cell(mark + metric.with_sem(result), result["mean"] <= lowest * (1 + 1e-12))
+        return Cell(mark + metrics[condition].with_sem(result), result["mean"] <= lowest * (1 + 1e-12))
 
-    caption = f"Test loss ({metric.label}), mean ± SEM over folds; the lowest is bold."
+    caption = f"Test loss{f' ({metrics[columns[0]].label})' * shared}, mean ± SEM over folds; the lowest is bold."
     if results["verdicts"]:
-        test = TEST_NAMES[results["verdicts"][0]["test"]]
+        test = " or ".join(dict.fromkeys(TEST_NAMES[verdict["test"]] for verdict in results["verdicts"]))
         caption += f" † marks a loss significantly above it ({test}, Holm-adjusted, {LEVEL:.0%} level)."
     names = wording.methods(results)
     if len(columns) > max(len(names), 5):
-        rows = [[Cell(condition), *(cell(condition, method) for method in names)] for condition in columns]
+        rows = [[Cell(titles[condition]), *(cell(condition, method) for method in names)] for condition in columns]
         return Table(caption, ["condition", *names], rows)
     rows = [[Cell(method), *(cell(condition, method) for condition in columns)] for method in names]
-    return Table(caption, ["method", *(columns if has_conditions(results) else ["test loss"])], rows)
+    return Table(caption, ["method", *(titles.values() if has_conditions(results) else ["test loss"])], rows)
 
 
 def p_tables(results: Results, condition: str) -> list[Table]:
@@ -83,17 +91,19 @@ def p_table(tests: list[PairTest], decisive: bool, suffix: str = "") -> Table:
 
 def settings_table(results: Results, condition: str) -> Table:
     """A row per search, and one for the final model where it had a search of its own."""
-    metric, entries = LossFormat.named(results["metric"]), under(condition, results["results"])
+    metric, tuning = wording.loss_format(results, condition), wording.tuning_format(results, condition)
+    entries = under(condition, results["results"])
     names = _parameters(entries)
     rows = []
     for result in entries:
-        for i, (split, params, *losses) in enumerate(_choices(result, results["protocol"])):
+        for i, (split, params, *losses) in enumerate(_choices(result, results)):
             values = [value_text(params[name]) if name in params else "" for name in names]
-            figures = ["" if loss is None else metric.text(loss) for loss in losses]
+            figures = ["" if x is None else kind.text(x) for kind, x in zip([tuning, metric], losses, strict=True)]
             texts = [Cell(text, split == "final") for text in (split, *values, *figures)]
             rows.append([Cell("" if i else result["method"]), *texts])
+    units = metric.label if tuning == metric else f"tuned by {tuning.label}; tested by {metric.label}"
     caption = (
-        f"Chosen settings, and their losses ({metric.label}). "
+        f"Chosen settings, and their losses ({units}). "
         "The tuning score chose the winner, so it is optimistic: quote the test loss."
     )
     suffix = f" Condition: {condition}." if has_conditions(results) else ""
@@ -101,14 +111,22 @@ def settings_table(results: Results, condition: str) -> Table:
 
 
 def brief_table(results: Results, condition: str) -> Table:
-    """A row per method: its test loss and one setting."""
-    metric, entries = LossFormat.named(results["metric"]), under(condition, results["results"])
+    """A row per method, the best first: one setting, and the main metric with its interval or, failing that, SEM."""
+    name, entries = wording.metric_of(results, condition), ranked(results, condition)
+    if all(name in result.get("metrics", {}) for result in entries):
+        metric = LossFormat.usual(name)
+        caption, column = "On the test folds: the mean [95% interval].", metric.label
+        texts = [metric.with_interval(**result["metrics"][name]) for result in entries]
+    else:
+        metric = LossFormat.named(name)
+        caption, column = f"Test loss ({metric.label}), mean ± SEM", "test loss"
+        texts = [metric.with_sem(result) for result in entries]
     best = [verdict["best"] for verdict in under(condition, results["verdicts"])]
     rows = [
-        [Cell(r["method"], r["method"] in best), Cell(_setting(r)), Cell(metric.with_sem(r), r["method"] in best)]
-        for r in entries
+        [Cell(r["method"], r["method"] in best), Cell(_setting(r)), Cell(text, r["method"] in best)]
+        for r, text in zip(entries, texts, strict=True)
     ]
-    return Table(f"Test loss ({metric.label}), mean ± SEM", ["method", "chosen setting", "test loss"], rows, labels=2)
+    return Table(caption, ["method", "chosen setting", column], rows, labels=2)
 
 
 def rivals_table(tests: list[PairTest], verdict: Verdict) -> Table:
@@ -135,23 +153,26 @@ def means_table(losses: dict[str, list[float]]) -> Table:
 def pairs_table(tests: list[PairTest]) -> Table:
     """One test's p-values as a list, which unlike a matrix fits a terminal for any number of methods."""
     once = {frozenset((row["a"], row["b"])): row for row in sorted(tests, key=lambda row: -row["p"])}
-    rows = [
-        [Cell(row["a"]), Cell(row["b"]), Cell(p_text(row["p"])), Cell(p_text(row["p_holm"]), row["p_holm"] < LEVEL)]
-        for row in sorted(once.values(), key=lambda row: row["p"])
-    ]
+    rows = []
+    for row in sorted(once.values(), key=lambda row: row["p"]):
+        gap = LossFormat("", 1).with_interval(row["difference"], row["low"], row["high"]) if "low" in row else ""
+        adjusted = Cell(p_text(row["p_holm"]), row["p_holm"] < LEVEL)
+        rows.append([Cell(row["a"]), Cell(row["b"]), Cell(gap), Cell(p_text(row["p"])), adjusted])
     caption = f"p that a beats b ({TEST_NAMES[tests[0]['test']]}); for the reverse it is 1 - p"
-    return Table(caption, ["a", "b", "p", "p, Holm"], rows, labels=2)
+    return Table(caption, ["a", "b", "a - b [95% interval]", "p", "p, Holm"], rows, labels=2)
 
 
 def records(results: Results) -> dict[str, tuple[list[str], list[list[Any]]]]:
     """The same three tables for programs: a header and rows, with losses as fractions at full precision."""
     entries, names = results["results"], _parameters(results["results"])
-    losses = [[r["condition"], r["method"], results["metric"], r["mean"], r["sem"]] for r in entries]
+    losses = [
+        [r["condition"], r["method"], wording.metric_of(results, r["condition"]), r["mean"], r["sem"]] for r in entries
+    ]
     test_columns = ["condition", "test", "a", "b", "p", "p_holm", "difference", "low", "high"]
     settings = [
         [r["condition"], r["method"], split, *(_exact(params[n]) if n in params else "" for n in names), *figures]
         for r in entries
-        for split, params, *figures in _choices(r, results["protocol"])
+        for split, params, *figures in _choices(r, results)
     ]
     return {
         "losses": (["condition", "method", "metric", "mean", "sem"], losses),
@@ -160,9 +181,9 @@ def records(results: Results) -> dict[str, tuple[list[str], list[list[Any]]]]:
     }
 
 
-def _choices(result: Result, protocol: Record) -> Iterator[tuple[str, Record, float | None, float | None]]:
+def _choices(result: Result, results: Results) -> Iterator[tuple[str, Record, float | None, float | None]]:
     """(split, setting, tuning score, test loss)."""
-    if protocol["kind"] == "holdout":
+    if wording.protocol_of(results, result["condition"])["kind"] == "holdout":
         yield "holdout", result["params"][0], result["validation_losses"][0], result["mean"]
         return
     for outer, params in enumerate(result["params"]):
@@ -174,6 +195,8 @@ def _choices(result: Result, protocol: Record) -> Iterator[tuple[str, Record, fl
 def _setting(result: Result) -> str:
     """The final model's setting or, failing that, the one chosen most often."""
     splits = result["params"]
+    if members := result.get("members"):
+        return f"a mix of {listed(list(dict.fromkeys(member['method'] for member in members)))}"
     if result["final_params"] is not None:
         return setting_text(result["final_params"])
     usual = max(splits, key=splits.count)

@@ -24,19 +24,53 @@ class LossFormat(NamedTuple):
 
     label: str
     scale: float
+    higher_is_better: bool = False
 
     @classmethod
     def named(cls, name: str) -> "LossFormat":
         label, is_fraction = (METRICS[name].label, METRICS[name].is_fraction) if name in METRICS else (name, True)
         return cls(f"{label}, %", 100) if is_fraction else cls(label, 1)
 
+    @classmethod
+    def usual(cls, name: str) -> "LossFormat":
+        """The metric in its usual sense: AUC, where the loss is 1 − AUC."""
+        if (metric := METRICS.get(name)) is None:
+            return cls(name, 1)
+        label, scale = (f"{metric.title}, %", 100) if metric.is_fraction else (metric.title, 1)
+        return cls(label, scale, metric.higher_is_better)
+
     def text(self, loss: float) -> str:
         return f"{loss:.4g}" if self.scale == 1 else f"{loss * self.scale:.2f}"
 
     def with_sem(self, result: Result) -> str:
-        mean, sem = self.scale * result["mean"], self.scale * result["sem"]
-        decimals = max(3 - math.floor(math.log10(mean)), 0) if self.scale == 1 and mean > 0 else 2
-        return f"{mean:.{decimals}f} ± {sem:.{decimals}f}"
+        mean, sem, decimals = self.scale * result["mean"], self.scale * result["sem"], self._decimals(result["mean"])
+        alone = len(result.get("test_losses", ())) == 1
+        return f"{mean:.{decimals}f}" + ("" if alone else f" ± {sem:.{decimals}f}")
+
+    def with_interval(self, mean: float, low: float, high: float) -> str:
+        decimals = self._decimals(max(abs(low), abs(high)))
+        ends = (f"{self.scale * end:z.{max(decimals - 1, 0)}f}" for end in (low, high))
+        return f"{self.scale * mean:z.{decimals}f} [{', '.join(ends)}]"
+
+    def _decimals(self, size: float) -> int:
+        return max(3 - math.floor(math.log10(size)), 0) if self.scale == 1 and size > 0 else 2
+
+
+def metric_of(results: Results, condition: str) -> str:
+    return results["conditions"][condition]["metric"] if "conditions" in results else results["metric"]
+
+
+def protocol_of(results: Results, condition: str) -> Record:
+    return results["conditions"][condition]["protocol"] if "conditions" in results else results["protocol"]
+
+
+def loss_format(results: Results, condition: str) -> LossFormat:
+    return LossFormat.named(metric_of(results, condition))
+
+
+def tuning_format(results: Results, condition: str) -> LossFormat:
+    """The loss that settings were chosen by."""
+    return LossFormat.named(results.get("select_by") or metric_of(results, condition))
 
 
 def printable(text: str) -> str:
@@ -74,13 +108,16 @@ def counted(n: int, noun: str) -> str:
 
 def protocol_text(protocol: Record) -> str:
     if protocol["kind"] == "nested":
+        repeats = protocol.get("repeats") or 1
         return (
-            f"Nested cross-validation: each of {protocol['folds']} test folds has its own search, "
+            f"Nested cross-validation{f', repeated {repeats} times' if repeats > 1 else ''}: each of "
+            f"{protocol['folds']} test folds has its own search, "
             f"on {protocol['inner_folds']} splits of the other examples."
         )
+    tested = "is refitted on them all, and" if protocol.get("refit") else "has a model for each split, which is"
     return (
         f"Holdout: one search on {protocol['folds']} splits of the training examples; "
-        "the winner's fold models are each scored on the one test set."
+        f"the winner {tested} scored on the one test set."
     )
 
 

@@ -31,6 +31,9 @@ def compare_across(losses: Mapping[str, Mapping[str, float]], *, relative: bool 
     order = np.argsort(ranks.mean(axis=0), kind="stable")
     mean_ranks = {methods[j]: float(ranks[:, j].mean()) for j in order}
     tests, family = _tests({methods[j]: (table[:, j], ranks[:, j]) for j in order}, relative)
+    text = _sentence(mean_ranks, tests, n, family)
+    if absent := list(dict.fromkeys(m for own in losses.values() for m in own if m not in methods)):
+        text += f" Not ranked, for lack of a loss on every one: {listed(absent)}."
     return Across(
         conditions=conditions,
         mean_ranks=mean_ranks,
@@ -38,7 +41,7 @@ def compare_across(losses: Mapping[str, Mapping[str, float]], *, relative: bool 
         critical_difference=float(studentized_range.ppf(1 - LEVEL, k, math.inf) * math.sqrt(k * (k + 1) / (12 * n))),
         tests=tests,
         groups=_groups(list(mean_ranks), tests),
-        sentence=_sentence(mean_ranks, tests, n, family),
+        sentence=text,
     )
 
 

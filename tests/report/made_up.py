@@ -5,6 +5,8 @@ import math
 import random
 from statistics import fmean
 
+import numpy as np
+
 from lspray.models.setting import Setting
 from lspray.report.cells import write_csv
 from lspray.stats import compare, sem
@@ -65,6 +67,26 @@ def write_sweep(folder, methods=tuple(SPACES), conditions=("default",), trials=6
     (folder / "results.json").write_text(json.dumps(results, allow_nan=False))
     write_csv(folder / "fits.csv", HEADER, rows)
     return results
+
+
+def add_predictions(folder, results, classes=("no", "yes"), structure="bags", length=1, n=60):
+    """Two rounds of three folds, with `length` labels to an example. With no classes, the labels are numbers."""
+    rng, rows, size = np.random.default_rng(0), [], max(len(classes), 1)
+    truth, hard = rng.integers(size, size=(n, length)), rng.normal(size=(n, length, size))
+    for result in results["results"]:
+        for repeat, fold, example in ((r, i * 3 // n, j) for r in (0, 1) for i, j in enumerate(rng.permutation(n))):
+            head = [result["condition"], result["method"], repeat, fold, f"=e{example}"]
+            noise = hard[example] + rng.normal(size=(length, size)) / 2
+            p = np.exp(noise + (2.5 - 8 * result["mean"]) * np.eye(size)[truth[example]])
+            for position, (label, own) in enumerate(zip(truth[example], p / p.sum(axis=1)[:, None], strict=True)):
+                cells = [classes[label], classes[own.argmax()], *own] if classes else [example, example + noise[0, 0]]
+                rows.append([*head, position, *cells])
+    header = ["condition", "method", "repeat", "fold", "example", "position", "label", "predicted"]
+    write_csv(folder / "predictions.csv", [*header, *(f"p_{name}" for name in classes)], rows)
+    task = "classification" if classes else "regression"
+    own = {"metric": "error", "protocol": results["protocol"], "classes": classes, "task": task, "structure": structure}
+    results["conditions"] = dict.fromkeys(results["data"], own)
+    (folder / "results.json").write_text(json.dumps(results))
 
 
 def _method(rng, rows, condition, method, i, trials, kind):

@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 
@@ -28,8 +29,12 @@ def test_summaries_give_losses_settings_tests_and_counts(tmp_path, summarise):
     assert f"{100 * lssvm['mean']:.2f} ± {100 * lssvm['sem']:.2f}" in text
     assert f"C={lssvm['final_params']['C']} " in text
     p = {t["test"]: t for t in results["tests"] if (t["a"], t["b"]) == ("uf", "epsilon")}
-    figures = [p["corrected"]["p"], p["corrected"]["p_holm"], p["welch"]["p"], p["paired"]["p"]]
-    assert ["epsilon", *(f"{x:.4f}" for x in figures)] in [line.replace("|", "").split() for line in text.splitlines()]
+    gap = "{:.2f} [{:.1f}, {:.1f}]".format(*(-100 * p["corrected"][key] for key in ("difference", "high", "low")))
+    figures = [f"{x:.4f}" for x in (p["corrected"]["p"], p["corrected"]["p_holm"], p["welch"]["p"])]
+    standing = "worse" if "epsilon" in results["verdicts"][0]["beats"] else "undecided"
+    assert ["epsilon", standing, *gap.split(), *figures] in [
+        re.sub(r"[|\\]", "", line).split() for line in text.splitlines()
+    ]
     for phrase in ("descriptive only: welch", "3 unconverged", "30 pruned", "30 trials failed", "edge of its range"):
         assert phrase in text
 

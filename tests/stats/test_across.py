@@ -38,6 +38,7 @@ def test_too_few_data_sets_are_said_to_be():
 def test_rounding_breaks_no_tie_and_a_missing_method_is_left_out():
     found = across([[0.1 + 0.2, 0.3, 0.9], [0, 0]])
     assert found["mean_ranks"] == {"a": 1.5, "b": 1.5} and found["friedman_p"] == 1
+    assert found["sentence"].endswith("on every one: c.")
     assert {(row["p"], row["ties"]) for row in found["tests"]} == {(0.5, 2)}
 
 
