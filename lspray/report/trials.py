@@ -76,7 +76,10 @@ def read_trials(path: Path, results: Results) -> dict[str, list[TrialRow]]:
 def _trial(row: dict[str, str]) -> TrialRow:
     columns = list(row)
     names = columns[columns.index("fold") + 1 : columns.index("validation_loss")]
-    params = {name: level(row[name]) for name in names if row[name]}
+    # A parameter with the name of another column is written with a prefix.
+    params = {
+        bare if (bare := name.removeprefix("param_")) in row else name: level(row[name]) for name in names if row[name]
+    }
     return TrialRow(row["method"], int(row["outer"]), int(row["trial"]), row["state"], params)
 
 
