@@ -17,6 +17,7 @@ from lspray.data.labels import code_labels, position
 from lspray.data.precision import find_origins, from_origins
 from lspray.data.raw import RawData, Request, align, encode, join
 from lspray.data.readers import formats
+from lspray.data.readers.files import File
 from lspray.data.readers.loader import call_loader
 from lspray.data.readers.svmlight import settle_label_lists
 from lspray.data.spec import DataSpec
@@ -80,6 +81,11 @@ def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | No
 
 
 def _read(location: Any, request: Request, seed: int) -> RawData:
+    if request.spec.file is not None or request.settled.get("format") == "files":
+        from lspray.data.readers.listing import read_files
+
+        frame = location if hasattr(location, "columns") else None
+        return read_files(File(location if frame is None else "DataFrame", request.spec.encoding), request, frame)
     if hasattr(location, "columns"):
         from lspray.data.readers.parquet import read_frame
 

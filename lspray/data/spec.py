@@ -63,6 +63,10 @@ class DataSpec(BaseModel):
     test_path: Location = None
     format: Format | None = None  # type: ignore[valid-type]
 
+    file: Column | None = None
+    root: Location = None
+    skip_bad_files: bool | None = None
+
     loader: str | None = None
     loader_path: Location = None
     options: dict[str, Any] | None = None
@@ -143,7 +147,7 @@ class DataSpec(BaseModel):
         if self.task == "regression" and (self.builtin or self.positive is not None):
             raise ValueError(f"'task: regression' does not go with '{'builtin' if self.builtin else 'positive'}'")
         if source := ("builtin" if self.builtin else "loader" if self.loader else self.format):
-            self.check_keys(source)
+            self.check_keys("files" if self.file is not None and source in ("csv", "parquet") else source)
         elif self.samples:
             raise ValueError("samples applies to built-in data only")
         return self
@@ -171,7 +175,7 @@ class DataSpec(BaseModel):
     def anchored(self, folder: str | Path) -> Self:
         """The same data, with relative paths taken from `folder`, which is also where a loader is looked for."""
         loader_path = self.loader and (self.loader_path or ".")
-        paths = {"path": self.path, "test_path": self.test_path, "loader_path": loader_path}
+        paths = {"path": self.path, "test_path": self.test_path, "root": self.root, "loader_path": loader_path}
         local = {key: path for key, path in paths.items() if path and not is_url(path)}
         return self.model_copy(update={key: str((folder / local_path(path)).absolute()) for key, path in local.items()})
 

@@ -29,7 +29,7 @@ from lspray.support.files import replacing, write_json, write_whole
 
 FORMAT = 1
 # The data keys that say how a file is laid out, which a file to be predicted shares.
-_NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "loader", "loader_path", "options", "noise"}
+_NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "root", "loader", "loader_path", "options", "noise"}
 
 
 def pack(learnt: Arrays, trained: Trained) -> bytes:

@@ -13,7 +13,27 @@ ARRAY_KEYS = _SPLIT | {"label", "bag", "structure", "window", "noise"}
 GRID_KEYS = {"features", "neighbourhood", "edge_features"}
 _TAGGED = {"label", "token", "group", "features", "encoding"}
 _TABLE = ARRAY_KEYS | {"ignore", "id", "time", "categorical", "missing"}
-_TEXT_TABLE = _TABLE | {"header", "delimiter", "decimal", "encoding"}
+_DELIMITED = {"header", "delimiter", "decimal", "encoding"}
+_TEXT_TABLE = _TABLE | _DELIMITED
+LISTING_KEYS = _SPLIT | _DELIMITED | {"file", "root", "skip_bad_files", "label", "bag", "id", "ignore"}
+
+
+class FileKind(NamedTuple):
+    """What a table may name in its `file` column. `reader` is a function from a `Listing` and a `Request` to `RawData`.
+
+    `suffixes` are in order of preference. `keys` are the data keys that it reads, besides the table's.
+    """
+
+    reader: str
+    suffixes: tuple[str, ...]
+    keys: frozenset[str] = frozenset()
+
+
+# The files are of the kind that most names are found as, and of equals the first.
+FILE_KINDS = {
+    "bags": FileKind("lspray.data.bags.reader:read_bags", (".h5", ".hdf5", ".npy", ".pt", ".pth", ".csv")),
+}
+FILE_KEYS = {key for kind in FILE_KINDS.values() for key in kind.keys}
 
 
 class Reader(NamedTuple):
@@ -43,4 +63,5 @@ READERS = {
     "csv": Reader("table", _TEXT_TABLE),
     "npz": Reader("archives", ARRAY_KEYS | GRID_KEYS, ".npz", (ZIP,)),
     "mat": Reader("matlab", ARRAY_KEYS, ".mat", (b"MATLAB ",)),
+    "files": Reader("listing", LISTING_KEYS | FILE_KEYS, forms=(FOLDER,)),
 }
