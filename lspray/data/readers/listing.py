@@ -16,7 +16,7 @@ from lspray.data.readers import FILE_KEYS, FILE_KINDS, FileKind
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder, Located, parent
 from lspray.data.readers.named_columns import read_named_columns
-from lspray.data.spec import DataSpec, is_url
+from lspray.data.spec import DataSpec, is_url, local_path
 from lspray.errors import InputError, listed
 
 _SUFFIXES = tuple(suffix for kind in FILE_KINDS.values() for suffix in kind.suffixes)
@@ -165,4 +165,4 @@ def _roots(table: File, folder: Folder) -> list[str]:
     """Where the files of a later table are looked for. A URL may hold a password, and is not kept."""
     if is_url(folder.location) or is_url(table.location):
         return []
-    return [os.path.relpath(folder.name, parent(table.name)), os.path.abspath(folder.name)]
+    return [os.path.relpath(folder.name, parent(table.name)), str(local_path(folder.name).absolute())]
