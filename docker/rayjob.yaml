@@ -14,14 +14,18 @@ spec:
     rayVersion: "2.61.0"
     authOptions: {mode: token}
     enableInTreeAutoscaling: true
+    autoscalerOptions: {version: v2}
     headGroupSpec:
       rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}
       template:
         spec:
+          restartPolicy: Never  # the autoscaler replaces a pod, and takes each for one node
           securityContext: &user {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
           containers:
             - name: head
               image: lspray:local
+              env:  # the store goes with the pod, so the job fails unless MLflow has every file and model
+                - {name: LSPRAY_TEMPORARY_STORE, value: "1"}
               envFrom:
                 - secretRef: {name: lspray}
               resources:
@@ -41,6 +45,7 @@ spec:
         rayStartParams: {}
         template:
           spec:
+            restartPolicy: Never
             securityContext: *user
             containers:
               - name: worker

@@ -1,6 +1,7 @@
 """The commands that run a sweep as a job on a Ray cluster."""
 
 import os
+import secrets
 import sys
 import tempfile
 import time
@@ -130,10 +131,10 @@ def job() -> None:
     from lspray.cli.sweeps import watch
     from lspray.sweep.plan import make_plan
     from lspray.sweep.run import RunOptions
+    from lspray.tracking.errors import NotMirroredError
 
     class JobWatcher(TerminalWatcher):
         def begin(self, key: str) -> None:
-            self.key = key
             self.say(remote.KEY_LINE + key)
             if not (tracking_uri or "").startswith("http"):
                 self.say(f"MLflow: no server; on the head, run lspray ui --store {store}")
@@ -143,8 +144,15 @@ def job() -> None:
     folder = Path(store or options.DEFAULT_STORE)
     where = RunOptions(folder, manifest["workers"], address, tracking_uri, ledger, manifest["retry_failed"])
     plan, watcher = make_plan(manifest["sweep"]), JobWatcher()
-    watch(plan, where, watcher, manifest["original"])
-    remote.leave_archive(where.folder(plan.name), watcher.key)
+    refusal = None
+    try:
+        watch(plan, where, watcher, manifest["original"])
+    except NotMirroredError as error:
+        refusal = NotMirroredError(f"{error} Meanwhile `lspray fetch` gets the results from the head.")
+    remote.leave_archive(where.folder(plan.name), name := secrets.token_hex(8))
+    print(remote.ARCHIVE_LINE + name, flush=True)
+    if refusal:
+        raise refusal
 
 
 def _follow(jobs: Jobs, job_id: str, to_end: bool) -> None:
@@ -153,7 +161,8 @@ def _follow(jobs: Jobs, job_id: str, to_end: bool) -> None:
     try:
         for line in jobs.follow(job_id):
             if line is not None:
-                print(redact(line), flush=True)
+                if not line.startswith(remote.ARCHIVE_LINE):
+                    print(redact(line), flush=True)
                 if line.startswith(remote.KEY_LINE):
                     leave_at = time.monotonic() + _LINK_SECONDS
             if not to_end and leave_at and (time.monotonic() > leave_at or (line or "").startswith("MLflow")):

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,25 +13,25 @@ from lspray.errors import InputError, RunError, suggest
 from lspray.support.files import file_name
 from lspray.support.redact import redact
 
+_TIDY_SECONDS = 3
+
 
 def ui(
-    name: Annotated[str | None, Argument(help="The sweep to link to.  [default: the latest]")] = None,
+    name: Annotated[
+        str | None, Argument(metavar="[NAME|RUN_ID]", help="The sweep to link to.  [default: the last that was run]")
+    ] = None,
     store: options.Store = options.DEFAULT_STORE,
     tracking_uri: options.TrackingUri = None,
     port: Annotated[int | None, Option(min=1, max=65535, help="[default: 5000, or a free one]")] = None,
 ) -> None:
-    """Start MLflow's pages on the store, and print links to the runs and the saved views."""
-    from lspray.tracking import views
+    """Start MLflow's pages on the store, and print links to a sweep's own page and the saved views."""
+    from lspray.tracking import runs, views
     from lspray.tracking.server import serving
     from lspray.tracking.target import Target
 
     target = Target(store, tracking_uri)
     with target.reading() as client:
-        runs = views.sweeps(client)
-    run = next((run for run in runs if name in (None, run.info.run_name)), None)
-    if run is None:
-        advice = suggest(str(name), {run.info.run_name for run in runs}) if runs else "run one first"
-        raise InputError(f"{redact(target.uri)} has no such sweep; {advice}")
+        run = runs.find_sweep(client, name, redact(target.uri))
 
     def show(server: str) -> None:
         print(f"Sweep {run.info.run_name}, run {run.info.run_id}")
@@ -42,7 +43,9 @@ def ui(
         show(url)
         print("Ctrl-C stops the server.", flush=True)
         try:
-            server.closed.wait()
+            while not server.closed.wait(_TIDY_SECONDS):
+                with suppress(Exception):
+                    runs.delete_orphans(client, runs.experiments(client))
         except BaseException:  # the way this command is meant to end
             return
         raise RunError(f"MLflow's server stopped:\n{server.last_words()}")

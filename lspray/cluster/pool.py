@@ -24,7 +24,7 @@ _HEAD_ADVICE = "give the head's HOST:PORT, usually port 6379, or 'auto' on a nod
 
 
 class RayPool:
-    """`workers` caps the fits that run at once. `needs` has each fit's cpus, memory and time_limit."""
+    """`workers` caps the fits that run at once. `needs` has each fit's cpus, gpus, memory and time_limit."""
 
     def __init__(
         self, address: str | None, workers: int | None, needs: dict[str, Any], say: Callable[[str], None]
@@ -53,7 +53,7 @@ class RayPool:
             broker.send("examples", self._sources[source], represent(data, fits[0].recipe.view))
         number = next(self._numbers)
         self._running[number] = fits
-        broker.send("batch", number, self._sources[source], pickle.dumps(fits))
+        broker.send("batch", number, self._sources[source], pickle.dumps(fits), len(fits))
 
     def collect(self, timeout: float) -> list[list[tuple[Fit, Outcome | None]]]:
         assert self._broker
@@ -100,8 +100,10 @@ class RayPool:
 
     def _count(self, slots: int) -> None:
         if not slots and not self._address:
-            raise InputError("this machine has less memory free than resources.memory asks for each fit")
+            asked = " or ".join(f"resources.{key}" for key in ("gpus", "memory") if self._needs.get(key))
+            lacking = "fewer GPUs or less memory" if self._needs.get("gpus") else "less memory"
+            raise InputError(f"this machine has {lacking} free than {asked} asks for each fit")
         if not slots and not self._waiting_for_nodes:
-            self._say("waiting: no node of the cluster has the CPUs and memory that a fit needs")
+            self._say("waiting: no node of the cluster has the CPUs, GPUs and memory that a fit needs")
         self._waiting_for_nodes = not slots
         self.slots = max(1, min(slots, self._workers or slots))

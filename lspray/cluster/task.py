@@ -1,5 +1,6 @@
 """What runs on a Ray worker."""
 
+import os
 import pickle
 from functools import cache
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from lspray import __version__
 from lspray.errors import RunError
 from lspray.pipeline.outcome import Outcome
+from lspray.support.devices import RESERVED
 
 
 @cache
@@ -26,5 +28,6 @@ def fit_batch(version: str, examples: Any, fits: bytes, seconds: float | None, t
 
     if version != __version__:
         raise RunError(f"a worker has lspray {__version__} and the driver {version}; install one version everywhere")
+    os.environ[RESERVED] = str(len(ray.get_gpu_ids()))
     node = f"{ray.util.get_node_ip_address()} {ray.get_runtime_context().get_node_id()[:8]}"
     return [_fitter()(fit, examples, seconds, threads)._replace(node=node) for fit in pickle.loads(fits)]

@@ -1,17 +1,26 @@
 """What a running sweep tells MLflow."""
 
+import os
+import time
 from pathlib import Path
 from typing import Any
 
 from lspray.report import markdown_summary
 from lspray.stats.results import Results
+from lspray.support.files import digest, strict
 from lspray.sweep.execution.scheduler import Counts
 from lspray.sweep.plan import Arm, Plan
 from lspray.sweep.progress import Watcher
 from lspray.sweep.search.trials import Trial
-from lspray.tracking.entries import Entries
+from lspray.tracking.entries import Entries, Entry
+from lspray.tracking.errors import NotMirroredError
 from lspray.tracking.mirror import Mirror
 from lspray.tracking.target import Target
+
+_PROGRESS_SECONDS = 5
+_PLACES = {"path", "test_path", "root", "truth", "loader_path"}
+# In the record's key already, or of no effect on the results.
+_OTHERWISE_KNOWN = {"data", "data_dir", "conditions", "methods", "model", "search", "resources"}
 
 
 class Tracker:
@@ -21,7 +30,9 @@ class Tracker:
 
     def __init__(self, plan: Plan, record: dict[str, Any], folder: Path, target: Target, watcher: Watcher) -> None:
         self._plan, self._folder, self._target, self._watcher = plan, folder, target, watcher
-        self._entries = Entries(record, folder.absolute())
+        self._entries = Entries(record, folder.absolute(), _reading(plan, record))
+        self._leaders: dict[tuple[str, str], dict[int, tuple[float, int]]] = {}
+        self._shown_at, self._shown = time.monotonic(), -1
 
     def begin(self) -> "Tracker":
         self._mirror = Mirror(self._target, self._plan.name, self._entries.key, self._folder, self._watcher.say)
@@ -31,17 +42,52 @@ class Tracker:
         return self
 
     def trial(self, arm: Arm, trial: Trial) -> None:
-        self._mirror.write(self._entries.trial(arm.condition.name, arm.method.name, trial))
+        names = arm.condition.name, arm.method.name
+        self._mirror.write(self._entries.trial(*names, trial))
+        if trial.state == "complete":
+            leaders, rank = self._leaders.setdefault(names, {}), (trial.loss, trial.number)
+            leaders[trial.outer] = min(rank, leaders.get(trial.outer, rank))
 
     def progress(self, counts: Counts) -> None:
         self._mirror.listen()
+        if time.monotonic() - self._shown_at >= _PROGRESS_SECONDS and counts.done != self._shown:
+            self._shown_at, self._shown = time.monotonic(), counts.done
+            self._mirror.progress(self._entries.progress(counts.done, counts.total, self._watcher.best))
 
     def finish(self, results: Results) -> None:
-        for result in (*results["results"], *results["failures"]):
-            self._mirror.write(self._entries.method(result["condition"], result["method"], result))
-        self._mirror.write(self._entries.sweep(results, markdown_summary(results)))
+        """Raises `NotMirroredError` if a server has refused part of the sweep, or lacks what nothing else will keep."""
+        methods = [self._method(results, result) for result in (*results["results"], *results["failures"])]
+        for entry in *methods, self._entries.sweep(results, markdown_summary(results), methods):
+            self._mirror.write(entry)
         self._mirror.finish()
-        self._watcher.run_id = self._mirror.run_id
+        self._watcher.run_id, missing = self._mirror.run_id, self._mirror.missing
+        if not missing:
+            return
+        cure = "Once that is put right, the same command adds it, and fits nothing again."
+        if os.environ.get("LSPRAY_TEMPORARY_STORE", "").lower() in ("1", "true"):
+            raise NotMirroredError(f"MLflow lacks {missing}, and the store is temporary. {cure}")
+        if not self._mirror.refused:
+            self._watcher.say(f"MLflow is behind: it lacks {missing}. Run the same command again, and it catches up.")
+        elif self._target.given:
+            raise NotMirroredError(f"MLflow did not take {missing}. Everything is in {self._folder}. {cure}")
+        else:
+            self._watcher.say(f"warning: MLflow did not take {missing}. {cure}")
 
     def close(self) -> None:
         self._mirror.close()
+
+    def _method(self, results: Any, result: Any) -> Entry:
+        condition, method = result["condition"], result["method"]
+        leaders = self._leaders.get((condition, method), {})
+        winners = result.get("winners") or [(outer, number) for outer, (_, number) in sorted(leaders.items())]
+        best = results.get("best") or {verdict["condition"]: verdict["best"] for verdict in results["verdicts"]}
+        return self._entries.method(condition, method, result, winners, best.get(condition) == method)
+
+
+def _reading(plan: Plan, record: dict[str, Any]) -> str:
+    """What no fit sees, though the models and the files do: names, the layout of the data, and what is reported."""
+    conditions = []
+    for condition in plan.conditions:
+        layout = condition.written.data.model_dump(mode="json", exclude=_PLACES, exclude_defaults=True)
+        conditions.append([condition.data.feature_names, condition.data.names, layout])
+    return digest([conditions, strict({k: v for k, v in record["sweep"].items() if k not in _OTHERWISE_KNOWN})])

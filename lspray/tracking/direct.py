@@ -6,7 +6,6 @@ Measured: 0.5 ms of CPU a trial, against 28 ms by `create_run`, `log_batch` and 
 import math
 import sqlite3
 import sys
-import time
 import uuid
 from pathlib import Path
 from typing import Any
@@ -41,11 +40,11 @@ class Tables:
         """Returns the run's id and its start."""
         if not (found := self._db.execute(_ARTIFACTS, [experiment]).fetchall()):
             raise LookupError(f"experiment {experiment} has been deleted")
-        run, now = uuid.uuid4().hex, int(time.time() * 1000)
+        run, (start, end) = uuid.uuid4().hex, entry.times
         artifacts, source = f"{found[0][0]}/{run}/artifacts", ("unknown", "UNKNOWN", "", "", "")
-        metrics = [(key, now, step, *_stored(value)) for key, step, value in entry.points]
+        metrics = [(key, start, step, *_stored(value)) for key, step, value in entry.points]
         rows: dict[str, Any] = {
-            "runs": [(entry.title, experiment, artifacts, entry.status, now, now, None, "active", *source)],
+            "runs": [(entry.title, experiment, artifacts, entry.status, start, end, None, "active", *source)],
             "tags": (tags | {"mlflow.runName": entry.title}).items(),
             "params": entry.param_texts.items(),
             "metrics": metrics,
@@ -55,7 +54,7 @@ class Tables:
             for table, names in _COLUMNS.items():
                 insert = f"INSERT INTO {table} ({names.replace(' ', ',')}) VALUES (?{',?' * names.count(' ')})"
                 self._db.executemany(insert, [(run, *row) for row in rows[table]])
-        return run, now
+        return run, start
 
 
 def _stored(value: float) -> tuple[float, bool]:

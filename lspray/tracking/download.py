@@ -3,22 +3,22 @@
 import json
 import shutil
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lspray.errors import InputError, RunError
+from lspray.errors import RunError
 from lspray.support.files import model_folder
 from lspray.support.redact import redact
+from lspray.tracking.runs import KEY, SWEEP, find_sweep, search
 from lspray.tracking.target import Target
-from lspray.tracking.views import sweeps
-from lspray.tracking.writer import KEY, SWEEP, search
+from lspray.tracking.writer import MISSING
 
 
 def download(target: Target, wanted: str, folder: Path, models: bool) -> None:
     """`wanted` is the id of any run of a sweep; or a sweep's key; or its name, for the latest of that name."""
     with target.reading() as client:
-        run = _find(client, wanted, target)
+        run = find_sweep(client, wanted, redact(target.uri))
+        _check_whole(run)
         folder.mkdir(parents=True, exist_ok=True)
         client.download_artifacts(run.info.run_id, "", str(folder))
         if not (folder / "results.json").exists():
@@ -27,17 +27,9 @@ def download(target: Target, wanted: str, folder: Path, models: bool) -> None:
             _download_models(client, run, folder)
 
 
-def _find(client: Any, wanted: str, target: Target) -> Any:
-    from mlflow.exceptions import MlflowException
-
-    runs, key = sweeps(client), wanted
-    with suppress(MlflowException):
-        key = client.get_run(wanted).data.tags.get(SWEEP)
-    for run in runs:
-        if key in (run.data.tags[KEY], run.info.run_name):
-            return run
-    known = "; ".join(f"{run.info.run_id} ({run.info.run_name})" for run in runs[:5]) or "none"
-    raise InputError(redact(f"{target.uri} has no sweep with the run '{wanted}'. The latest are: {known}"))
+def _check_whole(run: Any) -> None:
+    if missing := run.data.tags.get(MISSING):
+        raise RunError(f"MLflow was not given all of '{run.info.run_name}': {missing}. Run the sweep again to add it")
 
 
 def _download_models(client: Any, sweep: Any, folder: Path) -> None:
@@ -49,8 +41,11 @@ def _download_models(client: Any, sweep: Any, folder: Path) -> None:
     finished = {(result["condition"], result["method"]) for result in results}
     for run in search(client, experiments, where):
         if (names := (run.data.tags["condition"], run.data.tags["method"])) in finished:
-            logged = client.search_logged_models(experiments, f"source_run_id = '{run.info.run_id}'")[0]
+            _check_whole(run)
+            logged = client.search_logged_models(experiments, f"source_run_id = '{run.info.run_id}'")
+            if not logged:
+                continue  # it could not be saved, or has been deleted
             with tempfile.TemporaryDirectory() as scratch:
-                found = Path(download_artifacts(logged.artifact_location, dst_path=scratch))
-                source = next(found.glob("**/model.json")).parent
+                found = Path(download_artifacts(logged[0].artifact_location, dst_path=scratch))
+                source = min(found.glob("**/model.json"), key=lambda path: len(path.parts)).parent
                 shutil.copytree(source, folder / model_folder(*names), dirs_exist_ok=True)

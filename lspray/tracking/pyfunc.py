@@ -1,13 +1,29 @@
-"""Log a model folder as an MLflow pyfunc model, from code, so that nothing is pickled."""
+"""Log a model folder as an MLflow pyfunc model, from code, so that nothing is pickled.
 
+lspray is on no package index, so a logged model carries lspray's source, and requires only the libraries it uses.
+"""
+
+import io
+import json
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from pathlib import Path
 from typing import Any
 
-import mlflow
-from mlflow.pyfunc import PythonModel
-from mlflow.pyfunc import log_model as log_pyfunc
+from mlflow.entities import LoggedModelOutput
+from mlflow.models import Model
+from mlflow.pyfunc import PythonModel, save_model
 
-from lspray import __version__
+_LIBRARIES = (
+    *("mlflow", "numpy", "scipy", "scikit-learn", "numba", "llvmlite", "pandas", "pyarrow", "pydantic"),
+    *("charset-normalizer", "filelock", "fsspec", "h5py", "pillow", "psutil"),
+)
+_BY_SUFFIX = {".skops": ["skops"], ".safetensors": ["torch", "safetensors"]}
 
 
 class SavedModel(PythonModel):
@@ -25,14 +41,65 @@ class SavedModel(PythonModel):
         return pd.DataFrame(self._model.predict(model_input))
 
 
-def log_model(client: Any, experiment: str, run_id: str, folder: Path) -> None:
-    for earlier in client.search_logged_models([experiment], f"source_run_id = '{run_id}'"):
-        client.delete_logged_model(earlier.model_id)
-    with mlflow.start_run(run_id):
-        log_pyfunc(
-            name="model",
-            python_model=str(Path(__file__).with_name("pyfunc_code.py")),
-            artifacts={"model": str(folder)},
-            pip_requirements=[f"lspray=={__version__}"],
-            signature=False,
-        )
+def log_model(
+    client: Any, experiment: str, run_id: str, folder: Path, name: str = "model", setting: dict[str, str] | None = None
+) -> str:
+    """Returns the logged model's id. The run gets a copy, since `runs:/RUN/model` finds no model of another name."""
+    earlier = client.search_logged_models([experiment], f"source_run_id = '{run_id}'")
+    name = re.sub(r"""[/:.%"']""", "_", name)[:250]
+    logged = client.create_logged_model(experiment, name, run_id, params=setting).model_id
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            source, saved = Path(scratch, "lspray.zip"), str(Path(scratch, "model"))
+            source.write_bytes(_source())
+            save_model(
+                saved,
+                python_model=str(Path(__file__).with_name("pyfunc_code.py")),
+                artifacts={"model": folder.as_uri(), "source": source.as_uri()},
+                pip_requirements=requirements(folder),
+                signature=False,
+                mlflow_model=Model(run_id=run_id, model_id=logged),
+            )
+            client.log_artifacts(run_id, saved, "model")
+            client.log_model_artifacts(logged, saved)
+    except Exception:
+        with suppress(Exception):
+            client.delete_logged_model(logged)
+        raise
+    client.finalize_logged_model(logged, "READY")
+    client.log_outputs(run_id, [LoggedModelOutput(logged, 0)])
+    for model in earlier:
+        client.delete_logged_model(model.model_id)
+    return str(logged)
+
+
+def requirements(folder: Path) -> list[str]:
+    """The libraries that the model in `folder` and its members need, at the installed versions."""
+    pins = []
+    for library in dict.fromkeys((*_LIBRARIES, *_extra_libraries(folder))):
+        with suppress(PackageNotFoundError):
+            pins.append(f"{library}=={version(library).partition('+')[0]}")  # no index has a build such as +cpu
+    return pins
+
+
+def _extra_libraries(folder: Path) -> Iterator[str]:
+    for file in sorted(folder.rglob("*")):
+        yield from _BY_SUFFIX.get(file.suffix, ())
+        if file.name == "model.json":
+            description = json.loads(file.read_bytes())
+            if description.get("layout", {}).get("encoder"):
+                yield from ("torch", "transformers", "safetensors")
+            if estimator := (description.get("arguments") or {}).get("estimator"):
+                yield from _distributions().get(re.split("[.:]", estimator)[0], ())
+
+
+_distributions = cache(packages_distributions)
+
+
+@cache
+def _source() -> bytes:
+    package, content = Path(__file__).parents[1], io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for file in sorted(package.rglob("*.py")):
+            archive.write(file, file.relative_to(package.parent))
+    return content.getvalue()

@@ -1,10 +1,8 @@
 """Where MLflow's record is kept, and the settings under which MLflow neither calls out nor blocks."""
 
 import os
-import sqlite3
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +10,8 @@ from typing import Any
 from filelock import FileLock
 
 from lspray.errors import InputError, RunError
-from lspray.support.files import replacing
 from lspray.support.redact import redact, remember
+from lspray.tracking import database
 
 SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -27,7 +25,7 @@ SETTINGS = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
 }
-_ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
+_REBUILT = "each sweep that is run again is written to a new one from the ledger, without fitting anything"
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Target:
 
     @property
     def uri(self) -> str:
-        return self.given or f"sqlite:///{self.database}"
+        return self.given or database.sqlite_uri(self.database)
 
     @property
     def is_server(self) -> bool:
@@ -76,8 +74,11 @@ class Target:
         import mlflow
 
         if not self.given:
-            with FileLock(self.store / ".mlflow.db.lock"):
-                self._follow_move() if self.database.exists() else self._create()
+            with self._lock():
+                if not self.database.exists():
+                    database.create(self.database, self.artifacts)
+                database.migrate(self.database)
+                database.follow_move(self.database, self.artifacts)
         mlflow.set_tracking_uri(self.uri)
         return mlflow.MlflowClient(self.uri)
 
@@ -89,28 +90,20 @@ class Target:
         except (InputError, RunError):
             raise
         except Exception as error:
+            fault = None
+            with suppress(Exception):
+                fault = None if self.given else database.fault(self.database)
+            if fault:
+                raise RunError(f"{self.database} {fault}. `lspray run` sets it aside; {_REBUILT}") from None
             raise RunError(redact(f"cannot read from MLflow at {self.uri}: {error}")) from None
 
-    def _create(self) -> None:
-        """Built aside, since a crash among MLflow's migrations leaves a database that it cannot open again."""
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    def repair(self) -> str | None:
+        """Set the store's database aside if it cannot be used, and say so."""
+        os.environ.update(SETTINGS)
+        with self._lock():
+            if self.database.exists() and (fault := database.fault(self.database)):
+                return f"warning: mlflow.db {fault}. It is now {database.set_aside(self.database).name}; {_REBUILT}."
+        return None
 
-        with tempfile.TemporaryDirectory() as folder:
-            draft = Path(folder, "mlflow.db")
-            SqlAlchemyStore(f"sqlite:///{draft}", self.artifacts).engine.dispose()
-            with closing(sqlite3.connect(draft)) as db:
-                db.execute("PRAGMA journal_mode=WAL")  # readers and a second sweep's writer then wait for nobody
-            with replacing(self.database, binary=True) as file:
-                file.write(draft.read_bytes())
-
-    def _follow_move(self) -> None:
-        """MLflow stores absolute paths; a store that was moved or copied must not use its old folder."""
-        with closing(sqlite3.connect(self.database, timeout=30)) as db, db:
-            (first,) = db.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0").fetchone()
-            old = first.rpartition("/")[0]
-            if old == self.artifacts or not old.endswith("/mlflow-artifacts"):
-                return
-            for table, column in _ARTIFACT_COLUMNS.items():
-                update = f"UPDATE {table} SET {column} = :new || substr({column}, :n + 1)"
-                moved = {"new": self.artifacts, "old": old, "n": len(old)}
-                db.execute(f"{update} WHERE substr({column}, 1, :n) = :old", moved)
+    def _lock(self) -> FileLock:
+        return FileLock(self.store / ".mlflow.db.lock")

@@ -1,79 +1,108 @@
 """Brings MLflow's runs to the state of their entries. Any step can be cut short and redone without a duplicate."""
 
+import json
 import time
-from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lspray.tracking.direct import Tables
-from lspray.tracking.entries import Entry
+from lspray.tracking.entries import DESCRIPTION, Entry, param_texts
+from lspray.tracking.runs import ALL, KEY, LAST_RUN, NAME, PARENT, SWEEP, SWEEPS, delete_orphans, search
 from lspray.tracking.target import Target
 
-KEY, SWEEP, CONTENT, PARENT = "lspray.key", "lspray.sweep", "lspray.content", "mlflow.parentRunId"
+CONTENT, ATTACHED, MISSING, WINNER = "lspray.content", "lspray.attached", "not_mirrored", "winner"
+_ENDED = ("FINISHED", "FAILED")
+_WINNER_MARK = " (winner)"
 
 
 class _Run(NamedTuple):
+    """With its entry's status, and the entry's content in its tag CONTENT, a run is whole."""
+
     id: str
     status: str
     started: int
-    content: str | None  # of the entry that its tags are from; with that entry's status too, the run is whole
-
-
-def search(client: Any, experiments: list[str], where: str) -> Iterator[Any]:
-    token = None
-    while True:
-        page = client.search_runs(experiments, where, max_results=1000, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
+    ended: int | None
+    title: str
+    tags: dict[str, str]
 
 
 class Writer:
     """The only writer of its experiment: the driver holds the sweep's lock."""
 
     def __init__(self, target: Target, name: str, sweep: str) -> None:
-        self.client, self._sweep = target.connect(create=True), sweep
+        self.client, self._sweep, self._name = target.connect(create=True), sweep, name
         self.experiment = self._experiment(name, target.artifacts)
         self._tables = None if target.given else Tables.open(target.database)
         self.runs: dict[str, _Run] = {}
         for run in search(self.client, [self.experiment], f"tags.`{SWEEP}` = '{sweep}'"):
             info, tags = run.info, run.data.tags
-            self.runs[tags[KEY]] = _Run(info.run_id, info.status, info.start_time, tags.get(CONTENT))
+            kept = {key: tags[key] for key in (CONTENT, ATTACHED, MISSING, WINNER, PARENT, "error") if key in tags}
+            self.runs[tags[KEY]] = _Run(info.run_id, info.status, info.start_time, info.end_time, info.run_name, kept)
 
     def write(self, entry: Entry) -> None:
+        """All of an entry but its files and model."""
         run, is_trial = self.runs.get(entry.key), entry.tags["level"] == "trial"
-        if run and run.status == entry.status and run.content == entry.content:
+        if run and entry.parent and run.tags.get(PARENT) != self.runs[entry.parent].id:
+            self._tag(run, {PARENT: self.runs[entry.parent].id})  # its parent was deleted, and has been made again
+        if run and not entry.parent:
+            self._tag(run, {LAST_RUN: str(entry.times[1])})
+        changed = not run or run.tags.get(CONTENT) != entry.content
+        if run and run.status in _ENDED and entry.status == "RUNNING":
+            return  # a sweep that has ended is being replayed
+        if run and run.status == entry.status and not changed:
             return
-        if run and entry.status == "RUNNING" and run.status == "FINISHED":
-            return  # a finished sweep is being replayed
-        if run and is_trial and run.content != entry.content:
+        if run and is_trial and changed:
             # A retried fit has changed this trial, and parameters cannot be logged again.
             self.client.delete_run(run.id)
             run = None
-        tags = entry.tag_texts | {CONTENT: entry.content}
         if not run:
-            first = {KEY: entry.key, SWEEP: self._sweep, "level": tags["level"], "mlflow.source.name": "lspray"}
-            first |= {PARENT: self.runs[entry.parent].id} if entry.parent else {}
-            first |= tags if is_trial else {}  # its tags never change, and cost less here than in a later call
-            if self._tables and is_trial:
-                run_id, started = self._tables.add_run(self.experiment, entry, first)
-                self.runs[entry.key] = _Run(run_id, entry.status, started, entry.content)
+            run = self.runs[entry.key] = self._create(entry, is_trial)
+            if is_trial and self._tables:
                 return
-            info = self.client.create_run(self.experiment, tags=first, run_name=entry.title).info
-            run = _Run(info.run_id, "RUNNING", info.start_time, None)
-        self._attach(run, entry)
-        self._log(run, entry, {} if is_trial else tags)
+        # A value logged twice with one timestamp is stored once. Values that replace a failed run's need a later one.
+        self._log(run, entry, entry.times[1] if run.status in _ENDED else run.started)
+        if not is_trial:
+            self._mark_winners(entry)
+            if "error" in run.tags and "error" not in entry.tags:
+                self._untag(run, "error")
+            self._tag(run, entry.tag_texts | {CONTENT: entry.content})
+        ended = run.ended if run.status in _ENDED else entry.times[1]
         if entry.status != "RUNNING":
-            self.client.set_terminated(run.id, entry.status)
+            self.client.set_terminated(run.id, entry.status, max(ended or 0, run.started))
         elif run.status != "RUNNING":
             self.client.update_run(run.id, "RUNNING")
-        self.runs[entry.key] = run._replace(status=entry.status, content=entry.content)
+        self.runs[entry.key] = run._replace(status=entry.status, ended=ended)
+
+    def attach(self, entry: Entry) -> None:
+        """The files and the model of an entry that is written. They go to another store, which can fail by itself."""
+        run = self.runs[entry.key]
+        if run.status != entry.status or run.tags.get(ATTACHED) == entry.content:
+            return
+        for path in entry.files:
+            self.client.log_artifact(run.id, str(path))
+        if entry.model:
+            self._attach_model(run, entry)
+        if MISSING in run.tags:
+            self._untag(run, MISSING)
+        self._tag(run, {ATTACHED: entry.content})
+
+    def note_missing(self, entry: Entry, cause: str) -> None:
+        self._tag(self.runs[entry.key], {MISSING: f"{'the model' if entry.model else 'the files'}: {cause}"})
+
+    def progress(self, entry: Entry) -> None:
+        if (run := self.runs.get(entry.key)) and run.status == "RUNNING":
+            self._log(run, entry, entry.times[1])
+            self._tag(run, entry.tag_texts)
 
     def close_running(self) -> None:
         """Those of this run if it was stopped, and any that a killed driver left."""
         where = f"attributes.status = 'RUNNING' AND tags.`{SWEEP}` != ''"
         for run in list(search(self.client, [self.experiment], where)):
             self.client.set_terminated(run.info.run_id, "KILLED")
+
+    def delete_orphans(self) -> None:
+        delete_orphans(self.client, [self.experiment], spare=self._sweep)
 
     def _experiment(self, wanted: str, artifacts: str | None) -> str:
         """The name of a deleted experiment cannot be used again."""
@@ -87,24 +116,61 @@ class Writer:
                 break
         return str(found.experiment_id)
 
-    def _attach(self, run: _Run, entry: Entry) -> None:
-        for path in entry.files:
-            if path.exists():  # a sweep without results has no report
-                self.client.log_artifact(run.id, str(path))
-        if entry.model:
-            from lspray.tracking.pyfunc import log_model
+    def _create(self, entry: Entry, is_trial: bool) -> _Run:
+        tags = {KEY: entry.key, SWEEP: self._sweep, "level": entry.tags["level"], "mlflow.source.name": "lspray"}
+        title, (started, ended) = entry.title, entry.times
+        if entry.parent:
+            tags[PARENT] = self.runs[entry.parent].id
+        else:
+            tags |= {NAME: self._name, LAST_RUN: str(ended)}
+            earlier = sum(1 for _ in search(self.client, [self.experiment], SWEEPS, ALL))
+            title += f" #{earlier + 1}" if earlier else ""
+        if is_trial:  # its tags never change, and cost less here than in a later call
+            tags |= entry.tag_texts | {CONTENT: entry.content}
+        kept = {key: tags[key] for key in (PARENT, CONTENT) if key in tags}
+        if is_trial and self._tables:
+            run_id, _ = self._tables.add_run(self.experiment, entry, tags)
+            return _Run(run_id, entry.status, started, ended, title, kept)
+        run_id = self.client.create_run(self.experiment, started, tags, title).info.run_id
+        return _Run(run_id, "RUNNING", started, None, title, kept)
 
-            log_model(self.client, self.experiment, run.id, entry.model)
+    def _mark_winners(self, method: Entry) -> None:
+        if method.status == "RUNNING" or not method.parent:
+            return
+        for key, run in self.runs.items():
+            if key.startswith(f"{method.key}.") and (key in method.winners) != (WINNER in run.tags):
+                plain = run.title.removesuffix(_WINNER_MARK)
+                if key in method.winners:
+                    self._tag(run, {WINNER: "true", "mlflow.runName": plain + _WINNER_MARK})
+                else:
+                    self.client.update_run(run.id, name=plain)
+                    self._untag(run, WINNER)
 
-    def _log(self, run: _Run, entry: Entry, tags: dict[str, str]) -> None:
-        from mlflow.entities import Metric, Param, RunTag
+    def _attach_model(self, run: _Run, entry: Entry) -> None:
+        from lspray.tracking.pyfunc import log_model
 
-        # A value logged twice with one timestamp is stored once. Values that replace a failed run's need a later one.
-        replaces = run.status in ("FINISHED", "FAILED") and run.content != entry.content
-        when = int(time.time() * 1000) if replaces else run.started
-        metrics = [Metric(key, value, when, step) for key, step, value in entry.points]
-        params = [Param(*param) for param in entry.param_texts.items()]
-        # The client splits a batch that is too long, and so the tags could be written before the last metric.
-        self.client.log_batch(run.id, metrics, params)
-        if tags:
-            self.client.log_batch(run.id, tags=[RunTag(*tag) for tag in tags.items()])
+        assert entry.model and entry.parent
+        setting = param_texts(json.loads(entry.tags["final_params"]) or {})
+        name = f"{self.runs[entry.parent].title} {entry.title}"
+        model = log_model(self.client, self.experiment, run.id, entry.model, name, setting)
+        figures = {key: values for key, values in entry.metrics.items() if len(values) == 1}
+        self._log(run, replace(entry, metrics=figures), run.started, model)
+        usage = f'Load the model with:\n\n```python\nmlflow.pyfunc.load_model("models:/{model}")\n```'
+        self._tag(run, {"model_uri": f"models:/{model}", DESCRIPTION: f"{usage}\n\n{entry.notes[DESCRIPTION][:7000]}"})
+
+    def _log(self, run: _Run, entry: Entry, when: int, model: str | None = None) -> None:
+        from mlflow.entities import Metric, Param
+
+        metrics = [Metric(key, value, when, step, model_id=model) for key, step, value in entry.points]
+        self.client.log_batch(run.id, metrics, [Param(*param) for param in entry.param_texts.items()])
+
+    def _tag(self, run: _Run, tags: dict[str, str]) -> None:
+        """Apart from the metrics: the client splits a long batch, and could write the tags before the last metric."""
+        from mlflow.entities import RunTag
+
+        self.client.log_batch(run.id, tags=[RunTag(*tag) for tag in tags.items()])
+        run.tags.update(tags)
+
+    def _untag(self, run: _Run, key: str) -> None:
+        self.client.delete_tag(run.id, key)
+        del run.tags[key]

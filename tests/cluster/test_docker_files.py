@@ -53,3 +53,11 @@ def test_the_rayjob_names_the_pinned_ray_and_a_valid_command():
     assert f"\nray=={spec['rayClusterSpec']['rayVersion']}\n" in (ROOT / "constraints.txt").read_text()
     _, command, *arguments = shlex.split(spec["entrypoint"])
     assert get_command(app).commands[command].make_context(command, arguments).params["address"] == "auto"
+
+
+def test_the_rayjob_leaves_restarts_to_the_autoscaler_and_knows_its_store_is_temporary():
+    cluster = YAML(typ="safe", pure=True).load(DOCKER / "rayjob.yaml")["spec"]["rayClusterSpec"]
+    head, *workers = (group["template"]["spec"] for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]))
+    assert cluster["autoscalerOptions"]["version"] == "v2"
+    assert [pod["restartPolicy"] for pod in (head, *workers)] == ["Never", "Never"]
+    assert {"name": "LSPRAY_TEMPORARY_STORE", "value": "1"} in head["containers"][0]["env"]

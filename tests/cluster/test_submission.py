@@ -1,6 +1,10 @@
 """What `submit` does before it needs a cluster."""
 
+import os
+import re
 import socket
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -100,10 +104,13 @@ def test_a_wrong_address_is_refused_without_asking_ray():
             Jobs(address)
 
 
-def test_a_silent_server_is_given_up_on(monkeypatch):
-    monkeypatch.setattr("lspray.cluster.jobs._GREETING_SECONDS", 0.2)
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(RunError, match=r"job API.*no answer"):
-        Jobs(f"http://127.0.0.1:{silent.getsockname()[1]}")
+def test_a_silent_server_is_given_up_on():
+    """In a process of its own: `Jobs` changes the environment, and Ray reads its token once."""
+    impatient = "from lspray.cluster import jobs; jobs._GREETING_SECONDS = 1; from lspray.cli import main; main()"
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        command = [sys.executable, "-c", impatient, "status", "--address", f"127.0.0.1:{silent.getsockname()[1]}"]
+        done = subprocess.run(command, env=os.environ | {"RAY_AUTH_TOKEN": "0f1e2d3c"}, capture_output=True, text=True)
+    assert done.returncode == 1 and re.search(r"job API.*no answer", done.stderr), done.stderr
 
 
 def test_a_web_server_is_not_taken_for_a_head():

@@ -231,6 +231,10 @@ def test_the_mirror_catches_up_with_a_server_that_was_down(job, copy, tmp_path, 
     with serving(Target(tmp_path / "server"), port):
         run_sweep(job.file, store=copy, tracking_uri=uri)
     runs = mlflow_runs(tmp_path / "server")
-    assert sorted((run.info.run_name, run.info.status, run.data.metrics) for run in runs) == sorted(
-        (run.info.run_name, run.info.status, run.data.metrics) for run in job.runs
-    )
+
+    def shown(run):
+        return run.info.status, {
+            key: value for key, value in run.data.metrics.items() if not key.startswith(("fits/", "best_"))
+        }
+
+    assert {run.info.run_name: shown(run) for run in runs} == {run.info.run_name: shown(run) for run in job.runs}

@@ -111,12 +111,19 @@ class EnsembleOptions(Section):
     members: Annotated[Whole, Field(ge=1, le=20)] = 8
 
 
+def _share_or_whole(gpus: float) -> float:
+    if not (gpus % 1 == 0 or 0.001 <= gpus < 1):
+        raise ValueError("must be a whole number, or a share of one GPU from 0.001 to 1")
+    return gpus
+
+
 class Resources(Section):
     """For each fit. None of it changes a result."""
 
     cpus: Annotated[Whole, Field(ge=1)] = 1
     memory: Annotated[ByteSize, Field(ge=1 << 20)] | None = None
     time_limit: Annotated[Finite, Field(gt=0, le=1e8)] | None = None
+    gpus: Annotated[Finite, Field(ge=0), AfterValidator(_share_or_whole)] = 0
 
 
 M = TypeVar("M", bound=BaseModel)

@@ -1,0 +1,180 @@
+"""What MLflow shows of a sweep, of its reruns, and after its database has come to harm."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from lspray import InputError
+from lspray.errors import RunError
+from lspray.sweep import tracker
+from lspray.tracking import database, runs
+from lspray.tracking.download import download
+from lspray.tracking.entries import DESCRIPTION
+from lspray.tracking.target import SETTINGS, Target
+from tests.sweep.small import mlflow_runs
+from tests.tracking.mirrored import at_level, run, tiny
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tracker, "_PROGRESS_SECONDS", 0)
+        run(tiny(folder), folder / "store")
+    return folder
+
+
+@pytest.fixture
+def store(first, tmp_path):
+    """A copy, under a name that means something else in a URL."""
+    return shutil.copytree(first / "store", tmp_path / "a #b?c%41 é")
+
+
+def latest(store, wanted=None):
+    return runs.find_sweep(Target(store).connect(), wanted, "the store")
+
+
+def test_trials_have_numbers_that_plot_and_filter_and_winners_are_marked(store):
+    client, (result,) = Target(store).connect(), json.loads((store / "tiny/results.json").read_text())["results"]
+    trials = at_level(mlflow_runs(store), "trial")
+    assert {float(trial.data.params["alpha"]) for trial in trials} == {2, 1e9}
+    infinite = list(runs.search(client, runs.experiments(client), "metrics.`setting/inverse_alpha` < 0.1"))
+    assert [json.loads(trial.data.tags["setting"])["alpha"] for trial in infinite] == ["inf"] * 3
+    winners = [trial for trial in trials if trial.data.tags.get("winner") == "true"]
+    assert [json.loads(trial.data.tags["setting"]) for trial in winners] == [*result["params"], result["final_params"]]
+    assert winners == [trial for trial in trials if trial.info.run_name.endswith("(winner)")]
+
+
+def test_progress_was_shown_while_the_sweep_ran(store):
+    history = Target(store).connect().get_metric_history(latest(store).info.run_id, "progress")
+    shown = [metric.value for metric in sorted(history, key=lambda metric: metric.step)]
+    assert shown == sorted(shown) and shown[0] < shown[-1] == 1
+
+
+def test_a_model_has_a_name_its_setting_and_its_uri(store):
+    (method,) = at_level(mlflow_runs(store), "method")
+    (model,) = Target(store).connect().search_logged_models([method.info.experiment_id])
+    assert (model.name, model.params["C"], str(model.status)) == ("tiny m3e", "10", "READY")
+    assert f'load_model("{model.model_uri}")' in method.data.tags[DESCRIPTION]
+
+
+def test_a_replay_keeps_the_first_runs_counts_and_duration_and_becomes_the_latest(first, store):
+    before = latest(store)
+    run(tiny(first, name="other"), store)
+    assert latest(store).info.run_name == "other"
+    assert run(tiny(first), store)["fits"]["run"] == 0
+    after = latest(store)
+    assert after.info == before.info and after.data.metrics == before.data.metrics
+    assert after.data.metrics["fits/run"] > 0 and after.data.tags[DESCRIPTION] == before.data.tags[DESCRIPTION]
+    trial = next(trial for trial in at_level(mlflow_runs(store), "trial") if trial.info.experiment_id == "2")
+    assert latest(store, trial.info.run_id).info.run_name == latest(store, "other").info.run_name == "other"
+    with pytest.raises(InputError, match="did you mean 'other'"):
+        latest(store, "othre")
+
+
+def test_swapped_feature_names_make_a_new_run_with_the_new_model(first, store, tmp_path):
+    (tmp_path / "bags.csv").write_text((first / "bags.csv").read_text().replace(",a,b,", ",b,a,", 1))
+    assert run(tiny(tmp_path), store)["fits"]["run"] == 0
+    old, new = at_level(mlflow_runs(store), "sweep")
+    assert (old.info.run_name, new.info.run_name) == ("tiny", "tiny #2")
+    for wanted, names in (old.info.run_id, "abcd"), ("tiny", "bacd"):
+        download(Target(store), wanted, tmp_path / wanted, models=True)
+        model = json.loads((tmp_path / wanted / "models/default/m3e/model.json").read_text())
+        assert model["feature_names"] == list(names)
+
+
+def test_a_deleted_sweep_leaves_no_orphans(first, store):
+    client = Target(store).connect()
+    client.delete_run(latest(store).info.run_id)
+    run(tiny(first), store)
+    (method,) = at_level(mlflow_runs(store), "method")
+    assert method.data.tags[runs.PARENT] == latest(store).info.run_id
+    runs.delete_orphans(client, runs.experiments(client))
+    assert len(mlflow_runs(store)) == 8
+    client.delete_run(latest(store).info.run_id)
+    runs.delete_orphans(client, runs.experiments(client))
+    assert mlflow_runs(store) == []
+
+
+def test_a_sweep_is_found_past_the_first_page_of_experiments(store, monkeypatch):
+    monkeypatch.setattr(runs, "_PAGE", 2)
+    monkeypatch.setattr(runs, "_EXPERIMENTS_AT_ONCE", 2)
+    client = Target(store).connect()
+    for number in range(5):
+        client.create_experiment(f"theirs {number}")
+    assert latest(store).info.run_name == "tiny"
+
+
+def set_revision(store, revision):
+    with closing(sqlite3.connect(store / "mlflow.db")) as db, db:
+        db.execute("UPDATE alembic_version SET version_num = ?", [revision])
+
+
+@pytest.mark.parametrize("harm", ["cut", "newer"])
+def test_an_unusable_database_is_set_aside_and_rebuilt(first, store, harm, caplog):
+    set_revision(store, "f00d")
+    if harm == "cut":
+        os.truncate(store / "mlflow.db", 20_000)
+    fault = "is damaged" if harm == "cut" else "schema that this MLflow does not know"
+    assert fault in database.fault(store / "mlflow.db")
+    assert run(tiny(first), store)["fits"]["run"] == 0
+    assert fault in caplog.text and (store / "mlflow.db.unusable").exists()
+    assert [found.info.status for found in mlflow_runs(store)] == ["FINISHED"] * 8
+
+
+def test_a_reader_of_a_damaged_database_is_told_what_helps(tmp_path):
+    (tmp_path / "mlflow.db").write_text("no database " * 100)
+    with pytest.raises(RunError, match=r"is damaged.*`lspray run` sets it aside"), Target(tmp_path).reading():
+        pass
+
+
+def test_an_older_schema_is_migrated_and_its_runs_are_kept(store):
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+
+    command.downgrade(_get_alembic_config(database.sqlite_uri(store / "mlflow.db")), "-1")
+    assert len(mlflow_runs(store)) == 8
+    assert [path.name for path in store.glob("mlflow.db.*")] == [f"mlflow.db.schema-{database._revisions()[1]}"]
+
+
+# Hides lspray, and every library that the model's requirements do not bring.
+FRESH = """
+import sys
+from importlib.metadata import PackageNotFoundError, packages_distributions, requires
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name as canonical
+
+brought, waiting = set(), [Requirement(line) for line in open(sys.argv[1])]
+while waiting:
+    if (name := canonical(waiting.pop().name)) not in brought:
+        brought.add(name)
+        waiting += [r for r in map(Requirement, requires(name) or ()) if not r.marker or r.marker.evaluate({"extra": ""})]
+hidden = {top for top, homes in packages_distributions().items() if brought.isdisjoint(map(canonical, homes))}
+assert "ray" in hidden and "lspray" not in brought
+sys.modules.update(dict.fromkeys(hidden - {"lspray"} - set(sys.modules)))
+sys.path[:] = [entry for entry in sys.path if not __import__("os").path.isdir(f"{entry or '.'}/lspray")]
+
+import mlflow, pandas
+table = pandas.read_csv(sys.argv[3]).drop(columns="label")
+print(mlflow.pyfunc.load_model(sys.argv[2]).predict(table).to_json(orient="records"))
+assert "/lspray-" in sys.modules["lspray"].__file__
+"""
+
+
+def test_a_logged_model_loads_where_lspray_is_not_installed(first, store, tmp_path):
+    from lspray import load_model
+
+    (method,) = at_level(mlflow_runs(store), "method")
+    listed = Target(store).connect().download_artifacts(method.info.run_id, "model/requirements.txt", str(tmp_path))
+    command = [sys.executable, "-c", FRESH, listed, method.data.tags["model_uri"], first / "bags.csv"]
+    environment = os.environ | SETTINGS | {"MLFLOW_TRACKING_URI": Target(store).uri}
+    served = json.loads(subprocess.check_output(command, env=environment, cwd=tmp_path))
+    expected = load_model(Path(store, "tiny/models/default/m3e")).predict(first / "bags.csv")
+    assert [(row["label"], row["latent"]) for row in served] == [(found.label, found.latent) for found in expected]
