@@ -67,6 +67,7 @@ _NAMES = {
     "sweep.backlog.Backlog": "sweep.execution.fit_queue.FitQueue",
     "sweep.promises.Promise": "sweep.execution.futures.Future",
     "sweep.run.Venue": "sweep.run.RunOptions",
+    "tracking.mirror.main": "tracking.follower.main",
 }
 
 

@@ -79,7 +79,7 @@ class Tracker:
     def _method(self, results: Any, result: Any) -> Entry:
         condition, method = result["condition"], result["method"]
         leaders = self._leaders.get((condition, method), {})
-        winners = result.get("winners") or [(outer, number) for outer, (_, number) in sorted(leaders.items())]
+        winners = [(outer, number) for outer, (_, number) in sorted(leaders.items())]
         best = results.get("best") or {verdict["condition"]: verdict["best"] for verdict in results["verdicts"]}
         return self._entries.method(condition, method, result, winners, best.get(condition) == method)
 

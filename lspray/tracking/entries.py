@@ -188,7 +188,7 @@ class Entries:
             }
         name = f"{method} {'final' if trial.outer < 0 else trial.outer}.{trial.number}"
         status = "FAILED" if trial.state == "failed" else "FINISHED"
-        key, seconds = f"{parent}.{trial.outer}.{trial.number}", getattr(trial, "seconds", 0)
+        key, seconds = f"{parent}.{trial.outer}.{trial.number}", trial.seconds
         return Entry(key, parent, name, status, tags, params, metrics, seconds=seconds)
 
     def _method_key(self, condition: str, method: str) -> str:

@@ -115,14 +115,14 @@ class Follower:
             self._pipe.send("note", note)
         self._writer = writer = self._writer or Writer(self._target, self._name, self._sweep)
         self._seen = True
-        if self._progress:
-            progress, self._progress = self._progress, None
-            writer.progress(progress)
         if self._waiting:
             self._write(writer, self._waiting[0])
             self._waiting.popleft()
             if self._finishing:
                 self._pipe.send("working")
+        if progress := self._progress:
+            self._progress = None
+            writer.progress(progress)
 
     def _write(self, writer: Writer, entry: Entry) -> None:
         if entry.tags["level"] != "trial":

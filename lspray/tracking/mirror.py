@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from lspray.support.moved import former_names
 from lspray.support.process import Child
 from lspray.tracking.entries import Entry
 from lspray.tracking.target import SETTINGS, Target
@@ -67,3 +68,6 @@ class Mirror:
 
     def close(self) -> None:
         self._child.stop(patience=2.5)
+
+
+__getattr__ = former_names(__name__)

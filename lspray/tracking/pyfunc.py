@@ -23,11 +23,14 @@ _LIBRARIES = (
     *("mlflow", "numpy", "scipy", "scikit-learn", "numba", "llvmlite", "pandas", "pyarrow", "pydantic"),
     *("charset-normalizer", "filelock", "fsspec", "h5py", "pillow", "psutil"),
 )
-_BY_SUFFIX = {".skops": ["skops"], ".safetensors": ["torch", "safetensors"]}
+_BY_FORMAT = {"skops": ["skops"], "safetensors": ["torch", "safetensors"]}
 
 
 class SavedModel(PythonModel):
-    """Takes a DataFrame laid out like the training table, or examples as `Model.predict` does."""
+    """Takes a DataFrame laid out like the training table, or examples as `Model.predict` does.
+
+    Gives the columns of `lspray predict`.
+    """
 
     def load_context(self, context: Any) -> None:
         from lspray.pipeline.model_file import load_model
@@ -38,7 +41,12 @@ class SavedModel(PythonModel):
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
         import pandas as pd
 
-        return pd.DataFrame(self._model.predict(model_input))
+        model, data = self._model, self._model.dataset(model_input)
+        table = pd.DataFrame(model.predict(data))
+        if model.has_probabilities:
+            columns = zip(*(p.T.tolist() for p in model.predict_proba(data)), strict=True)
+            table = table.assign(**{f"p_{name}": list(p) for name, p in zip(model.classes, columns, strict=False)})
+        return table
 
 
 def log_model(
@@ -84,13 +92,18 @@ def requirements(folder: Path) -> list[str]:
 
 def _extra_libraries(folder: Path) -> Iterator[str]:
     for file in sorted(folder.rglob("*")):
-        yield from _BY_SUFFIX.get(file.suffix, ())
+        formats = [file.suffix[1:]]
+        if file.suffix == ".npz":
+            with zipfile.ZipFile(file) as arrays:
+                formats = [Path(name).stem for name in arrays.namelist()]
+        yield from (library for name in formats for library in _BY_FORMAT.get(name, ()))
         if file.name == "model.json":
             description = json.loads(file.read_bytes())
             if description.get("layout", {}).get("encoder"):
                 yield from ("torch", "transformers", "safetensors")
             if estimator := (description.get("arguments") or {}).get("estimator"):
-                yield from _distributions().get(re.split("[.:]", estimator)[0], ())
+                package = re.split("[.:]", estimator)[0]
+                yield from () if package in ("sklearn", "lspray") else _distributions().get(package, ())
 
 
 _distributions = cache(packages_distributions)

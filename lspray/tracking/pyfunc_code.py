@@ -15,7 +15,7 @@ class LoggedModel(PythonModel):
     """Uses the installed lspray, or else the source that was logged with the model."""
 
     def load_context(self, context):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
-        if not find_spec("lspray"):
+        if not getattr(find_spec("lspray"), "origin", None):  # a mere folder of that name has none
             folder = tempfile.mkdtemp(prefix="lspray-")
             atexit.register(shutil.rmtree, folder, ignore_errors=True)
             with zipfile.ZipFile(context.artifacts["source"]) as source:

@@ -18,15 +18,25 @@ from lspray.tracking import database, runs
 from lspray.tracking.download import download
 from lspray.tracking.entries import DESCRIPTION
 from lspray.tracking.target import SETTINGS, Target
-from tests.sweep.small import mlflow_runs
+from tests.sweep.small import mlflow_runs, wait_for
 from tests.tracking.mirrored import at_level, run, tiny
 
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
+    report, waited = tracker.Tracker.progress, []
+
+    def report_and_wait(self, counts):
+        report(self, counts)
+        if counts.done and not waited:
+            waited.append(counts.done)
+            wait_for(lambda: (folder / "store/mlflow.db").exists(), seconds=100)
+            wait_for(lambda: any(run.data.metrics.get("progress") for run in mlflow_runs(folder / "store")), seconds=60)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tracker, "_PROGRESS_SECONDS", 0)
+        patch.setattr(tracker.Tracker, "progress", report_and_wait)
         run(tiny(folder), folder / "store")
     return folder
 
@@ -146,20 +156,21 @@ def test_an_older_schema_is_migrated_and_its_runs_are_kept(store):
 
 # Hides lspray, and every library that the model's requirements do not bring.
 FRESH = """
-import sys
-from importlib.metadata import PackageNotFoundError, packages_distributions, requires
+import os, sys
+from importlib.metadata import packages_distributions, requires
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name as canonical
 
-brought, waiting = set(), [Requirement(line) for line in open(sys.argv[1])]
+brought, waiting = set(), [Requirement(line.strip()) for line in open(sys.argv[1])]
 while waiting:
     if (name := canonical(waiting.pop().name)) not in brought:
         brought.add(name)
-        waiting += [r for r in map(Requirement, requires(name) or ()) if not r.marker or r.marker.evaluate({"extra": ""})]
+        needs = map(Requirement, requires(name) or ())
+        waiting += [r for r in needs if not r.marker or r.marker.evaluate({"extra": ""})]
 hidden = {top for top, homes in packages_distributions().items() if brought.isdisjoint(map(canonical, homes))}
 assert "ray" in hidden and "lspray" not in brought
 sys.modules.update(dict.fromkeys(hidden - {"lspray"} - set(sys.modules)))
-sys.path[:] = [entry for entry in sys.path if not __import__("os").path.isdir(f"{entry or '.'}/lspray")]
+sys.path[:] = [entry for entry in sys.path if not os.path.isfile(f"{entry or '.'}/lspray/__init__.py")]
 
 import mlflow, pandas
 table = pandas.read_csv(sys.argv[3]).drop(columns="label")
