@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lspray.data import limits
 from lspray.data.dataset import DataWarning, Index, Label
-from lspray.data.raw import RawData, encode
+from lspray.data.raw import RawData, encode, whole_number
 from lspray.data.readers.numerals import Numbers, is_missing, is_number, number
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, shown, suggest
@@ -35,8 +35,9 @@ def are_measurements(values: Sequence[Label], counts: Index) -> bool:
     texts = [text for text in map(str, values[:1000]) if not is_missing(text)]
     if not all(map(is_number, texts)):
         return False
-    if isinstance(values[0], int) and isinstance(values[-1], int):  # classes are numbered with few gaps
-        return bool(values[-1] - values[0] > 2 * len(values) and 2 * np.sum(counts == 1) > len(values))
+    if all(map(whole_number, texts)):  # classes are numbered with few gaps
+        span = np.ptp([number(text, ".") or 0 for text in texts])
+        return bool(span > 2 * len(texts) and 2 * np.sum(counts == 1) > len(values))
     return any("." in text or "," in text for text in texts)
 
 
@@ -67,7 +68,8 @@ def _targets(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> NDArray
 
 def _classes(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> tuple[Index, tuple[Label, ...]]:
     source = examples.source
-    codes, classes = encode(labels if examples.label_names is None else examples.label_names)
+    written = labels if examples.label_names is None else examples.label_names
+    codes, classes = encode(written) if spec.label_type is None else _typed(written, spec.label_type, source)
     codes = codes if examples.label_names is None else codes[labels]
     counts = np.bincount(codes.ravel())
     one_each = examples.structure in ("bags", "sequences")
@@ -100,6 +102,17 @@ def _classes(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> tuple[I
     positive = position(spec.positive, classes, "positive", source)
     name = str(classes[positive])
     return (codes == positive).astype(np.int64), ("not rest" if name == "rest" else "rest", name)
+
+
+def _typed(labels: NDArray[Any], kind: str, source: str) -> tuple[Index, tuple[Any, ...]]:
+    """As `encode`, but the classes are of this type whatever they look like."""
+    texts, codes = np.unique(labels.astype(str), return_inverse=True)
+    meant: list[Any] = texts.tolist() if kind == "text" else [number(text, ".") for text in texts]
+    for text, value in zip(texts, meant, strict=True):
+        if value is None or (kind == "boolean" and value not in (0, 1)):
+            raise InputError(f"{source}: the label {shown(text)} is not of 'label_type: {kind}'")
+    classes, order = np.unique(np.array(meant, bool if kind == "boolean" else None), return_inverse=True)
+    return order[codes].reshape(labels.shape), tuple(classes.tolist())
 
 
 def _stands_for_no_label(label: str, classes: Sequence[Label], tags: bool) -> bool:

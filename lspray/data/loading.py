@@ -1,6 +1,5 @@
 """From a spec to a Dataset: read, choose the test set, add noise, compute features, and code the labels."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -20,11 +19,10 @@ from lspray.data.readers import formats
 from lspray.data.readers.files import File
 from lspray.data.readers.loader import call_loader
 from lspray.data.readers.svmlight import settle_label_lists
-from lspray.data.spec import DataSpec
+from lspray.data.spec import PART_NAMES, DataSpec
 from lspray.data.suspects import suspect_columns
 from lspray.errors import InputError
 
-_PARTS = re.compile(r"(?i)train(ing)?|val(id(ation)?)?|dev|(?P<test>test(ing)?)")
 _FEW_PLACES = 100_000
 
 
@@ -137,7 +135,7 @@ def _split_by_folds(examples: RawData, spec: DataSpec) -> RawData:
 def _split_by_names(examples: RawData, folds: Any) -> None:
     """Folds called train, validation and test are no cross-validation: they say which part is the test set."""
     codes, names = encode(folds)
-    parts = [_PARTS.fullmatch(str(name)) for name in names]
+    parts = [PART_NAMES.fullmatch(str(name)) for name in names]
     is_test = np.array([bool(part and part["test"]) for part in parts])
     if all(parts) and is_test.any() and not is_test.all():
         examples.is_test, examples.folds = is_test[codes], None

@@ -13,6 +13,8 @@ Column = StrictInt | str  # a name, or an index from 0; negative counts from the
 Count = Annotated[StrictInt, Field(ge=1)]
 Format = Literal[tuple(READERS)]  # type: ignore[valid-type]
 
+PART_NAMES = re.compile(r"(?i)train(ing)?|val(id(ation)?)?|dev|(?P<test>test(ing)?)")  # as values of `fold`
+
 # The keys that each source reads.
 KEYS = {name: reader.keys | {"path", "test_path", "format"} for name, reader in READERS.items()} | {
     "builtin": {"builtin", "samples", "noise"},
@@ -91,6 +93,7 @@ class DataSpec(BaseModel):
     train_folds: Values = ()
     test_folds: Values = ()
     positive: Annotated[StrictInt | str | None, BeforeValidator(_as_text)] = None
+    label_type: Literal["text", "float", "boolean"] | None = None
     task: Literal["classification", "regression"] | None = None
 
     noise: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
@@ -156,7 +159,9 @@ class DataSpec(BaseModel):
         """Refuse a key that `source`, an entry of KEYS, would ignore."""
         what = {"builtin": "built-in data", "loader": "a loader"}.get(source, f"the {source} format")
         self.refuse(
-            set(type(self).model_fields) - KEYS[source] - {"positive", "loader_path", "task", "settled"}, what, place
+            set(type(self).model_fields) - KEYS[source] - {"positive", "loader_path", "task", "label_type", "settled"},
+            what,
+            place,
         )
 
     def refuse(self, keys: set[str], what: str, place: str = "") -> None:

@@ -29,9 +29,18 @@ _ID_WORDS = {
     "name",
     "code",
 }
-UNIT_WORDS = {
-    *("subject", "subj", "patient", "participant", "person", "user", "customer", "speaker", "writer", "author"),
-    *("donor", "animal", "mouse", "case", "session", "recording", "molecule", "slide", "sample", "record", "bag"),
+PEOPLE = {"subject", "subj", "patient", "participant", "person", "user", "customer", "speaker", "writer", "donor"}
+UNIT_WORDS = PEOPLE | {
+    "case",
+    "session",
+    "recording",
+    "molecule",
+    "mol",
+    "slide",
+    "sample",
+    "record",
+    "bag",
+    "instance",
 }
 _FEW = 20  # examples, among which anything can happen by chance
 _SAMPLE = 400  # examples on which every column is tried first
@@ -50,6 +59,8 @@ def is_id_name(name: str) -> bool:
         return False
     if parts[-1] in ("id", "uid", "uuid") or parts[0] == "id":
         return True
+    if parts == ["code"]:
+        return False
     counts = len(parts) > 1 and parts[0] in ("no", "nr", "number", "num")  # num_user is a count; user_num is a name
     return "".join(parts).removesuffix("id") in UNIT_WORDS or (set(parts) <= _ID_WORDS | UNIT_WORDS and not counts)
 

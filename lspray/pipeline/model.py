@@ -112,9 +112,14 @@ class Model:
 
     def dataset(self, X: Any) -> Dataset:
         """Whatever `predict` takes, read and checked."""
+        settled = self.layout.get("settled", {})
+        if "coding" in settled and isinstance(X, list | np.ndarray) and len(X) and np.ndim(X[0]) == 1:
+            import pandas as pd
+
+            X = pd.DataFrame(X)  # its categories and gaps are coded as a table's
         if isinstance(X, str | Path) or hasattr(X, "iloc"):
             X = self.read(X)
-        data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure)
+        data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, settled.get("origins"))
         if data.rows.shape[1] != self.n_features:
             raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")
         return data

@@ -13,7 +13,7 @@ from lspray.data.spec import Column, DataSpec
 from lspray.errors import InputError, shown, suggest
 
 # Columns that take a role by their name alone, unless the sweep file says otherwise.
-_USUAL_NAMES = {"label": ("label", "class"), "bag": ("bag", "bagid", "example")}
+USUAL_NAMES = {"label": ("label", "class"), "bag": ("bag", "bagid", "example")}
 _KEYS = (*ROLES, "id", "time", "ignore")
 _NEEDED = ("bag", "time")  # in a file to be predicted
 
@@ -48,7 +48,7 @@ def expected_names(request: Request) -> list[str]:
     first = request.settled.get("columns", {})
     given = chain(*wanted(request.spec).values(), request.spec.categorical, *first.get("names", {}).values())
     features = first.get("features") or request.feature_names or ()
-    return [*(name for name in given if isinstance(name, str)), *features, *chain(*_USUAL_NAMES.values())]
+    return [*(name for name in given if isinstance(name, str)), *features]
 
 
 def assign(header: Sequence[str] | None, width: int, unused: Sequence[int], request: Request, where: str) -> Columns:
@@ -90,7 +90,7 @@ def _layout(
     where: str,
 ) -> dict[str, Any]:
     """Each role's columns by name, and by their place among the used ones; the features; which are categorical."""
-    categorical = {_find("categorical", column, header, width, where) for column in spec.categorical}
+    categorical = {find_column("categorical", column, header, width, where) for column in spec.categorical}
     for j in sorted(categorical.difference(features))[:1]:
         raise InputError(f"{where}, column {j + 1}: it is listed under 'categorical', but is not a feature")
     roles = {key: columns for key, columns in roles.items() if columns}
@@ -125,8 +125,8 @@ def _as_in_training(header: Sequence[str] | None, used: list[int], request: Requ
 
 def _for_training(header: Sequence[str] | None, width: int, request: Request, where: str) -> dict[str, list[int]]:
     given = wanted(request.spec)
-    roles = {key: [_find(key, name, header, width, where) for name in names] for key, names in given.items()}
-    _add_usual(roles, header, request)
+    roles = {key: [find_column(key, name, header, width, where) for name in names] for key, names in given.items()}
+    add_usual(roles, header, request)
     if "label" not in roles:
         raise InputError(
             f"{where}: which column is the label? Set 'label' to its name or its index from 0, "
@@ -157,9 +157,9 @@ def _for_prediction(
             if isinstance(column, int):
                 numbered.setdefault(key, []).append(column)
             elif key in _NEEDED or plain(column) in present:
-                roles.setdefault(key, []).append(_find(key, column, header, width, where))
+                roles.setdefault(key, []).append(find_column(key, column, header, width, where))
     usual = roles | {"ignore": roles.get("ignore", []) + numbered.get("ignore", [])}
-    _add_usual(usual, header, request)
+    add_usual(usual, header, request)
     if header and request.feature_names:
         taken = {*unused, *_named_features(header, request.feature_names, where)}
         spare = set(range(width)).difference(taken, usual.get("label", ()), *roles.values())
@@ -167,7 +167,7 @@ def _for_prediction(
             return usual
         if len(spare) == len(numbered.get("bag", ())) == 1 and "time" not in usual | numbered:
             return {"bag": list(spare)}
-    roles |= {role: usual[role] for role in _USUAL_NAMES if role in usual and role not in numbered}
+    roles |= {role: usual[role] for role in USUAL_NAMES if role in usual and role not in numbered}
     optional = [key for key in ("label", "group", "fold", "ignore", "id") if key in numbered]
     for absent in chain.from_iterable(combinations(optional, count) for count in range(len(optional) + 1)):
         found = _shifted(numbered, absent, width)
@@ -191,9 +191,9 @@ def _shifted(numbered: dict[str, list[int]], absent: Sequence[str], width: int) 
     }
 
 
-def _add_usual(roles: dict[str, list[int]], header: Sequence[str] | None, request: Request) -> None:
+def add_usual(roles: dict[str, list[int]], header: Sequence[str] | None, request: Request) -> None:
     first = request.settled.get("columns")
-    for role, names in _USUAL_NAMES.items():
+    for role, names in USUAL_NAMES.items():
         if first and role not in first["places"]:
             continue
         taken = {
@@ -204,7 +204,7 @@ def _add_usual(roles: dict[str, list[int]], header: Sequence[str] | None, reques
             roles[role] = found[:1]
 
 
-def _find(key: str, column: Column, header: Sequence[str] | None, width: int, where: str) -> int:
+def find_column(key: str, column: Column, header: Sequence[str] | None, width: int, where: str) -> int:
     if isinstance(column, int):
         if not -width <= column < width:
             raise InputError(f"{where}: '{key}' is column {column}, but the columns run from 0 to {width - 1}")
@@ -227,7 +227,7 @@ def _named_features(header: Sequence[str], names: Sequence[str], where: str) -> 
     counts = Counter(map(plain, header))
     position = {plain(name): j for j, name in enumerate(header) if counts[plain(name)] == 1}
     # Only a name that is missing or repeated needs the slow search, and its message.
-    return [position.get(plain(name)) or _find("feature", name, header, len(header), where) for name in names]
+    return [position.get(plain(name)) or find_column("feature", name, header, len(header), where) for name in names]
 
 
 def _check_names(header: Sequence[str], features: Sequence[int], where: str) -> None:

@@ -131,7 +131,16 @@ def _find_delimiter(file: File) -> str:
     scores = {delimiter: numbers(delimiter) for delimiter in _DELIMITERS}
     if scores[";"][0] or scores["|"][0]:
         del scores[" "]  # it only pads them
-    return max(scores, key=scores.__getitem__)
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    # Sentences hold spaces, commas and numbers too, but not as many in every row.
+    even = (delimiter for delimiter in ranked if _evenness(lines, delimiter) >= 0.9)
+    return ranked[0] if _evenness(lines, ranked[0]) > 0.8 else next(even, ranked[0])
+
+
+def _evenness(lines: list[str], delimiter: str) -> float:
+    """The share of the rows that have the commonest number of cells, unless that is one."""
+    widths = Counter(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
+    return max((count / widths.total() for width, count in widths.most_common(1) if width > 1), default=0)
 
 
 def _usual_width(records: list[Record]) -> int:

@@ -37,8 +37,7 @@ def read(location: str, request: Request) -> RawData:
 
 
 def format_of(file: File, request: Request) -> str:
-    stored, given = _stored_format(file, request), request.spec.format
-    return given or stored or _text_format(file, request)
+    return _stored_format(file, request) or request.spec.format or _text_format(file, request)
 
 
 def _function(verb: str, name: str) -> Any:

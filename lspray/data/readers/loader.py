@@ -40,7 +40,7 @@ def call_loader(location: str | None, request: Request, seed: int) -> RawData:
     arrays = {key: value for key, value in result.items() if value is not None}
     try:
         for suffix in ("", "_train", "_test"):
-            _pack(arrays, suffix)
+            pack_lists(arrays, suffix)
         arrays = {key: value if sparse.issparse(value) else np.asarray(value) for key, value in arrays.items()}
     except (TypeError, ValueError) as error:
         raise InputError(f"{source} returned examples that do not fit together: {error}") from None
@@ -104,7 +104,7 @@ def _blamed(source: str, location: str | None) -> Iterator[None]:
         raise InputError(f"{source} failed{place}: {type(error).__name__}: {error}") from error
 
 
-def _pack(arrays: dict[str, Any], suffix: str) -> None:
+def pack_lists(arrays: dict[str, Any], suffix: str) -> None:
     """Turn the lists that the estimators take into the flat arrays of an .npz."""
     X, y = arrays.get(f"X{suffix}"), arrays.get(f"y{suffix}")
     if hasattr(X, "columns"):

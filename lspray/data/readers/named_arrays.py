@@ -144,7 +144,7 @@ class Arrays:
 
     def _whole(self, role: str, array: NDArray[Any]) -> NDArray[Any]:
         """As integers, but for the targets of a regression."""
-        task = self.request.spec.task if role == "label" else None
+        task = (self.request.spec.task or self.request.spec.label_type) if role == "label" else None
         if task and np.isfinite(array).all() and (task == "regression" or np.any(array != np.round(array))):
             return array
         for index in np.argwhere(~(np.abs(array, dtype=float) < 2**53) | (array != np.round(array)))[:1]:

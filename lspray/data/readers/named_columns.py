@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data.raw import RawData, Request, objects, plain
-from lspray.data.readers.columns import _add_usual, _find, expected_names, wanted
+from lspray.data.readers.columns import add_usual, expected_names, find_column, wanted
 from lspray.data.readers.delimited import Sheet
 from lspray.data.readers.files import File
 from lspray.data.readers.tabular import Where, _check_filled, examples_of_rows
@@ -31,15 +31,15 @@ def read_named_columns(source: Any, request: Request, key: str) -> tuple[RawData
     named = getattr(spec, key)
     table = text_table(source, request, named)
     header, present = table.header, set(map(plain, table.header or ()))
-    own = _find(key, named, header, table.width, table.source)
+    own = find_column(key, named, header, table.width, table.source)
     roles = {}
     for role, columns in wanted(spec).items():
         needed = request.labelled or role == "bag" or (role == "id" and all(plain(str(c)) in present for c in columns))
         if needed and role != "ignore":
-            roles[role] = [_find(role, column, header, table.width, table.source) for column in columns]
+            roles[role] = [find_column(role, column, header, table.width, table.source) for column in columns]
     if request.labelled and "label" not in roles:
         usual = {"ignore": [own]}
-        _add_usual(usual, header, request)
+        add_usual(usual, header, request)
         if "label" not in usual:
             raise InputError(f"{table.source}: which column is the label? Set 'label' to its name or its index from 0")
         roles["label"] = usual["label"]

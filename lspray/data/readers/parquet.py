@@ -1,5 +1,6 @@
 """Tables whose columns have types: Parquet files and pandas DataFrames, both as Arrow arrays."""
 
+import json
 import warnings
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,18 +13,19 @@ from pyarrow import parquet
 from lspray.data import limits
 from lspray.data.dataset import DataWarning
 from lspray.data.raw import RawData, Request, objects, plain
-from lspray.data.readers.columns import assign, expected_names
+from lspray.data.readers.columns import USUAL_NAMES, assign, expected_names
 from lspray.data.readers.files import File
-from lspray.data.readers.numerals import LARGEST, Numbers
+from lspray.data.readers.numerals import LARGEST, Numbers, is_word
 from lspray.data.readers.tabular import joined, table_examples
 from lspray.errors import InputError, listed, shown
 
 _NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
 _UNNAMED = "__index_level_"  # what pandas calls an index that it saved without a name
+_LEVELS = b"lspray.index"
 
 
 class Table(NamedTuple):
-    """`levels` are those of pandas' index, by name. Unless the table is `typed`, numbers may be written as text."""
+    """`levels` are those of pandas' index, by name. Unless the table is `typed`, text is stripped of spaces."""
 
     arrays: list[Any]
     header: list[str] | None
@@ -64,7 +66,8 @@ def parquet_table(file: File) -> Table:
         table = tables[0] if len(tables) == 1 else pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
         raise InputError(f"{file.name}: its files are not parts of one table: {error}") from None
-    levels = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    own = json.loads((table.schema.metadata or {}).get(_LEVELS, "[]"))
+    levels = (table.schema.pandas_metadata or {}).get("index_columns", own)
     index = {name: table[name] for name in table.column_names if name in levels or name.startswith(_UNNAMED)}
     for level in levels:  # a plain count is described, not stored
         if isinstance(level, dict) and level.get("name") and not file.is_folder:
@@ -85,11 +88,19 @@ def frame_table(frame: Any) -> Table:
     return Table([_array(column) for _, column in frame.items()], header, index, typed=False)
 
 
+def parquet_content(table: Table) -> bytes:
+    """A file that `parquet_table` reads as this table."""
+    stored = pa.table([*table.arrays, *table.levels.values()], [*(table.header or ()), *table.levels])
+    content = pa.BufferOutputStream()
+    parquet.write_table(stored.replace_schema_metadata({_LEVELS: json.dumps(list(table.levels))}), content)
+    return content.getvalue().to_pybytes()
+
+
 def texts(array: Any, typed: bool = False) -> Any:
     """As a text file would have them; a missing value is empty."""
     whole = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     codes: Any = slice(None)
-    if _is_numeric(whole) or pa.types.is_string(whole.type) or pa.types.is_large_string(whole.type):
+    if is_numeric(whole) or pa.types.is_string(whole.type) or pa.types.is_large_string(whole.type):
         coded = whole.dictionary_encode(null_encoding="encode")
         whole, codes = coded.dictionary, coded.indices.to_numpy()
     written = ("" if value is None or value != value else str(value) for value in whole.to_pylist())
@@ -108,7 +119,7 @@ def _array(column: Any) -> Any:
         return pa.array(column.astype(object).map(str, na_action="ignore"), from_pandas=True)
 
 
-def _is_numeric(array: Any) -> bool:
+def is_numeric(array: Any) -> bool:
     return any(is_kind(array.type) for is_kind in _NUMERIC)
 
 
@@ -118,7 +129,7 @@ def _examples(table: Table, request: Request, source: str) -> RawData:
         raise InputError(f"{source} has no rows")
     unused = [j for j, name in enumerate(header or ()) if name == "Unnamed: 0" and not typed]
     if header:  # a level of the index is a column if a role or the model asks for it
-        wanted = set(map(plain, expected_names(request))).difference(map(plain, header))
+        wanted = set(map(plain, expected_names(request))).union(*USUAL_NAMES.values()).difference(map(plain, header))
         asked = [name for name in index if plain(name) in wanted]
         unused += range(len(header), len(header) + len(asked))
         arrays, header = arrays + [index[name] for name in asked], header + asked
@@ -131,15 +142,15 @@ def _examples(table: Table, request: Request, source: str) -> RawData:
     rows = np.empty((len(columns.numbers), len(arrays[0])), np.float32 if narrow else np.float64)
     gaps = bool(request.spec.missing)
     for k, j in enumerate(columns.numbers):
-        if _is_numeric(arrays[j]) or pa.types.is_null(arrays[j].type):
+        if is_numeric(arrays[j]) or pa.types.is_null(arrays[j].type):
             kind = pa.float32() if narrow or pa.types.is_decimal(arrays[j].type) else pa.float64()
             rows[k] = arrays[j].cast(kind, safe=False).to_numpy(zero_copy_only=False)
-        elif typed:
+        elif is_word(first := next(filter(None, cells := texts(arrays[j])), "")):
             raise InputError(
-                f"{where(0, j)}: the column holds {arrays[j].type}, not numbers; set 'categorical' or 'ignore'"
+                f"{where(0, j)}: the column holds {shown(first)}, not numbers; set 'categorical' or 'ignore'"
             )
         else:
-            rows[k] = Numbers(dtype=np.float64, gaps=gaps).convert(texts(arrays[j]).tolist(), partial(where, j=j))
+            rows[k] = Numbers(dtype=np.float64, gaps=gaps).convert(cells.tolist(), partial(where, j=j))
         for row in np.flatnonzero(np.isnan(rows[k]))[:1] if not gaps else ():
             raise InputError(f"{where(row, j)}: the value is missing; fill it in, or set 'missing: fill'")
         for row in np.flatnonzero(np.abs(rows[k]) > LARGEST)[:1]:
@@ -155,7 +166,7 @@ def _examples(table: Table, request: Request, source: str) -> RawData:
 def _name_by_index(examples: RawData, index: dict[str, Any], used: set[str], ungrouped: bool) -> None:
     """The index gives the examples' ids, unless it is only pandas' numbering of the rows."""
     levels = {
-        name: texts(array) for name, array in index.items() if not (name.startswith(_UNNAMED) and _is_numeric(array))
+        name: texts(array) for name, array in index.items() if not (name.startswith(_UNNAMED) and is_numeric(array))
     }
     if levels and examples.names is None and len(set(names := joined(list(levels.values())))) == len(examples):
         examples.names = names
