@@ -20,6 +20,7 @@ class View(NamedTuple):
     structure: str
     window: tuple[int, int, int | None] | None = None  # length, stride, pool
     summary: bool | tuple[str, ...] = False
+    convolved: bool = False  # series stay whole, and the preprocessing makes their windows or their summary
 
     def identity(self) -> list[Any]:
         return by_position(self, 4)

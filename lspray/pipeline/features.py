@@ -1,4 +1,4 @@
-"""Preprocessing that is learnt, from a fit's training rows only: standardisation, then a kernel map."""
+"""Preprocessing that is learnt, from a fit's training rows only: convolutions, standardisation, a kernel map."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lspray.models.inputs import Candidates
+from lspray.models.inputs import Candidates, Sequences
 from lspray.pipeline.examples import Examples
 from lspray.support.identity import by_position
 
 Arrays = dict[str, np.ndarray]
 _BLOCK = 4096  # candidates mapped at a time, so that windows are never all copied out
+_CONVOLUTIONS = "convolutions/"
+_FARTHEST = 3  # deviations; a filter that hardly fires in training would otherwise outweigh the rest when it does
 
 
 class Preprocessing(NamedTuple):
@@ -19,6 +21,8 @@ class Preprocessing(NamedTuple):
     components: int = 0  # of the Nystroem map; 0 for no map
     gamma: float | None = None
     seed: int = 0
+    convolutions: int = 0  # how many features they give; 0 for none
+    window: tuple[int, int] | None = None  # length and stride of the stretches that they are pooled over
 
     def identity(self) -> list[Any]:
         return by_position(self, 4)
@@ -26,19 +30,42 @@ class Preprocessing(NamedTuple):
 
 def learn(steps: Preprocessing, examples: Examples) -> tuple[Arrays, Examples]:
     """What the steps learn, and the examples after them. Overwrites the examples' rows."""
+    filters = _learn_filters(steps, examples) if steps.convolutions else {}
+    examples = apply(filters, examples)
     scaler = _learn_scaler(examples) if steps.standardize and not sparse.issparse(examples.rows) else {}
+    if filters and scaler:
+        scaler["farthest"] = np.array(_FARTHEST, np.float32)
     examples = apply(scaler, examples)
     kernel_map = _learn_map(steps, examples) if steps.components else {}
-    return scaler | kernel_map, apply(kernel_map, examples)
+    return filters | scaler | kernel_map, apply(kernel_map, examples)
 
 
 def apply(learnt: Arrays, examples: Examples) -> Examples:
     """Overwrites the examples' rows."""
+    if f"{_CONVOLUTIONS}sizes" in learnt:
+        examples = replace(examples, X=_convolved(learnt, examples.X))
     if "mean" in learnt:
         rows = examples.rows
         rows -= learnt["mean"]
         rows /= learnt["scale"]
+        if "farthest" in learnt:
+            np.clip(rows, -learnt["farthest"], learnt["farthest"], out=rows)
     return replace(examples, X=_mapped(learnt, examples)) if "landmarks" in learnt else examples
+
+
+def _learn_filters(steps: Preprocessing, examples: Examples) -> Arrays:
+    from lspray.data.features.convolutions import Convolutions
+
+    filters = Convolutions.learn(examples.rows, examples.X.offsets, steps.convolutions, steps.window, steps.seed)
+    return {_CONVOLUTIONS + name: array for name, array in filters._asdict().items()}
+
+
+def _convolved(learnt: Arrays, X: Candidates | Sequences) -> Candidates | Sequences:
+    from lspray.data.features.convolutions import Convolutions
+
+    filters = Convolutions(*(learnt[_CONVOLUTIONS + name] for name in Convolutions._fields))
+    rows, offsets = filters.transform(X.rows, X.offsets)
+    return Candidates.listed(rows, offsets) if isinstance(X, Candidates) else Sequences(rows, offsets)
 
 
 def _learn_scaler(examples: Examples) -> Arrays:

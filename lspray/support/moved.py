@@ -47,6 +47,7 @@ _MODULES = {f"{old}{name}": f"{new}.{name}" for new, (old, names) in _FOLDERS.it
     "sweep.watcher": "sweep.progress",
 }
 _NAMES = {
+    "data.archives.read_mat": "data.readers.matlab.read_mat",
     "data.examples.Examples": "data.raw.RawData",
     "data.table.read_parquet": "data.readers.parquet.read_parquet",
     "models.candidates_pass.Examples": "models.candidates.passes.Labelled",

@@ -3,6 +3,7 @@
 import re
 import warnings
 from array import array
+from functools import partial
 from sys import intern
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from lspray.data import limits
 from lspray.data.dataset import DataWarning
 from lspray.data.features.tokens import FAMILIES, coded_token_features, is_token_feature
+from lspray.data.places import Places
 from lspray.data.raw import RawData, Request, objects
 from lspray.data.readers.conll_lines import Layout
 from lspray.data.readers.files import File, most
@@ -136,7 +138,8 @@ def _examples(layout: Layout, columns: _Columns, request: Request) -> RawData:
     if label is not None:
         del text.lines, text.codes
         examples.labels, examples.label_names = np.frombuffer(text.tag_codes, np.intc), objects(text.tags)
-        examples.places = objects(file.at(number, label) for number in text.first_lines)
+        # A File of its own, which does not hold the text.
+        examples.places = Places(partial(File(file.name).at, column=label), np.array(text.first_lines))
         if request.spec.group is not None:
             if columns.group is None and (request.spec.group != "document" or not text.groups[-1]):
                 raise InputError(f"{file.name}: 'group: document' needs -DOCSTART- or '# newdoc' lines")

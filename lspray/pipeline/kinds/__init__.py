@@ -30,5 +30,5 @@ def resolve(keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
 
 def represent(data: Dataset, view: View) -> Examples:
     """The data as the view's kind of model takes it."""
-    X = KINDS[view.kind].container(data, view)
+    X = KINDS[view.kind].container(data, View(view.kind, view.structure) if view.convolved else view)
     return Examples(X, data.labels, view.structure in ("tagged", "graphs"), data.digest)

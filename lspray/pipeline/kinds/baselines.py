@@ -83,6 +83,8 @@ def _shape(keys: dict[str, Any], data: Dataset) -> Shape:
     rows, width = data.rows.shape
     if hasattr(data.rows, "nnz"):
         return Shape(rows, max(1, data.rows.nnz / rows), True)
+    if type(count := keys.get("convolutions")) is int and count > 0:
+        return Shape(len(data), 1 if keys.get("feature_map") == "nystroem" else count, False)
     window, summary = keys.get("window") or {}, read_summary(keys.get("summary", DEFAULT_SUMMARY))
     width *= window.get("pool") or window.get("length") or 1
     if keys.get("feature_map") == "nystroem":

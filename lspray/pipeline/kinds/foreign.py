@@ -16,7 +16,14 @@ from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds import wrapped
 from lspray.pipeline.kinds.base import Kind, NamedMethod, Trained
 from lspray.pipeline.kinds.classes import class_arguments
-from lspray.pipeline.kinds.parameters import PREPROCESSING, BadKey, Parameter, preprocessing, written_parameter
+from lspray.pipeline.kinds.parameters import (
+    PREPROCESSING,
+    BadKey,
+    Parameter,
+    preprocessing,
+    viewed_through,
+    written_parameter,
+)
 from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.summaries import read_summary, summarise
 
@@ -65,10 +72,12 @@ class Foreign(Kind):
         seeded = {"random_state": seed} if "random_state" in _signature(find_class(name, folder)) else {}
         window, summary = keys.get("window"), read_summary(keys.get("summary", DEFAULT_SUMMARY))
         is_list = data.structure in ("bags", "sequences") and bool(window or data.rows.shape[0] > len(data))
-        steps = preprocessing({"standardize": bool(summary) or not is_list} | keys, data, seed)
+        is_list &= not keys.get("convolutions")  # they give one row for the whole series
+        steps = preprocessing({"standardize": bool(summary) or not is_list} | keys | {"window": None}, data, seed)
         # A kernel map is of the candidates, so their summary has to wait for it.
         before = summary if is_list and not steps.components else False
         view = View(self.name, data.structure, window and (window["length"], window["stride"], window["pool"]), before)
+        view = viewed_through(steps, view)
         weights = {"class_weight": keys.get("class_weight")}
         arguments = {
             "estimator": name,

@@ -14,7 +14,15 @@ from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds import members
 from lspray.pipeline.kinds.base import DefaultSpace, Kind, NamedMethod, Trained
 from lspray.pipeline.kinds.classes import class_arguments
-from lspray.pipeline.kinds.parameters import PREPROCESSING, BadKey, Parameter, choice, one_of, preprocessing
+from lspray.pipeline.kinds.parameters import (
+    PREPROCESSING,
+    BadKey,
+    Parameter,
+    choice,
+    one_of,
+    preprocessing,
+    viewed_through,
+)
 from lspray.pipeline.kinds.spaces import linear_space
 from lspray.pipeline.recipe import TEMPERATURES, Recipe
 from lspray.pipeline.summaries import read_summary
@@ -60,7 +68,7 @@ class LinearKind(Kind):
     takes: tuple[str, ...] = ()  # which of window, summary and multiclass apply
     methods = _METHODS
     corners = dict.fromkeys(TEMPERATURES[1:], lambda values: [min(values)]) | dict.fromkeys(
-        ("multiclass", "background_class", "class_weight", "feature_map"), list
+        ("multiclass", "background_class", "class_weight", "feature_map", "convolutions"), list
     )
     defaults: Mapping[str, Any]  # of the estimator's arguments
 
@@ -83,12 +91,16 @@ class LinearKind(Kind):
             if used and key not in self.takes:
                 raise BadKey(key, f"{key} does not apply to kind '{self.name}'")
         view = View(self.name, data.structure, window and (window["length"], window["stride"], window["pool"]), summary)
+        steps = preprocessing(keys | {"summary": summary}, data, seed)
+        view = viewed_through(steps, view)
+        if view.summary and "summary" not in self.takes:
+            raise BadKey("convolutions", f"kind '{self.name}' needs a window for the convolutions, as its time step")
         arguments = {name: self._canonical(name, given[name]) for name in self.defaults}
         arguments |= class_arguments(arguments, data.classes, multiclass)
         Setting.of(*(arguments[name] for name in TEMPERATURES))
         if not (hidden := self.has_hidden(view, arguments, data)):  # S is then the one score s
             arguments |= _MAXIMAL
-        return Recipe(view, preprocessing(keys, data, seed), multiclass, arguments, hidden)
+        return Recipe(view, steps, multiclass, arguments, hidden)
 
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
         return linear_space(method, keys, data, self.resolve(keys, data, 0).hidden)

@@ -4,10 +4,16 @@ import math
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from lspray.data import limits
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError, suggest
 from lspray.models.setting import rounded
+from lspray.pipeline.examples import View
 from lspray.pipeline.features import Preprocessing
+
+_MOST_CONVOLUTIONS = 200_000
 
 
 class BadKey(InputError):
@@ -58,6 +64,7 @@ def written_parameter(default: Any, written: Any) -> Parameter:
 
 
 PREPROCESSING = {
+    "convolutions": Parameter(0, "whole"),
     "standardize": one_of(True, False),
     "feature_map": one_of("none", "nystroem"),
     "components": Parameter(300, "whole", needs=("feature_map", "nystroem")),
@@ -79,6 +86,33 @@ def amount(key: str, value: Any) -> float:
 
 
 def preprocessing(keys: dict[str, Any], data: Dataset, seed: int) -> Preprocessing:
+    """Convolutions are pooled over each `window` or, with none or with a `summary`, over the whole series."""
+    steps = _scaler_and_map(keys, data, seed)
+    if not (count := keys.get("convolutions")):
+        return steps
+    if type(count) is not int or not 1 <= count <= _MOST_CONVOLUTIONS:
+        problem = f"convolutions counts features: 0 for none, up to {_MOST_CONVOLUTIONS}, and usually 10000"
+        raise BadKey("convolutions", f"{problem}; got {count!r}")
+    if data.structure not in ("bags", "sequences") or data.rows.shape[0] == len(data):
+        advice = "for a series in each row, set 'format: ucr'; for a step in each row, name the series with 'bag'"
+        raise BadKey("convolutions", f"convolutions need series with one label each: {advice}")
+    window = None if keys.get("summary") or not (given := keys.get("window")) else (given["length"], given["stride"])
+    rows = int(np.sum(np.maximum(np.diff(data.offsets) - window[0], 0) // window[1] + 1)) if window else len(data)
+    if rows * count > limits.VALUES:
+        problem = f"{count:,} convolutions for each of {rows:,} {'windows' if window else 'series'} are too many"
+        advice = "use fewer" + ", or a longer stride" * bool(window)
+        raise BadKey("convolutions", f"{problem}, as the limit is {limits.VALUES:,} values; {advice}")
+    return steps._replace(seed=seed, convolutions=count, window=window)
+
+
+def viewed_through(steps: Preprocessing, view: View) -> View:
+    """The view to use with these steps. Convolutions do their own pooling."""
+    if not steps.convolutions:
+        return view
+    return view._replace(window=steps.window and (*steps.window, None), summary=not steps.window, convolved=True)
+
+
+def _scaler_and_map(keys: dict[str, Any], data: Dataset, seed: int) -> Preprocessing:
     standardize = choice(PREPROCESSING, keys, "standardize")
     if choice(PREPROCESSING, keys, "feature_map") == "none":
         return Preprocessing(standardize)

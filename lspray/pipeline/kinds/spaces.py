@@ -44,5 +44,7 @@ def _squared_length(keys: dict[str, Any], data: Dataset) -> float:
         return 1
     if hasattr(data.rows, "nnz"):
         return max(1, data.rows.nnz / data.rows.shape[0])
+    if type(count := keys.get("convolutions")) is int and count > 0:
+        return count
     window = keys.get("window") or {}
     return data.rows.shape[1] * (window.get("pool") or window.get("length") or 1)
