@@ -1,5 +1,7 @@
 """Tables of what was found: metrics and differences with their intervals, ensembles, and ranks over conditions."""
 
+import math
+
 from lspray.report.tables import Cell, Table, ranked
 from lspray.report.wording import LossFormat, p_text, setting_text, under
 from lspray.stats.results import Across, PairTest, Results, Verdict
@@ -15,8 +17,9 @@ def metrics_tables(results: Results, condition: str, columns: int = 99) -> list[
         if name not in found[method]:
             return Cell("")
         usual, estimate = LossFormat.usual(name), found[method][name]
-        best = (max if usual.higher_is_better else min)(own[name]["mean"] for own in found.values() if name in own)
-        return Cell(usual.with_interval(**estimate), estimate["mean"] == best)
+        means = [own[name]["mean"] for own in found.values() if name in own]
+        best = math.isclose(estimate["mean"], (max if usual.higher_is_better else min)(means))
+        return Cell(usual.with_interval(**estimate, size=max(map(abs, means))), best)
 
     return [
         Table(
@@ -43,10 +46,10 @@ def gaps_table(tests: list[PairTest], verdict: Verdict, metric: LossFormat) -> T
     best, test = verdict["best"], verdict["test"]
     found = {(row["test"], row["b"]): row for row in tests if row["a"] == best}
     welch = test != "welch" and any(row["test"] == "welch" for row in tests)
-    rows = []
+    rows, size = [], max((row["high"] for row in gaps(tests, verdict)), default=0)
     for row in gaps(tests, verdict):
         method, own = row["a"], found[test, row["a"]]
-        gap = metric.with_interval(row["difference"], row["low"], row["high"])
+        gap = metric.with_interval(row["difference"], row["low"], row["high"], size)
         p = [own["p"], own["p_holm"], *([found["welch", method]["p"]] if welch else [])]
         said = Cell(standing(method, verdict), method in verdict["beats"])
         rows.append([Cell(method), said, Cell(gap), *(Cell(p_text(x)) for x in p)])

@@ -22,7 +22,8 @@ class HeldOut:
     """One method's predictions, a row for each label of each test set.
 
     `truth` and `predicted` are positions in `classes` or, for regression, numbers. `example` is a position in
-    `names`. `owner` counts the examples as they come, so one that is tested twice has two numbers.
+    `names`. `owner` counts the examples as they come, so one that is tested twice has two numbers. `test_set` is the
+    same for the rows of one repeat and fold.
     """
 
     classes: list[str]
@@ -30,6 +31,7 @@ class HeldOut:
     example: Index
     position: Index
     owner: Index
+    test_set: Index
     truth: NDArray[Any]
     predicted: NDArray[Any]
     probabilities: NDArray[np.float64] | None
@@ -114,6 +116,7 @@ def _select(
         columns["example"].codes[rows].astype(np.int64),
         position,
         np.cumsum(position == 0) - 1,
+        columns["repeat"].codes[rows] * len(columns["fold"].texts) + columns["fold"].codes[rows],
         columns["label"].numbers(rows, meaning),
         columns["predicted"].numbers(rows, meaning),
         _stacked(probabilities, classes, rows),

@@ -82,10 +82,10 @@ def class_scores(held: HeldOut, structure: str) -> Iterator[ClassScore]:
 def missed(methods: Mapping[str, HeldOut]) -> list[Miss]:
     """The labels that every method gets wrong each time they are tested, the least probable first.
 
-    A method that always gives the same answer has no say, or no example of that class could be listed.
+    A method with one answer for a whole test set, as `dummy`, has no say: it would hide all the examples of one class.
     For regression these are the examples whose closest prediction is farthest off.
     """
-    voters = [held for held in methods.values() if np.ptp(held.predicted)] or list(methods.values())
+    voters = [held for held in methods.values() if _varies(held)] or list(methods.values())
     first, width = voters[0], voters[0].position.max() + 1
     orders = [np.argsort(held.example * width + held.position, kind="stable") for held in voters]
     _, starts, place = np.unique((first.example * width + first.position)[orders[0]], True, True)
@@ -109,6 +109,10 @@ def missed(methods: Mapping[str, HeldOut]) -> list[Miss]:
         Miss(first.names[first.example[row]], int(first.position[row]), *rest)
         for row, *rest in zip(rows[chosen], labels.tolist(), usual.tolist(), beliefs, strict=True)
     ]
+
+
+def _varies(held: HeldOut) -> bool:
+    return bool(np.any((np.diff(held.predicted) != 0) & (np.diff(held.test_set) == 0)))
 
 
 def _commonest(answers: Index, place: Index, wanted: np.ndarray) -> Index:
@@ -176,6 +180,7 @@ def missed_table(misses: list[Miss], held: HeldOut) -> Table:
     if not held.classes:
         return Table("The examples whose closest prediction is farthest off, with the mean prediction.", header, rows)
     total = len(np.unique(held.example * (held.position.max() + 1) + held.position))
-    caption = f"Every method misses {len(misses):,} of {counted(total, 'label' if positions else 'example')}, "
+    among = counted(total, "label" if positions else "example")
+    caption = f"Every method that does more than guess misses {len(misses):,} of {among}, "
     caption += "each time they are tested. Check their labels; tables/missed.csv has them all."
     return Table(caption, header, rows, labels=len(header) - scored)

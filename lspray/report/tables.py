@@ -116,7 +116,8 @@ def brief_table(results: Results, condition: str) -> Table:
     if all(name in result.get("metrics", {}) for result in entries):
         metric = LossFormat.usual(name)
         caption, column = "On the test folds: the mean [95% interval].", metric.label
-        texts = [metric.with_interval(**result["metrics"][name]) for result in entries]
+        size = max((abs(result["metrics"][name]["mean"]) for result in entries), default=0)
+        texts = [metric.with_interval(**result["metrics"][name], size=size) for result in entries]
     else:
         metric = LossFormat.named(name)
         caption, column = f"Test loss ({metric.label}), mean ± SEM", "test loss"

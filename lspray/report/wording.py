@@ -47,8 +47,9 @@ class LossFormat(NamedTuple):
         alone = len(result.get("test_losses", ())) == 1
         return f"{mean:.{decimals}f}" + ("" if alone else f" ± {sem:.{decimals}f}")
 
-    def with_interval(self, mean: float, low: float, high: float) -> str:
-        decimals = self._decimals(max(abs(low), abs(high)))
+    def with_interval(self, mean: float, low: float, high: float, size: float | None = None) -> str:
+        """`size`, the largest figure in a column, gives all its rows the same decimals."""
+        decimals = self._decimals(size or max(abs(low), abs(high)))
         ends = (f"{self.scale * end:z.{max(decimals - 1, 0)}f}" for end in (low, high))
         return f"{self.scale * mean:z.{decimals}f} [{', '.join(ends)}]"
 

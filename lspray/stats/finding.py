@@ -21,16 +21,23 @@ class Design(NamedTuple):
     margin: float | None
     percent: bool
 
-    def number(self, gap: float) -> str:
-        return f"{float(f'{gap * (100 if self.percent else 1):.3g}') + 0.0:g}"
+    def numbers(self, *gaps: float) -> list[str]:
+        """To the same decimals: three digits of the largest, or two of points, which have at least one decimal."""
+        values = [gap * (100 if self.percent else 1) for gap in gaps]
+        size = max(map(abs, values))
+        if not 1e-6 < size < 1e9:
+            return [f"{value:z.2g}" for value in values]
+        return [
+            f"{value:z.{max(2 - self.percent - math.floor(math.log10(size)), self.percent):d}f}" for value in values
+        ]
 
-    def amount(self, gap: float) -> str:
-        text = self.number(gap)
-        return f"{text} point{'' if text == '1' else 's'}" if self.percent else text
+    @property
+    def unit(self) -> str:
+        return " points" if self.percent else ""
 
     def lead(self, row: PairTest) -> str:
-        ends = f"{self.number(-row['high'])} to {self.number(-row['low'])}"
-        return f"{self.amount(-row['difference'])} (95% interval {ends})"
+        gap, low, high = self.numbers(-row["difference"], -row["high"], -row["low"])
+        return f"{gap}{self.unit} (95% interval {low} to {high})"
 
 
 class Family(NamedTuple):
@@ -55,9 +62,9 @@ def decide(condition: str, samples: dict[str, np.ndarray], family: Family, desig
         nearest = min(beats, key=means.__getitem__)
         text.append(f"It is better than {nearest} by {design.lead(rows[nearest])}.")
     if same and margin is not None:
-        text.append(f"It is the same as {listed(same)} within {design.amount(margin)}.")
+        text.append(f"It is the same as {listed(same)} within {design.numbers(margin)[0]}{design.unit}.")
     if undecided:
-        nearest = min(undecided, key=means.__getitem__)
+        nearest = min(undecided, key=lambda method: (not family.differences[best, method].error, means[method]))
         text.append(f"Against {nearest} it is undecided: the gap is {design.lead(rows[nearest])}.")
         text.append(_advice(family.differences[best, nearest], family.level, design))
     return Verdict(
@@ -88,7 +95,7 @@ def _advice(difference: Difference, level: float, design: Design) -> str:
     if smallest is None:
         cure = "a margin would let them count as the same" if design.margin is None else f"it would take more {data}"
         return f"Their losses are equal on every {unit}; {cure}."
-    text = f"The smallest gap this design could have found is {design.amount(smallest)}"
+    text = f"The smallest gap this design could have found is {design.numbers(smallest)[0]}{design.unit}"
     if design.test in ("welch", "paired"):
         return f"{text}; more folds or fewer methods would lower that."
     if design.test == "corrected" and design.repeats < _ENOUGH_REPEATS and design.test_train_ratio:
@@ -96,7 +103,7 @@ def _advice(difference: Difference, level: float, design: Design) -> str:
         then = now * _ENOUGH_REPEATS / design.repeats
         lower = critical_t(level, then - 1) * difference.error * math.sqrt((1 / then + ratio) / (1 / now + ratio))
         if lower < 0.9 * smallest:
-            return f"{text}; {_ENOUGH_REPEATS} repeats would lower that to about {design.number(lower)}."
+            return f"{text}; {_ENOUGH_REPEATS} repeats would lower that to about {design.numbers(lower)[0]}."
     # The standard error falls with the root of the number of examples. Either a real gap or a small one settles it.
     growth = (smallest / gap) ** 2 if gap else math.inf
     if design.margin is not None and design.margin > gap:

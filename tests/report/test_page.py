@@ -12,6 +12,7 @@ from lspray.report.folder import mismatch
 from lspray.report.markup import latex_text
 from lspray.report.trials import TrialRow, read_trials
 from lspray.report.wording import LossFormat, printable
+from lspray.stats import compare_across
 from tests.report.made_up import HEADER, HOSTILE, write_sweep
 
 FAILURE = {"condition": "default", "method": "broken", "error": "ValueError: <no>"}
@@ -40,7 +41,8 @@ def test_the_page_has_every_part_and_needs_no_other_file(tmp_path, kind):
     results = write_sweep(tmp_path, kind=kind)
     shown, uf = page(tmp_path), results["results"][-1]
     titles = {"Test loss by fold", "uf: epsilon_h", "Tuning score over the (a, b) plane", "Search progress"}
-    assert titles | {"Passes per fit", "Chosen settings", results["verdicts"][0]["sentence"]} <= set(shown.texts)
+    assert titles | {"Passes per fit", "Chosen settings", "Gap to uf"} <= set(shown.texts)
+    assert results["verdicts"][0]["sentence"] in "".join(shown.texts)
     assert f"{100 * uf['mean']:.2f} ± {100 * uf['sem']:.2f}" in shown.texts
     assert "TimeoutError: the fit passed <60 s>" in shown.texts
     assert [value for name, value in shown.attributes if name in ("src", "href")] == ["data:,"]
@@ -151,6 +153,27 @@ def test_the_record_of_another_run_is_noticed(tmp_path, keyed, change, named):
     assert f"changed the {named}." in notice if named else notice is None
     if named == "seed":
         assert f" {notice}" in page(tmp_path).texts
+
+
+def test_conditions_with_their_own_metrics_ranks_members_and_evidence(tmp_path):
+    results = write_sweep(tmp_path, methods=["a", "b"], conditions=["x y", "z"], trials=1)
+    own = {"protocol": results["protocol"], "classes": [], "task": "regression", "structure": "bags"}
+    results["conditions"] = {"x y": own | {"metric": "auc"}, "z": own | {"metric": "rmse"}}
+    results["across"] = compare_across({"x y": {"a": 2, "b": 1}, "z": {"a": 2, "b": 1}})
+    for result in results["results"]:
+        metrics = {"auc": {"mean": 0.9, "low": 0.85, "high": 0.95}, "rmse": {"mean": 12.5, "low": 10, "high": 15}}
+        result |= {"space": {}, "metrics": metrics, "members": [{"method": "uf", "params": {"C": 7}, "weight": 1}]}
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    (tmp_path / "evidence/x y").mkdir(parents=True)
+    (tmp_path / "evidence/x y/evidence.html").touch()
+    shown = page(tmp_path)
+    expected = {"x y (1 - AUC, %)", "z (RMSE)", "90.00 [85.0, 95.0]", "12.50 [10.0, 15.0]", "a mix of uf", "C=7"}
+    assert expected | {"Critical-difference diagram", "b  1.00"} <= set(shown.texts)
+    assert ("href", "evidence/x%20y/evidence.html") in shown.attributes
+    assert (tmp_path / "tables/ranks.svg").exists() and len(list(read_csv(tmp_path / "tables/metrics.csv"))) == 8
+    write_sweep(tmp_path, methods=["a"], trials=1)
+    write_report(tmp_path)
+    assert {path.stem for path in (tmp_path / "tables").iterdir()} == {"losses", "p_values", "settings"}
 
 
 def test_a_notebook_shows_results_as_a_table(tmp_path):

@@ -53,7 +53,12 @@ def test_the_three_verdicts():
     rivals["noisy"] = best + 0.01 + 0.03 * NOISE[2]
     found = verdict({"best": best, **rivals}, margin=0.01, repeats=5, examples=200)
     assert (found["beats"], found["same"], found["undecided"]) == (["far"], ["twin"], ["noisy"])
-    for phrase in "better than far by 10 points", "same as twin within 1 point.", "noisy it is undecided", "as many":
+    for phrase in (
+        "better than far by 10.0 points",
+        "same as twin within 1.0 points.",
+        "noisy it is undecided",
+        "as many",
+    ):
         assert phrase in found["sentence"]
     outcomes = [verdict({"best": best, name: x}, margin=0.01)["outcome"] for name, x in rivals.items()]
     assert outcomes == ["better", "same", "undecided"]

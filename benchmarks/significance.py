@@ -1,0 +1,144 @@
+"""`python -m benchmarks.significance [designs] [shuffled] [--sets N]`: the tables of docs/statistics.md.
+
+`designs`: five methods are one learner on five views of the examples, which share some of their noise. The views are
+alike, so no method is better, unless the first is given a stronger signal. A method's true loss is its mean over all
+the data sets drawn.
+`shuffled`: whole sweeps, on labels that say nothing of the features.
+"""
+
+import argparse
+import tempfile
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lspray import LatentClassifier
+from lspray.stats import compare, interval
+from tests.stats.simulation import FOLDS, INNER_FOLDS, mistakes, neighbours, ridge, splits, tuned
+from tests.sweep.small import bag_rows, search, write_bags
+
+METHODS, REPEATS = 5, 5
+RATIO = 1 / (FOLDS - 1)
+
+
+def searched(learner, features):
+    """A learner that chooses among three settings inside each training set, on examples that differ by a shift."""
+
+    def loss(X, y, train, test):
+        return mistakes(learner, X, y, train, test)[tuned(learner, X, y, splits(train, INNER_FOLDS))].mean()
+
+    return f"{learner.__name__}, {features}", (features,), loss
+
+
+def latent(features):
+    """Bags of four candidates, of which one is shifted by the label."""
+
+    def loss(X, y, train, test):
+        model = LatentClassifier(C=10, epsilon_y=1, epsilon_h=1, alpha=2, beta=0).fit(X[train], y[train])
+        return np.mean(model.predict(X[test]) != y[test])
+
+    return f"LatentClassifier, {features}", (4, features), loss
+
+
+def fold_losses(learner, n, shared, signals, sets):
+    """(data sets, methods, repeats × folds)."""
+    (_, shape, loss), rng, found = learner, np.random.default_rng(0), []
+    for _ in range(sets):
+        y = rng.choice([-1.0, 1.0], n)
+        folds = [split for _ in range(REPEATS) for split in splits(_stratified(rng, y), FOLDS)]
+        common, *own = rng.normal(size=(1 + METHODS, n, *shape))
+        views = np.sqrt(shared) * common + np.sqrt(1 - shared) * np.array(own)
+        for k, X in enumerate(views.reshape(METHODS, n, -1, shape[-1])):
+            X[:, 0] += signals[k > 0] * y[:, None] / np.sqrt(shape[-1])
+        found.append([[loss(X, y, *split) for split in folds] for X in views])
+    return np.array(found)
+
+
+def _stratified(rng, y):
+    """An order in which every k-th example makes a stratified fold."""
+    order = rng.permutation(len(y))
+    return order[np.argsort(y[order], kind="stable")]
+
+
+def rates(losses, truth, n, repeats):
+    """How often the verdict is false, how often it finds a given real gap, and how often each interval covers."""
+    found = []
+    for own in losses[:, :, : repeats * FOLDS]:
+        design = {"verdict_test": "corrected", "test_train_ratio": RATIO, "repeats": repeats, "examples": n}
+        result = compare({str(k): x for k, x in enumerate(own)}, **design)
+        best, beaten = int(result.verdict["best"]), list(map(int, result.verdict["beats"]))
+        rows = [row for row in result.tests if (row["test"], row["a"]) == ("corrected", "0")]
+        ends = [interval(x, RATIO, examples=n)[1:] for x in own]
+        found.append(
+            [
+                any(truth[k] <= truth[best] for k in beaten),
+                (best == 0) * len(beaten) / (METHODS - 1),
+                np.mean([row["low"] <= truth[0] - truth[1] <= row["high"] for row in rows]),
+                np.mean([low <= true <= high for (low, high), true in zip(ends, truth, strict=True)]),
+            ]
+        )
+    return np.mean(found, axis=0)
+
+
+def designs(sets):
+    print("| learner, features | examples | shared noise | true errors | false alarms | power ", end="")
+    print("| gap covered | error covered |\n|---|---:|---:|---|---|---|---|---|")
+    for learner, n, shared, signals, share in [
+        (searched(ridge, 5), 200, 0.9, (1.2, 1.2), 1),
+        (searched(ridge, 5), 200, 0, (1.2, 1.2), 1),
+        (searched(ridge, 30), 100, 0.9, (1.4, 1.4), 1),
+        (searched(ridge, 5), 100, 0.9, (2.4, 2.4), 1),
+        (searched(neighbours, 5), 100, 0.9, (1.2, 1.2), 0.5),
+        (latent(5), 200, 0.9, (2.2, 2.2), 0.25),
+        (searched(ridge, 5), 200, 0.9, (1.55, 1.2), 0.5),
+        (searched(ridge, 5), 200, 0, (1.55, 1.2), 0.5),
+        (searched(ridge, 5), 500, 0.9, (1.55, 1.2), 0.5),
+        (latent(5), 200, 0.9, (2.7, 2.2), 0.25),
+    ]:
+        losses, equal = fold_losses(learner, n, shared, signals, round(share * sets)), signals[0] == signals[1]
+        truth = [losses.mean()] * METHODS if equal else [losses[:, 0].mean(), *[losses[:, 1:].mean()] * (METHODS - 1)]
+        pairs = np.transpose([rates(losses, truth, n, repeats) for repeats in (1, REPEATS)])
+        cells = [f"{once:.1%} → {repeated:.1%}" for once, repeated in pairs]
+        cells[equal] = ""
+        errors = f"all {truth[0]:.1%}" if equal else f"{truth[0]:.1%} against {truth[1]:.1%}"
+        print(f"| {learner[0]} | {n} | {shared:.0%} | {errors} | {' | '.join(cells)} |", flush=True)
+
+
+def shuffled(sets):
+    """How often any method's Holm-adjusted p against `dummy` is under 5%, and the interval of `uf` holds chance."""
+    methods = {"dummy": {}, "uf": {"C": [1, 30]}, "logistic": {"C": 1}}
+    rows, rng, better, covered = bag_rows(60), np.random.default_rng(0), Counter(), Counter()
+    for done in range(1, sets + 1):
+        labels = dict(zip(dict.fromkeys(row[0] for row in rows), rng.permutation(["no", "yes"] * 30), strict=True))
+        with tempfile.TemporaryDirectory() as store:
+            data = write_bags(Path(store, "bags.csv"), [[row[0], labels[row[0]], *row[2:]] for row in rows])
+            conditions = {
+                f"{metric}, {repeats} × {FOLDS}": {"metric": metric, "protocol": {"repeats": repeats, "inner_folds": 2}}
+                for metric in ("error", "auc")
+                for repeats in (1, REPEATS)
+            }
+            sweep = {"name": "shuffled", "seed": done, "data": data, "conditions": conditions, "methods": methods}
+            results = search(sweep, store).results
+        against = [row for row in results["tests"] if (row["test"], row["b"]) == ("corrected", "dummy")]
+        better.update({row["condition"] for row in against if row["p_holm"] < 0.05})
+        for result in results["results"]:
+            estimate = result["metrics"][conditions[result["condition"]]["metric"]]
+            covered[result["condition"]] += result["method"] == "uf" and estimate["low"] <= 0.5 <= estimate["high"]
+        if done % 25 == 0 or done == sets:
+            print("\n| metric, design | shuffles | `dummy` is beaten | `uf`'s interval holds 50% |\n|---|---|---|---|")
+            print(*(f"| {c} | {done} | {better[c]} | {covered[c]} |" for c in conditions), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["designs", "shuffled"])
+    parser.add_argument("--sets", type=int, help="data sets to draw; by default 800, and 150 shuffles")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    with threadpool_limits(1):
+        for part in arguments.parts:
+            measure, usual = {"designs": (designs, 800), "shuffled": (shuffled, 150)}[part]
+            measure(arguments.sets or usual)
