@@ -23,10 +23,12 @@ _HOMES = {
     "load_model": "lspray.pipeline.model_file",
     "run_sweep": "lspray.sweep.run",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, "auto"])
 
 
 def __getattr__(name: str) -> Any:
+    if name == "auto":
+        return import_module("lspray.auto")
     if name not in _HOMES:
         raise AttributeError(f"module 'lspray' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

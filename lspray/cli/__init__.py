@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from lspray import __version__
-from lspray.cli import compare, infer, jobs, outputs, sweeps
+from lspray.cli import auto, compare, infer, jobs, outputs, sweeps
 from lspray.errors import InputError, RunError
 from lspray.support.garbage import RARELY
 from lspray.support.redact import redact
@@ -23,6 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
+    auto.auto,
     *(sweeps.init, sweeps.check, sweeps.run, sweeps.reproduce, outputs.ui, outputs.report, outputs.predict),
     *(jobs.submit, jobs.status, jobs.logs, jobs.stop, jobs.fetch, compare.compare, infer.infer),
 ):

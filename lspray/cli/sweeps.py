@@ -73,10 +73,14 @@ def run(
     where = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
     plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
     watch(plan, where, watcher)
-    print(f"\nReport: {where.folder(plan.name) / 'report.html'}")
+    point_to_results(where.folder(plan.name), where, watcher)
+
+
+def point_to_results(folder: Path, where: "RunOptions", watcher: "TerminalWatcher") -> None:
+    print(f"\nReport: {folder / 'report.html'}")
     if watcher.run_id:
-        at_store = f" --store {shlex.quote(str(store))}" * (store != options.DEFAULT_STORE)
-        print(f"MLflow run: {watcher.run_id}" + f" (browse it with: lspray ui{at_store})" * (not tracking_uri))
+        at_store = f" --store {shlex.quote(str(where.store))}" * (where.store != options.DEFAULT_STORE)
+        print(f"MLflow run: {watcher.run_id}" + f" (browse it with: lspray ui{at_store})" * (not where.tracking_uri))
 
 
 def reproduce(

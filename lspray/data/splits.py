@@ -107,10 +107,11 @@ def _check_classes(data: Dataset, examples: Index, needed: int, purpose: str) ->
     rare = counts.argmin()
     if counts[rare] < needed:
         where = "" if len(examples) == len(data) else " outside a test set"
+        numbers = len(data.classes) > 10 and all(isinstance(name, int | float) for name in data.classes)
         raise InputError(
             f"{data.place(examples[first[rare]])}: class '{data.classes[codes[rare]]}' has {counts[rare]} "
             f"example{'s' * int(counts[rare] > 1)}{where}, too few for {purpose}; use fewer folds, or merge or remove "
-            "the class"
+            "the class" + "; to predict a number, set task: regression" * numbers
         )
 
 

@@ -168,7 +168,7 @@ def make_plan(
 ) -> Plan:
     """Plans that are given one `loaded` read their data once."""
     sweep, loaded = read_sweep(document.read(sweep_file, assignments)), {} if loaded is None else loaded
-    datasets, notes = zip(*(_load(c.data, sweep.heading.seed, loaded) for c in sweep.conditions), strict=True)
+    datasets, notes = zip(*(load_once(c.data, sweep.heading.seed, loaded) for c in sweep.conditions), strict=True)
     sharing = [data for written, data in zip(sweep.conditions, datasets, strict=True) if written.protocol is None]
     protocol = (
         protocols.settle(sweep, sharing) if sharing else protocols.settle(sweep, [datasets[0]], sweep.conditions[0])
@@ -187,7 +187,7 @@ def make_plan(
     return plan
 
 
-def _load(spec: DataSpec, seed: int, loaded: Loaded) -> tuple[Dataset, list[str]]:
+def load_once(spec: DataSpec, seed: int, loaded: Loaded) -> tuple[Dataset, list[str]]:
     """Conditions that differ only in the model or the window share one copy."""
     key = f"{seed} {spec.window is None} {spec.model_dump(exclude={'window'})!r}"
     if key not in loaded:

@@ -4,6 +4,7 @@ import errno
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import sqlalchemy as sql
 from filelock import FileLock, Timeout
 
 from lspray.cluster.pool import RayPool
+from lspray.data.saving import is_in_memory, save_data
 from lspray.errors import InputError, RunError
 from lspray.report import prepare_report, shown, write_report
 from lspray.stats.results import Results
@@ -30,7 +32,8 @@ from lspray.sweep.store.results import Searches, summarise, write_results
 from lspray.sweep.tracker import Tracker
 from lspray.tracking.target import Target
 
-_STORE_FILES = ("ledger.db", "mlflow.db", "mlflow-artifacts")
+_DATA = ".data"
+_STORE_FILES = (_DATA, "ledger.db", "mlflow.db", "mlflow-artifacts")
 
 
 @dataclass(frozen=True)
@@ -73,24 +76,34 @@ def run_sweep(
 ) -> Results:
     """Run the sweep in a file or a dictionary, as `lspray run` does, and return the content of `results.json`.
 
-    `overrides` are KEY=VALUE texts, as for `--set`. Bad input raises `InputError`; a sweep that cannot finish, or
+    `overrides` are KEY=VALUE texts, as for `--set`. A dictionary's `data` may be in memory: `X` and `y`, or a
+    DataFrame as its `path`. Bad input raises `InputError`; a sweep that cannot finish, or
     that has no usable trial, raises `RunError`.
     """
     options = RunOptions(Path(store), workers, address, tracking_uri, ledger, retry_failed)
+    if isinstance(sweep, Mapping) and isinstance(sweep.get("data"), Mapping):
+        sweep = {**sweep, "data": stored_data(sweep["data"], options.store)}
     return shown(execute(make_plan(sweep, overrides), options, Watcher()))
 
 
-def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str, Any] | None = None) -> Results:
-    """`content` is the sweep file to record, if not the plan's own."""
+def stored_data(section: Mapping[str, Any], store: Path) -> dict[str, Any]:
+    """The `data` keys, with what is in memory saved in the store, so that the recorded sweep can run again."""
+    return save_data(section, store.absolute() / _DATA) if is_in_memory(section) else dict(section)
+
+
+def execute(
+    plan: Plan,
+    options: RunOptions,
+    watcher: Watcher,
+    content: dict[str, Any] | None = None,
+    searched: tuple[Searches, Counts] | None = None,
+) -> Results:
+    """`content` is the sweep file to record, if not the plan's own. With `searched`, only the writing is left."""
     folder, record = options.folder(plan.name), make_record(plan, content)
     tracker = Tracker(plan, record, folder, Target(options.store, options.tracking_uri), watcher)
-    url = options.ledger_url
     for note in plan.notes:
         watcher.say(f"warning: {note}")
-    with _explaining_disk_errors(options.store), ExitStack() as stack:
-        pool = RayPool(options.address, options.workers, dict(plan.sweep.resources), watcher.say)
-        stack.enter_context(_only_driver(folder, plan.name))
-        ledger = stack.enter_context(closing(Ledger(url, plan.name, watcher.say)))
+    with opened(plan, options, watcher) as (ledger, pool), ExitStack() as stack:
         write_record(folder, record)
         stack.enter_context(closing(tracker.begin()))
         watcher.begin(record["key"])
@@ -104,9 +117,15 @@ def execute(plan: Plan, options: RunOptions, watcher: Watcher, content: dict[str
             tracker.progress(counts)
             watcher.progress(counts)
 
-        counts = Counts(plan.fits)
-        with closing(pool):
-            searches = search_all(plan, Scheduler(ledger, pool, counts, options.retry_failed), on_trial, tick)
+        if searched:
+            searches, counts = searched
+            for choice in chain(*searches.values()):
+                for trial in choice.trials:
+                    tracker.trial(choice.arm, trial)
+        else:
+            counts = Counts(plan.fits)
+            with closing(pool):
+                searches = search_all(plan, Scheduler(ledger, pool, counts, options.retry_failed), on_trial, tick)
         results = summarise(plan, record, searches, counts)
         for note in write_results(folder, results, searches):
             watcher.say(f"warning: {note}")
@@ -145,6 +164,18 @@ def search_all(
     running = [scheduler.spawn(search.steps()) for own in searches.values() for search in own]
     scheduler.finish(gather(running), tick)
     return searches
+
+
+@contextmanager
+def opened(plan: Plan, options: RunOptions, watcher: Watcher) -> Iterator[tuple[Ledger, RayPool]]:
+    """The sweep's lock and its ledger, and workers that start with the first fit. The caller closes the pool."""
+    pool, url = RayPool(options.address, options.workers, dict(plan.sweep.resources), watcher.say), options.ledger_url
+    with (
+        _explaining_disk_errors(options.store),
+        _only_driver(options.folder(plan.name), plan.name),
+        closing(Ledger(url, plan.name, watcher.say)) as ledger,
+    ):
+        yield ledger, pool
 
 
 @contextmanager

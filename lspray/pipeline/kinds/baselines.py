@@ -8,7 +8,7 @@ from lspray.data.dataset import Dataset
 from lspray.pipeline.kinds.base import DefaultSpace, NamedMethod
 from lspray.pipeline.kinds.foreign import DEFAULT_SUMMARY, Foreign, find_class
 from lspray.pipeline.kinds.parameters import BadKey
-from lspray.pipeline.kinds.spaces import log_range, one_digit
+from lspray.pipeline.kinds.spaces import log_range, one_digit, with_kernel_width
 from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.summaries import read_summary
 
@@ -58,7 +58,7 @@ class Baseline(Foreign):
         return dict(_DEFAULTS.get(name.rpartition(".")[2], {}))
 
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
-        return self.space(_shape(keys, data))
+        return with_kernel_width(self.space(_shape(keys, data)), keys, data)
 
     def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
         recipe = super().resolve(keys, data, seed)

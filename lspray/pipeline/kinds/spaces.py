@@ -1,5 +1,6 @@
 """The default search spaces of the linear kinds. J weighs the mean loss by C, so C's range grows with the data."""
 
+from itertools import cycle
 from typing import Any
 
 from lspray.data.dataset import Dataset
@@ -35,7 +36,16 @@ def linear_space(method: str, keys: dict[str, Any], data: Dataset, hidden: bool)
     middle = 30 * len(data) / _squared_length(keys, data)
     axes = {name: axis for name, axis in _SEARCHED.get(method, {}).items() if hidden or name not in _OF_HIDDEN}
     portfolio = [{"C": one_digit(middle * factor), **others} for factor, others in _PORTFOLIO]
-    return DefaultSpace({"C": log_range(middle, 100), **axes}, portfolio)
+    return with_kernel_width(DefaultSpace({"C": log_range(middle, 100), **axes}, portfolio), keys, data)
+
+
+def with_kernel_width(space: DefaultSpace, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
+    """Under a kernel map, its width is searched too: over few values, since each is a map of its own."""
+    if keys.get("feature_map") != "nystroem" or "gamma" in space.axes:
+        return space
+    widths = [one_digit(factor / _squared_length(keys | {"feature_map": "none"}, data)) for factor in (1, 0.3, 3, 0.1)]
+    portfolio = [{**point, "gamma": width} for point, width in zip(space.portfolio, cycle(widths))]
+    return DefaultSpace({**space.axes, "gamma": sorted(widths)}, portfolio)
 
 
 def _squared_length(keys: dict[str, Any], data: Dataset) -> float:

@@ -30,6 +30,9 @@ class Values:
     def identity(self) -> str:
         return f"Values(values={self.values!r})"
 
+    def written(self) -> Any:
+        return list(self.values) if self.values[1:] or isinstance(self.values[0], tuple) else self.values[0]
+
     def holds(self, value: Any) -> bool:
         return value in self.values
 
@@ -49,6 +52,9 @@ class Range:
 
     def identity(self) -> str:
         return f"Range(low={self.low!r}, high={self.high!r}, log={self.log!r})"
+
+    def written(self) -> Any:
+        return self.describe()
 
     def holds(self, value: Any) -> bool:
         return isinstance(value, int | float) and self.low <= value <= self.high

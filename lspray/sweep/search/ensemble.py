@@ -8,7 +8,7 @@ from lspray.sweep.execution.futures import Steps, gather
 from lspray.sweep.search.choice import Choice, combined
 from lspray.sweep.search.loop import Search
 from lspray.sweep.search.mixing import mix_weights
-from lspray.sweep.search.trials import Fold, Trial
+from lspray.sweep.search.trials import Fold, Trial, mean_loss
 
 
 @dataclass(eq=False)
@@ -32,14 +32,22 @@ class Ensemble(Choice):
         tables = [np.concatenate([getattr(c.calibrated(o), field_name) for o in c.outcomes]) for c in candidates]
         chosen = mix_weights(tables, condition.labels_of(inner), self.arm.method.most_members)
         self.members = {candidates[i]: chosen[i] for i in sorted(chosen, key=lambda i: -chosen[i])}
-        folds = []
-        for k, split in enumerate(inner):
-            parts = [member.calibrated(member.outcomes[k]) for member in self.members]
-            loss = condition.selector.loss(split.held_out, combined(list(self.members.values()), parts, self.costs))
-            folds.append(Fold(loss, None, True, 0, None))
+        folds = self._folds()
+        # The mix was chosen by its probabilities. Where another loss is sought, one model's own labels may do better.
+        lone = min((source for source in self.sources if source.candidates), key=lambda source: source.winner.loss)
+        if lone.winner.loss < mean_loss(folds):
+            self.members, self.costs, folds = {lone.candidates[lone.winner.number]: 1.0}, lone.costs, lone.winner.folds
         weights: dict[str, float] = {}
         for member, weight in self.members.items():
             weights[member.arm.method.name] = round(weights.get(member.arm.method.name, 0) + weight, 6)
         self.trials.append(trial := Trial(self.outer.number, 0, weights, None, folds, "complete"))
         self.leaders.tell(trial)
         self.on_trial(self.arm, trial)
+
+    def _folds(self) -> list[Fold]:
+        selector, folds = self.arm.condition.selector, []
+        for k, split in enumerate(self.outer.inner):
+            parts = [member.calibrated(member.outcomes[k]) for member in self.members]
+            loss = selector.loss(split.held_out, combined(list(self.members.values()), parts, self.costs))
+            folds.append(Fold(loss, None, True, 0, None))
+        return folds

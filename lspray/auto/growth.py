@@ -1,0 +1,52 @@
+"""How a sweep grows from round to round: which method joins or gets more trials next, and when folds are repeated."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from lspray.auto.costs import Cost
+from lspray.sweep.protocols import Outer
+
+# The cheapest step is taken first, with these discounts: a new method gains most, and then the first repeats.
+_NEW_METHOD, _EARLY_REPEAT = 0.15, 0.3
+_EARLY_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Size:
+    trials: dict[str, int]
+    repeats: int = 1
+
+
+@dataclass(frozen=True)
+class Growth:
+    """`outers` are one round's. `most` is the largest size worth running."""
+
+    costs: dict[str, Cost]
+    outers: list[Outer]
+    most: Size
+
+    def seconds(self, size: Size) -> float:
+        """Of one core. A method with several trials has about two of them refitted, for the ensembles."""
+        once = sum(
+            n * self.costs[name].of_trial(self.outers) + min(n, 2) * self.costs[name].of_refits(self.outers)
+            for name, n in size.trials.items()
+        )
+        return once * size.repeats
+
+    def grown(self, size: Size, seconds: float) -> Size:
+        """By as many steps as take `seconds` of one core."""
+        limit = self.seconds(size) + seconds
+        while steps := [
+            (self.seconds(s) - self.seconds(size), d, s) for d, s in self._steps(size) if self.seconds(s) <= limit
+        ]:
+            size = min(steps, key=lambda step: step[0] * step[1])[2]
+        return size
+
+    def _steps(self, size: Size) -> Iterator[tuple[float, Size]]:
+        for name, most in self.most.trials.items():
+            if (now := size.trials.get(name, 0)) < most:
+                more = replace(size, trials=size.trials | {name: min(most, now + max(1, now // 2))})
+                # A later trial is less likely to be the best.
+                yield (now**0.5 if now else _NEW_METHOD), more
+        if size.repeats < self.most.repeats:
+            yield (_EARLY_REPEAT if size.repeats < _EARLY_REPEATS else 1), replace(size, repeats=size.repeats + 1)

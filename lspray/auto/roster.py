@@ -1,0 +1,72 @@
+"""The methods worth trying on a data set, by its structure and shape, each with the most trials that are of use."""
+
+from typing import Any
+
+import numpy as np
+
+from lspray.data.dataset import Dataset
+from lspray.metrics import METRICS, Truth
+
+Methods = dict[str, dict[str, Any]]
+_RARE = 0.1  # of the largest class: with a smaller class than that, plain error would reward ignoring it
+
+
+def methods_for(data: Dataset) -> Methods:
+    """Those that do not suit this data after all are dropped when the sweep is planned."""
+    if data.structure in ("tagged", "graphs"):
+        own = {"crf": _up_to(8), "ssvm": _up_to(4)}
+        return own | _baselines(data, ("logistic",) if hasattr(data.rows, "nnz") else ("logistic", "forest"))
+    rivals = _baselines(data, ("logistic" if data.classes else "ridge", "svm", "forest", "boosting"))
+    kernel = {"method": "uf", "feature_map": "nystroem"}
+    if data.structure == "multilabel":
+        return {"crf": _up_to(8), "crf_kernel": _up_to(12, kernel | {"method": "crf"})} | rivals
+    if data.rows.shape[0] == len(data):
+        return {"uf": _up_to(6), "uf_kernel": _up_to(12, kernel)} | rivals
+    if data.structure == "sequences":
+        # Series of one length are also a plain table.
+        flat = {"method": "svm", "summary": False}
+        is_table = data.rows.shape[1] == 1 and not np.ptp(np.diff(data.offsets))
+        return _for_series(data) | ({"svm_raw": _up_to(6, flat)} if is_table else {}) | _baselines(data, ("forest",))
+    set_kernel = kernel | {"method": "logistic" if data.classes else "ridge", "summary": ["mean"]}
+    return {"uf": _up_to(16), "uf_kernel": _up_to(24, kernel), "set_kernel": _up_to(12, set_kernel)} | rivals
+
+
+def scoring_for(data: Dataset) -> dict[str, Any]:
+    if not data.classes:
+        return {"metric": "rmse", "metrics": ["mae", "r2"]}
+    assert data.labels is not None
+    if data.structure not in ("bags", "sequences"):
+        return {"metric": "entity_f1" if _has_entities(data) else "hamming", "metrics": ["exact_match"]}
+    counts = np.bincount(data.labels)
+    lopsided = counts[counts > 0].min() < _RARE * counts.max()
+    scoring = {"metric": "balanced_error" if lopsided else "error", "select_by": "log_loss"}
+    return scoring | {"metrics": ["error"] * bool(lopsided) + ["auc", "log_loss"]}
+
+
+def _has_entities(data: Dataset) -> bool:
+    try:
+        METRICS["entity_f1"](Truth(np.asarray(data.labels), np.diff(data.offsets), data.classes, data.structure))
+    except ValueError:
+        return False
+    return "O" in data.classes
+
+
+def _up_to(trials: int, keys: dict[str, Any] | None = None) -> dict[str, Any]:
+    return (keys or {}) | {"search": {"trials": trials}}
+
+
+def _baselines(data: Dataset, names: tuple[str, ...]) -> Methods:
+    trials = {"logistic": 6, "ridge": 6, "svm": 16, "forest": 4, "boosting": 8}
+    return {name: _up_to(trials[name]) for name in names} | {"dummy": _up_to(1)}
+
+
+def _for_series(data: Dataset) -> Methods:
+    """Random convolutions: of the whole series, and for `uf` of each window, so that it can say when."""
+    length = max(9, int(np.median(np.diff(data.offsets))) // 2)
+    window = {"length": length, "stride": length // 3}
+    return {
+        "uf": _up_to(6, {"model": {"convolutions": 2000}, "window": window}),
+        "ridge_convolved": _up_to(4, {"method": "ridge", "model": {"convolutions": 20_000}}),
+        "logistic_convolved": _up_to(3, {"method": "logistic", "model": {"convolutions": 10_000}}),
+        "forest_convolved": _up_to(1, {"method": "forest", "model": {"convolutions": 2000}}),
+    }

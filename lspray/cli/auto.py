@@ -1,0 +1,83 @@
+"""The command that plans a sweep from a data file and a budget."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from lspray.cli import options
+
+if TYPE_CHECKING:
+    from lspray.auto.budget import Budget
+    from lspray.cli.leaderboard import LeaderboardWatcher
+    from lspray.sweep.plan import Loaded
+    from lspray.sweep.run import RunOptions
+
+_COLUMN = "a name, or a number from 0"
+
+
+def auto(
+    data: Annotated[str, Argument(help="A table, a file of series or tagged text, or a folder.", show_default=False)],
+    label: Annotated[str | None, Option(metavar="L", help=f"The label's column: {_COLUMN}.")] = None,
+    bag: Annotated[str | None, Option(metavar="B", help="The column that says which rows are one example.")] = None,
+    group: Annotated[
+        str | None, Option(metavar="G", help="The column of what must stay on one side of a split.")
+    ] = None,
+    file: Annotated[str | None, Option(metavar="F", help="The column that names each example's file.")] = None,
+    test: Annotated[str | None, Option(metavar="DATA", help="A test set, on which the models are scored.")] = None,
+    budget: Annotated[str, Option(metavar="TIME", help="Such as 90s, 5m or 1h30m.")] = "5m",
+    name: Annotated[str | None, Option(metavar="N", help="The sweep's name.  [default: DATA's, and -auto]")] = None,
+    store: options.Store = options.DEFAULT_STORE,
+    workers: options.Workers = None,
+    address: Annotated[
+        str | None, Option(metavar="RAY", help="A cluster: its head's HOST:PORT or auto, or its dashboard's URL.")
+    ] = None,
+    tracking_uri: options.TrackingUri = None,
+    ledger: options.LedgerUrl = None,
+    overrides: options.Overrides = None,
+) -> None:
+    """Find the best model for a data file within a budget, with an honest estimate of it."""
+    allowed = started_budget(budget)
+
+    from lspray.auto.run import drafted, name_of
+    from lspray.cli.leaderboard import LeaderboardWatcher
+    from lspray.sweep.plan import Loaded
+    from lspray.sweep.run import RunOptions
+
+    columns = {"label": label, "bag": bag, "group": group, "file": file}
+    keys = {key: int(text) if text.removeprefix("-").isdecimal() else text for key, text in columns.items() if text}
+    keys |= {"path": data, "test_path": test} if test else {"path": data}
+    watcher, loaded = LeaderboardWatcher(allowed), Loaded()
+    content = drafted(name or name_of(data), keys, overrides or (), watcher, loaded)
+    if address and address.startswith(("http://", "https://")):
+        from lspray.cli.jobs import send
+
+        on_head = None if store == options.DEFAULT_STORE else str(store)
+        return send(content, address, on_head, workers, tracking_uri, ledger, budget=budget)
+    within(content, RunOptions(store, workers, address, tracking_uri, ledger), watcher, loaded)
+
+
+def started_budget(text: str) -> "Budget":
+    """It counts from the start of this process."""
+    import psutil
+
+    from lspray.auto.budget import Budget, seconds_of
+
+    age = time.time() - psutil.Process().create_time()
+    return Budget(seconds_of(text), time.monotonic() - min(max(age, 0), 5))
+
+
+def within(
+    content: dict[str, Any], where: "RunOptions", watcher: "LeaderboardWatcher", loaded: "Loaded | None" = None
+) -> Path:
+    """Run as much of the sweep as the watcher's budget allows, and say where the results are."""
+    from lspray.auto.run import run_within
+    from lspray.cli.sweeps import point_to_results
+
+    with watcher:
+        result = run_within(content, watcher.budget, where, watcher, loaded)
+    point_to_results(result.folder, where, watcher)
+    print(f"Sweep: {result.folder / 'sweep.yaml'} (edit it, and go on with lspray run)")
+    print(f"Model: {result.model_path} (apply it with lspray predict)")
+    return result.folder
