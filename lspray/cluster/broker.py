@@ -56,6 +56,8 @@ def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None, need
             case ("examples", source, examples):
                 shared[source] = ray.put(examples)
                 del examples, message
+            case ("release", source):
+                del shared[source]
             case ("batch", number, source, fits, count):
                 batches.submit(number, shared[source], fits, count)
 

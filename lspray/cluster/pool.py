@@ -35,7 +35,7 @@ class RayPool:
         self.slots = workers or (1 if address else max(1, cpu_count() // needs["cpus"]))
         self._broker: Child | None = None
         self._scratch: Path | None = None
-        self._sources: dict[object, int] = {}
+        self._sources: dict[tuple[object, ...], int] = {}
         self._numbers = itertools.count()
         self._running: dict[int, list[Fit]] = {}
         self._waiting_for_nodes = False
@@ -49,11 +49,16 @@ class RayPool:
     def submit(self, fits: list[Fit], data: Dataset) -> None:
         broker, source = self._broker or self._start(), fits[0].source
         if source not in self._sources:
-            self._sources[source] = len(self._sources)
+            self._sources[source] = next(self._numbers)
             broker.send("examples", self._sources[source], represent(data, fits[0].recipe.view))
         number = next(self._numbers)
         self._running[number] = fits
         broker.send("batch", number, self._sources[source], pickle.dumps(fits), len(fits))
+
+    def release(self, data: str) -> None:
+        for source in [source for source in self._sources if source[0] == data]:
+            assert self._broker
+            self._broker.send("release", self._sources.pop(source))
 
     def collect(self, timeout: float) -> list[list[tuple[Fit, Outcome | None]]]:
         assert self._broker

@@ -29,5 +29,6 @@ def fit_batch(version: str, examples: Any, fits: bytes, seconds: float | None, t
     if version != __version__:
         raise RunError(f"a worker has lspray {__version__} and the driver {version}; install one version everywhere")
     os.environ[RESERVED] = str(len(ray.get_gpu_ids()))
+    examples.fetch()
     node = f"{ray.util.get_node_ip_address()} {ray.get_runtime_context().get_node_id()[:8]}"
     return [_fitter()(fit, examples, seconds, threads)._replace(node=node) for fit in pickle.loads(fits)]

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from lspray.data.bags.rows import StoredRows
+
 Index = NDArray[np.int64]
 Label = str | int
 Structure = Literal["bags", "sequences", "tagged", "graphs", "multilabel"]
@@ -36,7 +38,7 @@ class Dataset:
     """
 
     structure: Structure
-    rows: Any  # (R, D) float32, finite: a C-ordered array, or a CSR matrix (tagged and graphs only)
+    rows: Any  # (R, D) float32, finite: a C-ordered array, a CSR matrix (tagged and graphs), or `StoredRows` (bags)
     offsets: Index
     labels: NDArray[Any] | None  # positions in `classes`; None when the file is only to be predicted
     classes: tuple[Label, ...]  # sorted, but for (rest, positive); as the user wrote them
@@ -63,6 +65,11 @@ class Dataset:
     def is_regression(self) -> bool:
         return self.labels is not None and self.labels.dtype.kind == "f"
 
+    @property
+    def on_disk(self) -> bool:
+        """Then visit the rows with `blocks.in_blocks`, and never all at once."""
+        return isinstance(self.rows, StoredRows)
+
     def place(self, example: int) -> str:
         """Where to look for an example's label, such as "musk.csv, line 12, column 1"."""
         return self.places[example] if self.places else f"{self.source}, example {example}"
@@ -71,6 +78,7 @@ class Dataset:
     def digest(self) -> str:
         """A hash of all that a fit can see. Groups and folds act through the split, which is hashed on its own."""
         rows = [self.rows.data, self.rows.indices, self.rows.indptr] if sparse.issparse(self.rows) else [self.rows]
+        rows = [np.frombuffer(self.rows.key.encode(), np.uint8)] if self.on_disk else rows
         state = hashlib.sha256(json.dumps([self.structure, self.rows.shape, self.classes]).encode())
         for array in (*rows, self.offsets, self.labels, self.edges, self.edge_offsets, self.edge_features):
             state.update(b"-" if array is None else f"{array.dtype}{array.shape}".encode())

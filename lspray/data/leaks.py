@@ -19,12 +19,19 @@ def example_hashes(data: Dataset) -> Hashes:
 
     Saved models hold these values, so they must never change.
     """
+    if data.on_disk:
+        return data.rows.example_hashes(data.offsets)
     rows = _mixed(_row_hashes(data.rows))
     if data.structure != "bags":
         position = np.arange(len(rows)) - np.repeat(data.offsets[:-1], np.diff(data.offsets))
         # Position 0 adds nothing, so that a single row has one hash in every structure.
         rows = np.where(position > 0, _mixed(rows + position.astype(np.uint64)), rows)
     return np.add.reduceat(rows, data.offsets[:-1])
+
+
+def bag_hash(rows: NDArray[np.float32]) -> int:
+    """What these rows add to the hash of their bag, modulo 2**64."""
+    return int(_mixed(_row_hashes(rows)).sum())
 
 
 def repeated_across(data: Dataset, splits: Iterable[Split]) -> Iterator[str]:

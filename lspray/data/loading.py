@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from lspray.data import digits, limits
+from lspray.data.bags.rows import StoredRows
 from lspray.data.dataset import Dataset, DataWarning
 from lspray.data.features.grids import add_grid_features
 from lspray.data.features.noise import add_noise
@@ -55,7 +56,7 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
         spec.refuse({"window"}, f"{examples.source}, which has no sequences of frames with one label each")
     _add_features(examples, request, seed)
     data = _dataset(examples, spec)
-    for doubt in suspect_columns(data):
+    for doubt in () if "bags" in data.settled else suspect_columns(data):
         warnings.warn(doubt, DataWarning, stacklevel=2)
     return data
 
@@ -163,7 +164,9 @@ def _add_features(examples: RawData, request: Request, seed: int) -> None:
 def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
     labels, classes = code_labels(examples, spec)
     rows = examples.rows
-    if not sparse.issparse(rows):
+    if isinstance(rows, StoredRows):
+        rows = rows.loaded_if_small()
+    elif not sparse.issparse(rows):
         rows = from_origins(rows, examples.settled.get("origins", {}))
     fields = {name: value for name, value in vars(examples).items() if name in Dataset.__dataclass_fields__}
     if examples.names is not None:

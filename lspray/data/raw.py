@@ -250,6 +250,8 @@ def _share_label_names(train: RawData, test: RawData) -> None:
 def _stack(key: str, first: Any, second: Any) -> Any:
     if is_indicators(first) and sparse.issparse(second) and np.all(second.data == 1):
         return stacked(first, second)
+    if hasattr(first, "followed_by"):
+        return first.followed_by(second)
     if key == "places":
         return chained(first, second)
     if sparse.issparse(first) or sparse.issparse(second):

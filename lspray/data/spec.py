@@ -185,11 +185,13 @@ class DataSpec(BaseModel):
         return self.model_copy(update={key: str((folder / local_path(path)).absolute()) for key, path in local.items()})
 
     def local_files(self) -> dict[str, Path]:
-        """The files and folders of this machine that are read, under the keys path, test_path and loader.
+        """The files and folders of this machine that are read, under the keys path, test_path, root and loader.
 
         A loader's entry is its module, or the folder of its top package. An installed loader has none.
         """
         paths = {"path": self.path, "test_path": self.test_path}
+        if self.file is not None and self.path:
+            paths["root"] = self.root or self.path.rpartition("/")[0] or "."
         files = {key: local_path(path) for key, path in paths.items() if path and not is_url(path)}
         if self.loader:
             top = Path(self.loader_path or ".", re.split("[.:]", self.loader)[0])

@@ -52,6 +52,9 @@ class Examples:
         labels = None if self.labels is None else self.labels[members if self.per_row else chosen]
         return Examples(X, labels, self.per_row)
 
+    def fetch(self) -> None:
+        """Bring the rows to this node, before a fit's clock starts. Those in memory are here already."""
+
     def by_example(self, values: Any) -> Any:
         """From an entry for each label, end to end, to one for each example."""
         if self.per_row:
@@ -78,7 +81,7 @@ def _take(X: Any, chosen: Index, members: Index, offsets: Index) -> Any:
         firsts = np.append(X.starts[X.offsets[:-1]], len(X.rows))
         rows, new_firsts = _ranges(firsts, chosen)
         starts = X.starts[members] + np.repeat(new_firsts[:-1] - firsts[chosen], np.diff(offsets))
-        return replace(X, rows=X.rows[rows], starts=starts, offsets=offsets)
+        return replace(X, rows=X.rows[rows].astype(np.float32, copy=False), starts=starts, offsets=offsets)
     if isinstance(X, Graphs):
         edges, edge_offsets = _ranges(X.edge_offsets, chosen)
         features = None if X.edge_features is None else X.edge_features[edges]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lspray.data.blocks import in_blocks
 from lspray.data.dataset import Dataset, DataWarning, Label
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
@@ -83,6 +84,9 @@ class Model:
         """
         data = self.dataset(X)
         self._warn_if_seen(data)
+        return [prediction for block in in_blocks(data) for prediction in self._predict(block)]
+
+    def _predict(self, data: Dataset) -> list[Prediction]:
         examples = self.prepared(data)
         codes, scores, latent = self.trained.decode(examples)
         if self.mix and not self.classes:
@@ -107,6 +111,8 @@ class Model:
             advice = "; add metrics: [log_loss] to its sweep, and run that again" * bool(self.classes)
             raise InputError(f"this model has no calibrated probabilities{advice}")
         data = self.dataset(X)
+        if data.on_disk:
+            return np.concatenate([self.predict_proba(block) for block in in_blocks(data)])
         examples = self.prepared(data)
         return examples.by_example(self._probabilities(data, examples))
 
@@ -125,7 +131,7 @@ class Model:
         return data
 
     def prepared(self, data: Dataset) -> Examples:
-        """The examples as `trained` takes them."""
+        """A copy of the examples as `trained` takes them. Of data on disk, pass each of `in_blocks` in turn."""
         return features.apply(self.learnt, represent(data, self.view).take(np.arange(len(data))))
 
     def _probabilities(self, data: Dataset, examples: Examples | None = None) -> Any:

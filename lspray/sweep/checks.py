@@ -8,6 +8,7 @@ from lspray.data.leaks import repeated_across
 from lspray.errors import InputError
 from lspray.pipeline.kinds import KINDS, METHODS, default_kind
 from lspray.pipeline.kinds.parameters import BadKey
+from lspray.pipeline.stored import check_size
 from lspray.sweep.config.document import Keys
 from lspray.sweep.config.methods import model_keys
 
@@ -60,7 +61,8 @@ def check_values(plan: "Plan", arm: "Arm") -> None:
     trials += [base | {key: value} for key, values in axes.items() for value in values]
     for params in trials:
         try:
-            arm.recipe(params).check()
+            (recipe := arm.recipe(params)).check()
+            check_size(recipe, arm.condition.data)
         except InputError as error:
             raise placed(plan, arm, error) from None
 

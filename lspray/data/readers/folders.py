@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
+from urllib.parse import unquote
 
 from lspray.data.raw import whole_number
 from lspray.data.readers.files import File
@@ -15,7 +17,17 @@ from lspray.data.spec import is_url, local_path
 
 # Tables name the scanned slide, where the folder holds its features.
 _SLIDE = re.compile(r"(?i)\.(svs|ndpi|mrxs|scn|bif|czi|vsi|vms|dcm|isyntax|qptiff|(ome\.)?tiff?)$")
-_STAMPS = ("mtime", "ETag", "etag", "generation", "LastModified", "last_modified", "updated", "created")
+_STAMPS = (
+    "mtime",
+    "ETag",
+    "etag",
+    "generation",
+    "LastModified",
+    "Last-Modified",
+    "last_modified",
+    "updated",
+    "created",
+)
 
 
 class Located(NamedTuple):
@@ -33,6 +45,10 @@ class Located(NamedTuple):
     def name(self) -> str:
         """For messages: without a URL's password."""
         return self.file.name
+
+    def is_unchanged(self) -> bool:
+        """Whether it is known, without reading it, to be the very file that was found."""
+        return not is_url(self.location) and _local(Path(self.location)) == self
 
     @property
     def suffix(self) -> str:
@@ -85,9 +101,10 @@ class Folder:
         return _matching(posixpath.basename(name.replace("\\", "/")), self._all, suffixes)
 
     def _listed(self, folder: str) -> list[str]:
+        """A web server must show an index of the folder."""
         system, top = self._file._found
         with self._file._explained(), suppress(FileNotFoundError, NotADirectoryError):
-            path = posixpath.normpath(posixpath.join(top, folder)) if folder else top
+            path = posixpath.join(top, folder) if folder else top
             system.invalidate_cache(path)
             entries = {posixpath.join(folder, posixpath.basename(e["name"])): e for e in system.ls(path, detail=True)}
             self._details |= entries
@@ -108,23 +125,29 @@ class Folder:
         return _by_key(self._below)
 
     def _located(self, path: str) -> Located | None:
-        if is_url(self.location):
+        if not is_url(self.location):
+            found = _local((local_path(self.location) / path).absolute())
+        else:
             entry = self._details[path]
+            if not any(map(entry.get, _STAMPS)):  # a web server's index has only names
+                with self._file._explained():
+                    entry = self._file._found[0].info(entry["name"])
             stamp = next((str(entry[key]) for key in _STAMPS if entry.get(key)), None)
             found = Located(f"{self.location}/{path}", entry["size"] or 0, stamp)
-        else:
-            local = (local_path(self.location) / path).absolute()
-            try:
-                status = local.stat()
-            except OSError:  # a broken link
-                return None
-            found = Located(str(local), status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}")
-        return None if found.location == self._but else found
+        return None if found and found.location == self._but else found
+
+
+def _local(path: Path) -> Located | None:
+    try:
+        status = path.stat()
+    except OSError:  # such as a broken link
+        return None
+    return Located(str(path), status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}")
 
 
 def _key(name: str) -> str:
-    """A spreadsheet makes 7 of 007, and macOS stores accents apart."""
-    stem, suffix = posixpath.splitext(normalize("NFC", name).casefold())
+    """A spreadsheet makes 7 of 007, macOS stores accents apart, and a web server writes a space as %20."""
+    stem, suffix = posixpath.splitext(normalize("NFC", unquote(name)).casefold())
     return (str(int(stem)) if stem.isdecimal() else whole_number(stem) or stem) + suffix
 
 

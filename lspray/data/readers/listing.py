@@ -136,7 +136,7 @@ def _with_table(
         else dict.fromkeys([beside if relative == "." else f"{beside}/{relative}", beside, absolute])
     )
     folders = [Folder(root, but=file.location) for root in roots]
-    if spec.root and not File(spec.root).is_folder:
+    if spec.root and not is_url(spec.root) and not File(spec.root).is_folder:
         raise InputError(f"'root' is {folders[0].name}, which is not a folder")
     return examples, names.tolist(), folders
 

@@ -1,17 +1,22 @@
 """A table that holds no features: only the columns that the sweep file names are read, all as text."""
 
+import re
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lspray.data.dataset import DataWarning
 from lspray.data.raw import RawData, Request, objects, plain
 from lspray.data.readers.columns import add_usual, expected_names, find_column, wanted
 from lspray.data.readers.delimited import Sheet
 from lspray.data.readers.files import File
 from lspray.data.readers.tabular import Where, _check_filled, examples_of_rows
 from lspray.errors import InputError
+
+_PERSON = re.compile(r"(case|patient|subject|participant|donor|group)(id|barcode)?")
 
 
 class TextTable(NamedTuple):
@@ -45,6 +50,8 @@ def read_named_columns(source: Any, request: Request, key: str) -> tuple[RawData
         roles["label"] = usual["label"]
     if own in roles.get("label", ()):
         raise InputError(f"{table.source}, column {own + 1}: 'label' and '{key}' are the same column")
+    if request.labelled and not (request.settled or roles.keys() & {"group", "bag", "fold"}):
+        _warn_of_groups(table, roles["label"])
     values_of = {j: table.column(j) for j in {own}.union(*roles.values())}
     _check_filled(values_of[own], key, own, table.where)
     rows = np.arange(len(values_of[own]))[:, None]
@@ -68,6 +75,16 @@ def text_table(source: Any, request: Request, named: str | int) -> TextTable:
         return f"{name}, row {row + 1}, column {j + 1}"
 
     return TextTable(header, len(arrays), lambda j: parquet.texts(arrays[j]), where, name)
+
+
+def _warn_of_groups(table: TextTable, labels: list[int]) -> None:
+    for j, name in enumerate(table.header or ()):
+        if _PERSON.fullmatch(plain(name)) and j not in labels and len(set(cells := table.column(j))) < len(cells):
+            message = (
+                f"{table.source}: some examples share a '{name}', and scores will be too good if they fall on both "
+                f"sides of a split; set 'group: {name}'"
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
 
 
 def _delimited(file: File, request: Request, named: str | int) -> TextTable:

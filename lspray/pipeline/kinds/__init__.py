@@ -30,5 +30,9 @@ def resolve(keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
 
 def represent(data: Dataset, view: View) -> Examples:
     """The data as the view's kind of model takes it."""
+    if data.on_disk:
+        from lspray.pipeline.stored import StoredExamples
+
+        return StoredExamples(data, view)
     X = KINDS[view.kind].container(data, View(view.kind, view.structure) if view.convolved else view)
     return Examples(X, data.labels, view.structure in ("tagged", "graphs"), data.digest)

@@ -1,5 +1,6 @@
 """Answers requests for fits: from the ledger if it has them, from the pool if not, and never twice."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from itertools import chain
@@ -17,6 +18,8 @@ T = TypeVar("T")
 
 
 class Pool(Protocol):
+    """One that keeps copies of data also has `release(digest)`, which is called when no fit on that data is left."""
+
     @property
     def slots(self) -> int:
         """How many fits can run at once."""
@@ -57,6 +60,7 @@ class Scheduler(Loop):
         self.counts = counts
         self._ledger, self._pool, self._retry_failed = ledger, pool, retry_failed
         self._data: dict[str, Dataset] = {}
+        self._users: Counter[str] = Counter()
         self._open: dict[str, _Request] = {}
         self._unchecked: list[str] = []
         self._queue = FitQueue()
@@ -65,6 +69,7 @@ class Scheduler(Loop):
     def request(self, fit: Fit, data: Dataset, family: Hashable) -> Future[Outcome]:
         if fit.key not in self._open:
             self._data[fit.data] = data
+            self._users[fit.data] += 1
             self._open[fit.key] = _Request(fit, family, [])
             self._unchecked.append(fit.key)
         future: Future[Outcome] = Future()
@@ -76,6 +81,7 @@ class Scheduler(Loop):
         result = self.spawn(steps)
         while True:
             self.run()
+            self._release()
             tick()
             if result.done:
                 return result.value
@@ -84,6 +90,13 @@ class Scheduler(Loop):
             else:
                 self._dispatch()
                 self._collect()
+
+    def _release(self) -> None:
+        """The searches have just asked for all that they can, so data that no request needs is done with."""
+        for digest in [digest for digest in self._data if not self._users[digest]]:
+            del self._data[digest]
+            if release := getattr(self._pool, "release", None):
+                release(digest)
 
     def _consult_ledger(self) -> None:
         keys, self._unchecked = self._unchecked, []
@@ -123,6 +136,7 @@ class Scheduler(Loop):
         self._dispatch()  # before the searches take their time over these results
 
     def _answer(self, key: str, outcome: Outcome, ran: bool) -> None:
+        self._users[self._open[key].fit.data] -= 1
         futures = self._open.pop(key).futures
         self.counts.run += ran
         self.counts.reused += len(futures) - ran
