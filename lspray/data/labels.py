@@ -12,7 +12,7 @@ from lspray.data.dataset import DataWarning, Index, Label
 from lspray.data.raw import RawData, encode, whole_number
 from lspray.data.readers.numerals import Numbers, is_missing, is_number, number
 from lspray.data.spec import DataSpec
-from lspray.errors import InputError, shown, suggest
+from lspray.errors import InputError, listed, shown, suggest
 
 _FEW = 10  # distinct numbers, such as grades in halves, are classes however rare
 
@@ -93,6 +93,13 @@ def _classes(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> tuple[I
             message = (
                 f"{place}: the label {shown(label)} is read as a class of its own ({counts[code]:,} in all); "
                 "if it means that the label is missing, remove those rows"
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
+    if one_each and examples.is_test is not None:
+        unseen = [classes[code] for code in np.setdiff1d(codes[examples.is_test], codes[~examples.is_test])]
+        if unseen:
+            message = (
+                f"{source}: the test set has labels that training lacks, and no model can give: {listed(unseen, 5)}"
             )
             warnings.warn(message, DataWarning, stacklevel=2)
     if spec.positive is None:

@@ -38,6 +38,8 @@ def test_a_bag_or_a_group_of_several_columns(read_new):
         ("-1.5", "0", "2e1"),
         ("1700000000000000001", "1700000000000000002", "1700000000000000003"),
         ("2023-12-31", "2024-01-01 09:00", "2024-01-01T08:30:00-01:00"),
+        ("02.03.2024", "15.03.2024", "01.04.2024"),
+        ("12/31/2023", "1/2/2024", "2/1/2024"),
         ("9:05", "10:00:01", "10:00:01.5"),
     ],
 )
@@ -61,8 +63,8 @@ def test_folds_may_have_names(read):
     text = "part,label,x\n{},a,1\n{},b,2\n{},a,3\n"
     data = read(text.format("south", "north", "south"), fold="part")
     assert (data.folds.tolist(), data.fold_names, data.is_test) == ([1, 0, 1], ("north", "south"), None)
-    data = read(text.format("train", "Test", "val"), fold="part")
-    assert (data.is_test.tolist(), data.folds) == ([False, True, False], None)
+    data = read(text.format("Test", "train", "val"), fold="part")
+    assert (data.is_test.tolist(), data.folds) == ([True, False, False], None)
 
 
 def test_a_test_file_has_the_training_files_roles(read, write):
@@ -112,7 +114,7 @@ def test_categories_and_gaps_read_alike_in_every_kind_of_table(read, write, tmp_
 
 
 def test_a_table_of_categories_alone(read):
-    assert read("label,c\na,x\nb,y\n", categorical="c").rows.tolist() == [[1, 0], [0, 1]]
+    assert read("label,c\na,red\nb,tan\na,Red.\n", categorical="c").rows.tolist() == [[1, 0], [0, 1], [1, 0]]
 
 
 def test_timestamps_keep_their_differences(read_new, write):

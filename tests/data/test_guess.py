@@ -24,7 +24,7 @@ def guess(write):
         if isinstance(content, pd.DataFrame):
             content = content.to_parquet() if "parquet" in name else content.to_csv(index=False, header=has_header)
         keys, sentences = guess_keys(write(content, name), given)
-        assert len(sentences) > len(keys.keys() - {"path", "header", "structure", *given})
+        assert len(sentences) > len(keys.keys() - {"path", "header", "format", "structure", *given})
         load(DataSpec(**keys))
         return {key: value for key, value in keys.items() if key != "path"}
 
@@ -114,4 +114,6 @@ def test_other_formats(guess, write):
     test = write(series, "A_TEST.ts")
     assert guess(series, "A_TRAIN.ts") == {"task": "regression", "test_path": test}
     assert guess({"X": X["u"][:, None], "y": X["v"]}) == {"task": "regression"}
+    assert guess({"X": X["u"][:, None], "y": Y, "subject": UNIT}) == {"group": "subject"}
+    assert guess("1,0.5,2,3,4\n2,1.5,2,NaN,NaN\n" * 3) == {"format": "ucr"}
     assert guess({"X": X["u"][:, None], "y": Y}) == guess("Ann\tB-PER\nran\tO\n\n", "a.conll") == {}

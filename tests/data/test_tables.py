@@ -10,7 +10,7 @@ from lspray.data import DataSpec, DataWarning, load
 from lspray.data.readers import cells
 from lspray.errors import InputError
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*the label 'NA' is read as a class")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(is read as a class|labels that training lacks)")
 
 CLEAN = "bag,label,x 1,x2\na,café,0.5,-1.25\na,café,1234.5,2\nb,NA,3,4\nc,007,5,6\n"
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -169,7 +169,8 @@ def test_tagged_and_multilabel_tables(read):
 
 
 def test_a_test_file_is_matched_by_name(read, write):
-    data = read("label,u,v\n1,1,2\n2,3,4\n", test_path=write("V;Label;u\n6;3;5\n", "test.csv"))
+    with pytest.warns(DataWarning, match="labels that training lacks.*: 3"):
+        data = read("label,u,v\n1,1,2\n2,3,4\n", test_path=write("V;Label;u\n6;3;5\n", "test.csv"))
     assert (data.rows[2].tolist(), data.classes, data.is_test.tolist()) == ([5, 6], (1, 2, 3), [False, False, True])
     with pytest.raises(InputError, match=r"test\.csv lacks the feature 'v'"):
         read("label,u,v\n1,1,2\n2,3,4\n", test_path=write("w,label,u\n6,3,5\n", "test.csv"))

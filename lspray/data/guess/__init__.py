@@ -1,6 +1,7 @@
 """Choose the data keys for a file of which little is said, and say in plain sentences what was chosen."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ _FORMATS = {
     "musk": "bags in UCI's Musk layout: molecule, conformation, features, class",
     "npz": "NumPy arrays",
     "mat": "MATLAB arrays",
+    "voc": "images in the PASCAL VOC layout",
     "files": "a folder for each class, with a file for each example",
 }
 _TEST = {"TRAIN": "TEST", "Train": "Test", "train": "test"}
@@ -48,8 +50,12 @@ def guess_keys(path: str | Path, given: Mapping[str, Any] | None = None) -> tupl
     name = _format(file, spec)
     has_own_test = spec.test_path or spec.fold is not None or spec.train_folds or spec.test_folds
     sibling = None if has_own_test else _test_file(keys["path"])
-    if name in ("csv", "parquet"):
-        table = TableGuess(read_profile(file, spec, name), keys)
+    profile = read_profile(file, spec, name) if name in ("csv", "parquet") else None
+    if profile and name == "csv" and keys.keys() <= {"path", "test_path"} and profile.holds_series():
+        profile, name, keys["format"] = None, "ucr", "ucr"
+        spec = _spec(keys)
+    if profile:
+        table = TableGuess(profile, keys)
         test = spec.test_path or sibling
         table.guess(_profile_of(test, spec) if test else None)
         keys, sentences = table.keys, table.sentences
@@ -58,7 +64,11 @@ def guess_keys(path: str | Path, given: Mapping[str, Any] | None = None) -> tupl
         sibling = sibling if table.test_has_labels and "fold" not in keys else None
     else:
         sentences = [f"Read {Path(file.name).name} as {_FORMATS.get(name, f'the {name} format')}."]
-        if spec.task is None and spec.positive is None and _has_quantities(file, spec, name):
+        quantities, group = _look_inside(file, spec, name)
+        if group:
+            keys["group"] = group
+            sentences.append(f"Examples with the same value of '{group}' stay on one side of every split.")
+        if quantities and spec.task is None and spec.positive is None:
             keys["task"] = "regression"
             sentences.append("Its labels are numbers on a scale, so the task is regression.")
     if sibling:
@@ -94,14 +104,19 @@ def _test_file(location: str) -> str | None:
     return str(path.with_name(name)) if found else None
 
 
-def _has_quantities(file: File, spec: DataSpec, name: str) -> bool:
+def _look_inside(file: File, spec: DataSpec, name: str) -> tuple[bool, str | None]:
+    """Whether the labels are quantities, and the unused array or field that says who belongs together."""
     if name == "ts":
-        return any(line.lower().split()[:2] == ["@targetlabel", "true"] for line in file.head)
+        return any(line.lower().split()[:2] == ["@targetlabel", "true"] for line in file.head), None
     if name not in ("ucr", "svmlight", "musk", "npz", "mat"):
-        return False
-    examples = formats.read(file.location, Request(spec.model_copy(update={"task": "classification"})))
+        return False, None
+    with warnings.catch_warnings(record=True) as caught:  # loading gives them again
+        warnings.simplefilter("always")
+        examples = formats.read(file.location, Request(spec.model_copy(update={"task": "classification"})))
+    offered = (re.search(r"'group: ([^']+)'(?!.*store it as)", str(warning.message)) for warning in caught)
+    group = next((found[1] for found in offered if found), None)
     if examples.labels is None or examples.label_lists or examples.structure not in ("bags", "sequences"):
-        return False
+        return False, group
     codes, classes = encode(examples.labels)
     values = [number(str(label), ".") for label in classes]
-    return None not in values and spec.label_type != "text" and is_quantity(np.array(values)[codes])
+    return None not in values and spec.label_type != "text" and is_quantity(np.array(values)[codes]), group

@@ -99,6 +99,19 @@ class Profile(NamedTuple):
     fields: dict[int, Field]
     keys: dict[str, Any]
 
+    def holds_series(self) -> bool:
+        """A label and then values that are padded at the end, or that change little from one to the next."""
+        fields = list(self.fields.values())
+        if self.header or len(fields) < 5 or not all(field.is_numeric for field in fields) or not fields[0].is_whole:
+            return False
+        values = np.column_stack([field.values[:500] for field in fields[1:]])
+        if fields[1].is_whole or 2 * fields[0].count > len(fields[0].values):
+            return False
+        if (gaps := np.isnan(values)).any():
+            return bool(np.all(gaps[:, 1:] >= gaps[:, :-1]) and gaps[:, -2].any())
+        values -= values.mean(axis=0)
+        return len(fields) > 24 and bool(np.mean(np.diff(values) ** 2) < 0.3 * values.var())
+
 
 def read_profile(file: File, spec: DataSpec, name: str) -> Profile:
     """`name` is the format: csv or parquet."""

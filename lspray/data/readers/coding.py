@@ -65,7 +65,11 @@ def _codes(texts: NDArray[Any], known: Sequence[str]) -> Index:
 
 
 def _category(text: str) -> str:
-    """One spelling for 3 and 3.0, for True and TRUE, and for every way to write a gap. "none" is an ordinary word."""
+    """One spelling for 3 and 3.0, for red, Red and red., and for every way to write a gap.
+
+    "none" is an ordinary word, and the codes a and A differ.
+    """
     if is_missing(text) and text.lower() not in ("none", "-"):
         return ""
-    return text.lower() if text.lower() in ("true", "false") else whole_number(text) or normalize("NFC", text)
+    word = whole_number(text) or normalize("NFKC", text)
+    return word.casefold().removesuffix(".") if len(word) > 2 or word.lower() == "no" else word

@@ -106,10 +106,25 @@ def _times(texts: NDArray[Any], numbers: Numbers, where: Callable[[int], str]) -
     if ":" in texts[0][:3] or " day" in texts[0]:
         times = pd.to_timedelta([text + ":00" * (text.count(":") == 1) for text in texts], errors="coerce")
     else:
-        times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+        times = _dates(texts)
     for row in np.flatnonzero(times.isna())[:1]:
         raise InputError(
             f"{where(row)}: {shown(texts[row])} is not a time that can be read in one way only; write numbers, "
             "times of day such as 14:30:05, or dates such as 2024-03-01 14:30"
         )
     return times.asi8
+
+
+def _dates(texts: NDArray[Any]) -> Any:
+    """ISO dates; or others, if the day and the month can be told apart, or either reading gives the same order."""
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
+    iso = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+    if texts[0][:4].isdecimal():
+        return iso
+    with warnings.catch_warnings(action="ignore"):
+        forms = {guess_datetime_format(texts[0], dayfirst=first) for first in (False, True)} - {None}
+    readings = [pd.to_datetime(texts, format=form, utc=True, errors="coerce") for form in forms]
+    whole = [times for times in readings if not times.isna().any()]
+    return whole[0] if len({times.argsort(kind="stable").tobytes() for times in whole}) == 1 else iso
