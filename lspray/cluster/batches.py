@@ -26,6 +26,7 @@ class _Batch:
     examples: Any
     fits: bytes
     size: int
+    code: Any
     deaths: int = 0
     memory_kills: int = 0
 
@@ -50,15 +51,16 @@ class Batches:
         self._nodes = [node for node in nodes if slots(node, self._needs)]
         return sum(slots(node, self._needs) for node in self._nodes)
 
-    def submit(self, number: int, examples: Any, fits: bytes, size: int) -> None:
-        self._start(_Batch(number, examples, fits, size))
+    def submit(self, number: int, examples: Any, fits: bytes, size: int, code: Any) -> None:
+        self._start(_Batch(number, examples, fits, size, code))
 
     def _start(self, batch: _Batch) -> None:
         task = self._task
         if batch.memory_kills and (nodes := self._nodes):
             # The fits beside it may have been the cause.
             task = task.options(num_cpus=max(nodes, key=lambda node: node.get("memory", 0))["CPU"])
-        result = task.remote(__version__, batch.examples, batch.fits, self._needs["time_limit"], self._needs["cpus"])
+        limits = self._needs["time_limit"], self._needs["cpus"]
+        result = task.remote(__version__, batch.examples, batch.fits, *limits, batch.code)
         result.future().add_done_callback(partial(self._report, batch, result))
 
     def _report(self, batch: _Batch, _kept_alive: Any, future: Any) -> None:

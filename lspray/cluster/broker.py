@@ -58,8 +58,8 @@ def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None, need
                 del examples, message
             case ("release", source):
                 del shared[source]
-            case ("batch", number, source, fits, count):
-                batches.submit(number, shared[source], fits, count)
+            case ("batch", number, source, fits, count, code):
+                batches.submit(number, shared[source], fits, count, code)
 
 
 def _start_local(ray: Any, cpus: int, scratch: str | None, gpus: bool) -> None:

@@ -11,6 +11,7 @@ from joblib import cpu_count
 
 from lspray.cluster import environment
 from lspray.cluster.addresses import check_reachable
+from lspray.cluster.code import read_code
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError, RunError
 from lspray.pipeline.fit import Fit
@@ -53,7 +54,9 @@ class RayPool:
             broker.send("examples", self._sources[source], represent(data, fits[0].recipe.view))
         number = next(self._numbers)
         self._running[number] = fits
-        broker.send("batch", number, self._sources[source], pickle.dumps(fits), len(fits))
+        named = {(fit.recipe.arguments.get("estimator"), fit.recipe.arguments.get("estimator_path")) for fit in fits}
+        code = [(read_code(str(name), folder), folder) for name, folder in named if folder and self._address]
+        broker.send("batch", number, self._sources[source], pickle.dumps(fits), len(fits), code)
 
     def release(self, data: str) -> None:
         for source in [source for source in self._sources if source[0] == data]:

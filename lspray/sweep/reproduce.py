@@ -3,9 +3,11 @@
 import json
 import math
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +62,22 @@ def differences(then: Path, now: Path) -> Iterator[str]:
     yield from _changed("result", ("condition", "method"), old["results"], new["results"])
     yield from _changed("test", ("condition", "test", "a", "b"), old["tests"], new["tests"])
     yield from _changed("fit", _FIT, read_csv(then / "fits.csv"), read_csv(now / "fits.csv"))
+    if (then / "predictions.csv").exists():
+        yield from _changed_predictions(then / "predictions.csv", now / "predictions.csv")
+    for condition, method in old.get("best", {}).items():
+        if method != (chosen := new["best"].get(condition)):
+            yield f"the best method of condition '{condition}' was {method}, and is now {chosen}"
+
+
+def _changed_predictions(then: Path, now: Path) -> Iterator[str]:
+    """One line for each method: there may be a row for each word of a corpus."""
+    changed = Counter(
+        (row["condition"], row["method"])
+        for old, new in zip_longest(read_csv(then), read_csv(now))
+        if old != new and (row := old or new)
+    )
+    for (condition, method), rows in changed.items():
+        yield f"predictions condition={condition} method={method}: {rows:,} rows differ"
 
 
 def _changed(noun: str, identity: tuple[str, ...], old: Iterable[Any], new: Iterable[Any]) -> Iterator[str]:
@@ -74,7 +92,9 @@ def _changed(noun: str, identity: tuple[str, ...], old: Iterable[Any], new: Iter
 
 
 def _same(old: Any, new: Any) -> bool:
-    """A p-value's last digits are SciPy's."""
+    """A p-value's last digits are SciPy's. A later release may say more than the record."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(_same(value, new.get(key)) for key, value in old.items())
     both_numbers = isinstance(old, float) and isinstance(new, float)
     return math.isclose(old, new, rel_tol=1e-10) if both_numbers else bool(old == new)
 

@@ -18,7 +18,7 @@ DESCRIPTION = "mlflow.note.content"
 INFINITY = 1e9  # MLflow's plots drop a run whose parameter is no finite number
 _LONGEST_TAG, _LONGEST_PARAM, _LONGEST_NAME = 7900, 6000, 250
 _RECORD = ("sweep.yaml", "record.json")
-_RESULTS = ("results.json", "fits.csv", "predictions.csv", "report.html", "tables", "evidence")
+_RESULTS = ("results.json", "fits.csv", "predictions.csv", "report.html", "tables", "evidence", "evidence.html")
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,13 @@ def load(path):
     table = np.loadtxt(path, delimiter=",", skiprows=1)
     return table[:, 2:].reshape(-1, BAG, 2), table[::BAG, 0].astype(int)
 """
+ESTIMATOR = """
+from sklearn.neighbors import KNeighborsClassifier
+
+
+class Nearest(KNeighborsClassifier):
+    pass
+"""
 
 
 def write(folder):

@@ -145,6 +145,13 @@ def test_a_submitted_sweep_equals_the_local_one_and_its_model_predicts(cluster):
         assert (cluster.client / "again" / file).read_bytes() == (fetched / file).read_bytes()
 
 
+def test_a_users_estimator_reaches_workers_that_do_not_see_its_file(cluster):
+    (cluster.client / "own.py").write_text(sweeps.ESTIMATOR)
+    cluster.submit("own", "--set", "methods={own: {estimator: own.Nearest, n_neighbors: 3}}").expect()
+    results = json.loads((cluster.folder / "store/own/results.json").read_bytes())
+    assert results["fits"]["failed"] == 0 and results["results"][0]["mean"] < 0.4
+
+
 def test_two_sweeps_at_once_do_not_mix(cluster):
     """One is a job with a loader. The other attaches a driver, and reads its data from a URL."""
     server = cluster.serve("data")

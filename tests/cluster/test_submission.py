@@ -1,5 +1,6 @@
 """What `submit` does before it needs a cluster."""
 
+import json
 import os
 import re
 import socket
@@ -7,7 +8,9 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from lspray.cluster.addresses import check_reachable
@@ -52,6 +55,27 @@ def test_a_jobs_folder_holds_the_same_sweep_and_no_more(home, monkeypatch, name,
     home.rename(home.with_name("gone"))
     monkeypatch.chdir(home.parent / "job")
     assert make_record(make_plan(content))["key"] == key
+
+
+@pytest.mark.parametrize("root", [{}, {"root": "../bags"}])
+def test_the_examples_files_and_an_estimator_travel_and_nothing_else(home, monkeypatch, root):
+    bags = home / ("bags" if root else "data")
+    bags.mkdir(exist_ok=True)
+    for i in range(13):
+        np.save(bags / f"{i}.npy", np.random.default_rng(i).normal(size=(3, 2)))
+    (home / "data/listed.csv").write_text("name,label\n" + "".join(f"{i}.npy,{i % 2}\n" for i in range(12)))
+    (home / "data/own.py").write_text(sweeps.ESTIMATOR)
+    sweep = {"data": {"path": "listed.csv", "file": "name", "label": "label"} | root, "protocol": {"folds": 2}}
+    (home / "data/files.yaml").write_text(json.dumps(sweep | {"methods": {"own": {"estimator": "own.Nearest"}}}))
+    plan = make_plan(home / "data/files.yaml")
+    content = upload.pack_sweep(plan.sweep, home.parent / "job", False, {"default": plan.conditions[0].data.files})
+    sent = {file.name for file in (home.parent / "job").rglob("*.*")}
+    assert sent == {"listed.csv", "own.py", *(f"{i}.npy" for i in range(12))}
+    home.rename(home.with_name("gone"))
+    monkeypatch.chdir(home.parent / "job")
+    there = make_plan(content)
+    assert there.conditions[0].data.digest == plan.conditions[0].data.digest
+    assert Path(there.sweep.methods[0].model["estimator_path"], "own.py").is_file()
 
 
 def test_shared_data_and_urls_stay_where_they_are(home):

@@ -157,6 +157,7 @@ def test_an_older_schema_is_migrated_and_its_runs_are_kept(store):
 # Hides lspray, and every library that the model's requirements do not bring.
 FRESH = """
 import os, sys
+from importlib.machinery import PathFinder
 from importlib.metadata import packages_distributions, requires
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name as canonical
@@ -169,7 +170,13 @@ while waiting:
         waiting += [r for r in needs if not r.marker or r.marker.evaluate({"extra": ""})]
 hidden = {top for top, homes in packages_distributions().items() if brought.isdisjoint(map(canonical, homes))}
 assert "ray" in hidden and "lspray" not in brought
-sys.modules.update(dict.fromkeys(hidden - {"lspray"} - set(sys.modules)))
+
+class Finder(PathFinder):
+    @classmethod
+    def find_spec(cls, name, *rest):
+        return None if name in hidden - {"lspray"} else super().find_spec(name, *rest)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Finder
 sys.path[:] = [entry for entry in sys.path if not os.path.isfile(f"{entry or '.'}/lspray/__init__.py")]
 
 import mlflow, pandas
@@ -179,7 +186,8 @@ assert "/lspray-" in sys.modules["lspray"].__file__
 """
 
 
-def test_a_logged_model_loads_where_lspray_is_not_installed(first, store, tmp_path):
+def test_a_logged_model_loads_where_lspray_is_not_installed(first, tmp_path):
+    store = first / "store"
     from lspray import load_model
 
     (method,) = at_level(mlflow_runs(store), "method")

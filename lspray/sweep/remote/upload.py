@@ -3,20 +3,19 @@
 Ray logs a job's command and environment, but not its files; so URLs, which may hold passwords, go in the folder.
 """
 
-import ast
 import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from lspray import __version__
 from lspray.cluster.jobs import UPLOAD_LIMIT
-from lspray.data.spec import DataSpec
+from lspray.data.spec import DataSpec, is_url, local_path
 from lspray.errors import InputError
-from lspray.support.files import digest, write_json
+from lspray.support.files import write_json
+from lspray.support.modules import files_in, top_module, with_imports
 from lspray.sweep.store.ledger import parse_url
 from lspray.tracking.target import Target
 
@@ -59,69 +58,77 @@ def check_lasting(store: str | None, ledger: str | None, tracking_uri: str | Non
         raise InputError(f"{lost} would be kept in the job's folder, and vanish with it; {_LASTING}")
 
 
-def pack_sweep(sweep: "Sweep", folder: Path, shared: bool) -> dict[str, Any]:
-    """Copy the sweep's local files into `folder`, and return a sweep that reads those copies.
+def pack_sweep(
+    sweep: "Sweep", folder: Path, shared: bool, named: Mapping[str, Iterable[Any] | None] | None = None
+) -> dict[str, Any]:
+    """Copy the sweep's local files into `folder`, as they lie to each other, and return a sweep that reads the copies.
 
-    If the data is `shared`, the cluster reads it where it is, and only the loader travels.
+    If the data is `shared`, the cluster reads it where it is, and only code travels. `named` has the examples' own
+    files of each condition.
     """
     files = [{k: p for k, p in c.data.local_files().items() if k == "loader" or not shared} for c in sweep.conditions]
-    sources = {path for own in files for path in own.values()}
-    for own in files:
-        sources |= _with_imports(own["loader"]) if "loader" in own else set()
-    size = sum(file.stat().st_size for source in sources for file in _files_in(source))
+    estimators = {
+        method.name: module
+        for method in sweep.methods
+        if (home := method.model.get("estimator_path")) and (module := top_module(method.model["estimator"], home))
+    }
+    sources = {path for own in files for key, path in own.items() if key != "root"}
+    for module in [own["loader"] for own in files if "loader" in own] + list(estimators.values()):
+        sources |= with_imports(module)
+    for condition, own in zip(sweep.conditions, files, strict=True):
+        if not shared and condition.data.file is not None:
+            sources |= _examples_files(condition.data, (named or {}).get(condition.name))
+            own |= {"root": local_path(root)} if (root := condition.data.root) and not is_url(root) else {}
+    top = _copy(sources, [own["root"] for own in files if "root" in own], folder)
+
+    def moved(path: Path) -> Path:
+        return Path("files", os.path.relpath(path, top))
+
+    content = {key: value for key, value in sweep.document.content.items() if key not in ("data", "data_dir")}
+    written = content.get("conditions") or {}
+    conditions = {
+        condition.name: (written.get(condition.name) or {})
+        | {"data": _moved(condition.data, {key: moved(path) for key, path in own.items()})}
+        for condition, own in zip(sweep.conditions, files, strict=True)
+    }
+    homes = {name: {"estimator_path": moved(module).parent.as_posix()} for name, module in estimators.items()}
+    methods = {name: keys | homes[name] if name in homes else keys for name, keys in content["methods"].items()}
+    return content | {"name": sweep.heading.name, "conditions": conditions, "methods": methods}
+
+
+def _examples_files(spec: DataSpec, named: Iterable[Any] | None) -> set[Path]:
+    """Those that the table names. Where a bag has several, all of their kind under the root."""
+    files = {local_path(str(file)) for file in (() if named is None else named) if not is_url(str(file))}
+    if spec.bag is not None:
+        suffixes, root = {file.suffix for file in files}, Path(spec.root or Path(str(spec.path)).parent)
+        files = {file for file in root.rglob("*") if file.suffix in suffixes}
+    return files
+
+
+def _copy(sources: set[Path], roots: list[Path], folder: Path) -> str:
+    """Returns the folder that `folder/files` stands for."""
+    files = {Path(os.path.normpath(file)) for source in sources for file in files_in(source)}
+    size = sum(file.stat().st_size for file in files)
     if size > UPLOAD_LIMIT - (1 << 20):
         raise InputError(
             f"the data takes {size >> 20} MiB, and Ray uploads {UPLOAD_LIMIT >> 20} MiB at most. Put it on shared "
             "storage: give data.path as a URL such as s3://..., or pass --shared-data if the head sees the same path"
         )
-    copies = {source: Path("files", digest(str(source.parent))[:8], source.name) for source in sources}
-    for source, copy in copies.items():
-        for file in _files_in(source):
-            target = folder / copy / file.relative_to(source)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, target)
-    content = {key: value for key, value in sweep.document.content.items() if key not in ("data", "data_dir")}
-    written = content.get("conditions") or {}
-    conditions = {
-        condition.name: (written.get(condition.name) or {})
-        | {"data": _moved(condition.data, {key: copies[path] for key, path in own.items()})}
-        for condition, own in zip(sweep.conditions, files, strict=True)
-    }
-    return content | {"name": sweep.heading.name, "conditions": conditions}
-
-
-def _with_imports(loader: Path) -> set[Path]:
-    """A loader, and the modules and packages beside it that it imports, at any depth."""
-    found, waiting = set[Path](), [loader]
-    while waiting:
-        if (source := waiting.pop()) not in found:
-            found.add(source)
-            names = {name for file in _files_in(source) if file.suffix == ".py" for name in _imports(file)}
-            for top in (loader.with_name(name) for name in names - {"lspray"}):
-                waiting += [top] if (top / "__init__.py").is_file() else filter(Path.is_file, [top.with_suffix(".py")])
-    return found
-
-
-def _imports(file: Path) -> Iterator[str]:
-    with suppress(SyntaxError, ValueError):  # Python says so itself, if that module is ever imported
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module.partition(".")[0]
-
-
-def _files_in(source: Path) -> Iterator[Path]:
-    if not source.is_dir():
-        yield source
-        return
-    for file in sorted(source.rglob("*")):
-        if file.is_file() and not {"__pycache__", ".git"} & set(file.relative_to(source).parts):
-            yield file
+    top = os.path.commonpath([Path(os.path.normpath(path)).parent for path in (*sources, *roots)] or ["."])
+    for file in files:
+        target = folder / "files" / file.relative_to(top)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target)
+    return top
 
 
 def _moved(spec: DataSpec, copies: dict[str, Path]) -> dict[str, Any]:
+    """A key of `copies` may be dotted, as truth.path is."""
     keys = spec.model_dump(mode="json", exclude_defaults=True, exclude={"loader_path"})
-    if "loader" in copies:
-        keys["loader_path"] = copies["loader"].parent.as_posix()
-    return keys | {key: path.as_posix() for key, path in copies.items() if key != "loader"}
+    for key, path in copies.items():
+        outer, _, inner = key.partition(".")
+        if key == "loader":
+            keys["loader_path"] = path.parent.as_posix()
+        else:
+            keys[outer] = keys[outer] | {inner: path.as_posix()} if inner else path.as_posix()
+    return keys
