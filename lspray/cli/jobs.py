@@ -49,13 +49,11 @@ def submit(
 
     remember(ledger, tracking_uri)
     assignments = overrides or ()
-    plan = None if shared_data else make_plan(sweep, assignments)
-    checked = plan.sweep if plan else read_sweep(document.read(sweep, assignments))
-    named = {condition.name: condition.data.files for condition in plan.conditions} if plan else None
+    checked = read_sweep(document.read(sweep, assignments)) if shared_data else make_plan(sweep, assignments).sweep
     upload.check_lasting(store, ledger, tracking_uri, settled=False)
     with tempfile.TemporaryDirectory() as scratch:
         where = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri}
-        packed = upload.pack_sweep(checked, Path(scratch), shared_data, named)
+        packed = upload.pack_sweep(checked, Path(scratch), shared_data)
         content = {"sweep": packed, "original": anchored_content(checked)}
         upload.write_manifest(Path(scratch), **where, **content, workers=workers, retry_failed=retry_failed)
         jobs = Jobs(address)

@@ -21,7 +21,7 @@ from mlflow.pyfunc import PythonModel, save_model
 
 _LIBRARIES = (
     *("mlflow", "numpy", "scipy", "scikit-learn", "numba", "llvmlite", "pandas", "pyarrow", "pydantic"),
-    *("charset-normalizer", "filelock", "fsspec", "h5py", "pillow", "psutil"),
+    *("chardet", "filelock", "fsspec", "h5py", "pillow", "psutil", "threadpoolctl"),
 )
 _BY_FORMAT = {"skops": ["skops"], "safetensors": ["torch", "safetensors"]}
 

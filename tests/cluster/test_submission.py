@@ -68,14 +68,15 @@ def test_the_examples_files_and_an_estimator_travel_and_nothing_else(home, monke
     sweep = {"data": {"path": "listed.csv", "file": "name", "label": "label"} | root, "protocol": {"folds": 2}}
     (home / "data/files.yaml").write_text(json.dumps(sweep | {"methods": {"own": {"estimator": "own.Nearest"}}}))
     plan = make_plan(home / "data/files.yaml")
-    content = upload.pack_sweep(plan.sweep, home.parent / "job", False, {"default": plan.conditions[0].data.files})
+    content = upload.pack_sweep(plan.sweep, home.parent / "job", False)
     sent = {file.name for file in (home.parent / "job").rglob("*.*")}
     assert sent == {"listed.csv", "own.py", *(f"{i}.npy" for i in range(12))}
-    home.rename(home.with_name("gone"))
+    for file in home / "data/listed.csv", *bags.glob("*.npy"):
+        file.unlink()
     monkeypatch.chdir(home.parent / "job")
     there = make_plan(content)
     assert there.conditions[0].data.digest == plan.conditions[0].data.digest
-    assert Path(there.sweep.methods[0].model["estimator_path"], "own.py").is_file()
+    assert Path(there.sweep.methods[0].model["estimator_path"], "own.py") in (home.parent / "job").rglob("*.py")
 
 
 def test_shared_data_and_urls_stay_where_they_are(home):

@@ -2,19 +2,21 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
+import tomllib
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from lspray import InputError
+from lspray import InputError, load_model
 from lspray.errors import RunError
 from lspray.sweep import tracker
-from lspray.tracking import database, runs
+from lspray.tracking import database, pyfunc, runs
 from lspray.tracking.download import download
 from lspray.tracking.entries import DESCRIPTION
 from lspray.tracking.target import SETTINGS, Target
@@ -154,6 +156,34 @@ def test_an_older_schema_is_migrated_and_its_runs_are_kept(store):
     assert [path.name for path in store.glob("mlflow.db.*")] == [f"mlflow.db.schema-{database._revisions()[1]}"]
 
 
+def test_a_model_requires_every_dependency_but_those_of_sweeps_and_reports():
+    listed = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["dependencies"]
+    others = "jinja2 joblib matplotlib optuna ray requests rich ruamel.yaml skops sqlalchemy typer"
+    assert {re.match(r"[\w.-]+", line)[0] for line in listed} - set(pyfunc._LIBRARIES) == set(others.split())
+
+
+def test_an_ensemble_with_a_forest_comes_back_whole_and_gives_probabilities(first, store, tmp_path):
+    import mlflow
+    import pandas as pd
+
+    methods = {"lssvm": {"C": 0.1}, "forest": {"n_estimators": 5, "search": {"space": "given"}}, "ensemble": {}}
+    results = run(tiny(first, name="mixed", methods=methods, metrics=["auc"]), store)
+    download(Target(store), "mixed", tmp_path / "got", models=True)
+    for file in filter(Path.is_file, (store / "mixed").rglob("[!.]*")):
+        assert (tmp_path / "got" / file.relative_to(store / "mixed")).read_bytes() == file.read_bytes()
+    found = {method.info.run_name: method for method in at_level(mlflow_runs(store), "method")}
+    auc, logged = results["results"][2]["metrics"]["auc"], found["ensemble"].data.metrics
+    assert [logged[f"test/auc{end}"] for end in ("", "_low", "_high")] == [auc["mean"], auc["low"], auc["high"]]
+    assert latest(store).data.tags["best/default"] == results["best"]["default"]
+    assert "difference/default/forest/minus/lssvm" in latest(store).data.metrics
+    folder = store / "mixed/models/default"
+    assert ["skops" in str(pyfunc.requirements(folder / name)) for name in ("lssvm", "forest")] == [False, True]
+    model = mlflow.pyfunc.load_model(f"runs:/{found['ensemble'].info.run_id}/model")
+    table = pd.read_csv(first / "bags.csv").drop(columns="label").assign(a=lambda rows: rows.a + 0.1)
+    expected = load_model(folder / "ensemble").predict_proba(table)
+    assert model.predict(table).filter(like="p_").to_numpy() == pytest.approx(expected)
+
+
 # Hides lspray, and every library that the model's requirements do not bring.
 FRESH = """
 import os, sys
@@ -186,10 +216,9 @@ assert "/lspray-" in sys.modules["lspray"].__file__
 """
 
 
+@pytest.mark.cluster  # it compiles the kernels anew
 def test_a_logged_model_loads_where_lspray_is_not_installed(first, tmp_path):
     store = first / "store"
-    from lspray import load_model
-
     (method,) = at_level(mlflow_runs(store), "method")
     listed = Target(store).connect().download_artifacts(method.info.run_id, "model/requirements.txt", str(tmp_path))
     command = [sys.executable, "-c", FRESH, listed, method.data.tags["model_uri"], first / "bags.csv"]

@@ -101,6 +101,17 @@ def read_files(file: File, request: Request, frame: Any = None) -> RawData:
     return examples
 
 
+def named_files(spec: DataSpec) -> Iterator[str]:
+    """Where the files are that the table, and the test table, name."""
+    trained: dict[str, Any] = {}
+    for location in filter(None, (spec.path, spec.test_path)):
+        table = File(location, spec.encoding)
+        _, names, folders = _with_table(table, None, Request(spec), trained)
+        kind, folder = _best_match(names, folders, FILE_KINDS)
+        trained = {"roots": _roots(table, folder)}
+        yield from (match.location for matches in folder.locate(names, FILE_KINDS[kind].suffixes) for match in matches)
+
+
 def _best_match(names: list[str], folders: list[Folder], kinds: dict[str, FileKind]) -> tuple[str, Folder]:
     for deep in False, True:
         counts = {(k, f): f.count(names[:100], kinds[k].suffixes, deep) for f in folders for k in kinds}

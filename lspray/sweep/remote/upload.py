@@ -6,7 +6,6 @@ Ray logs a job's command and environment, but not its files; so URLs, which may 
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -58,13 +57,10 @@ def check_lasting(store: str | None, ledger: str | None, tracking_uri: str | Non
         raise InputError(f"{lost} would be kept in the job's folder, and vanish with it; {_LASTING}")
 
 
-def pack_sweep(
-    sweep: "Sweep", folder: Path, shared: bool, named: Mapping[str, Iterable[Any] | None] | None = None
-) -> dict[str, Any]:
+def pack_sweep(sweep: "Sweep", folder: Path, shared: bool) -> dict[str, Any]:
     """Copy the sweep's local files into `folder`, as they lie to each other, and return a sweep that reads the copies.
 
-    If the data is `shared`, the cluster reads it where it is, and only code travels. `named` has the examples' own
-    files of each condition.
+    If the data is `shared`, the cluster reads it where it is, and only code travels.
     """
     files = [{k: p for k, p in c.data.local_files().items() if k == "loader" or not shared} for c in sweep.conditions]
     estimators = {
@@ -77,7 +73,7 @@ def pack_sweep(
         sources |= with_imports(module)
     for condition, own in zip(sweep.conditions, files, strict=True):
         if not shared and condition.data.file is not None:
-            sources |= _examples_files(condition.data, (named or {}).get(condition.name))
+            sources |= _examples_files(condition.data)
             own |= {"root": local_path(root)} if (root := condition.data.root) and not is_url(root) else {}
     top = _copy(sources, [own["root"] for own in files if "root" in own], folder)
 
@@ -96,13 +92,10 @@ def pack_sweep(
     return content | {"name": sweep.heading.name, "conditions": conditions, "methods": methods}
 
 
-def _examples_files(spec: DataSpec, named: Iterable[Any] | None) -> set[Path]:
-    """Those that the table names. Where a bag has several, all of their kind under the root."""
-    files = {local_path(str(file)) for file in (() if named is None else named) if not is_url(str(file))}
-    if spec.bag is not None:
-        suffixes, root = {file.suffix for file in files}, Path(spec.root or Path(str(spec.path)).parent)
-        files = {file for file in root.rglob("*") if file.suffix in suffixes}
-    return files
+def _examples_files(spec: DataSpec) -> set[Path]:
+    from lspray.data.readers.listing import named_files
+
+    return {local_path(location) for location in named_files(spec) if not is_url(location)}
 
 
 def _copy(sources: set[Path], roots: list[Path], folder: Path) -> str:
