@@ -41,6 +41,7 @@ def submit(
 
     Store, ledger and tracking URI default to LSPRAY_STORE, LSPRAY_LEDGER and LSPRAY_TRACKING_URI on the head.
     """
+    from lspray.data.encoders.work import encoding_by
     from lspray.sweep.config import document
     from lspray.sweep.config.spec import read_sweep
     from lspray.sweep.plan import make_plan
@@ -49,7 +50,8 @@ def submit(
 
     remember(ledger, tracking_uri)
     assignments = overrides or ()
-    checked = read_sweep(document.read(sweep, assignments)) if shared_data else make_plan(sweep, assignments).sweep
+    with encoding_by("nowhere"):
+        checked = read_sweep(document.read(sweep, assignments)) if shared_data else make_plan(sweep, assignments).sweep
     upload.check_lasting(store, ledger, tracking_uri, settled=False)
     with tempfile.TemporaryDirectory() as scratch:
         where = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri}
@@ -143,7 +145,8 @@ def job() -> None:
     address = os.environ.get("RAY_ADDRESS", "auto")
     folder = Path(store or options.DEFAULT_STORE)
     where = RunOptions(folder, manifest["workers"], address, tracking_uri, ledger, manifest["retry_failed"])
-    plan, watcher = make_plan(manifest["sweep"]), JobWatcher()
+    with where.encoding():
+        plan, watcher = make_plan(manifest["sweep"]), JobWatcher()
     refusal = None
     try:
         watch(plan, where, watcher, manifest["original"])

@@ -43,9 +43,11 @@ def check(
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Warn if this many would be left idle.")] = None,
 ) -> None:
     """Check a sweep file and its data, and count the fits. Starts nothing."""
+    from lspray.data.encoders.work import encoding_by
     from lspray.sweep.plan import make_plan
 
-    plan = make_plan(sweep, overrides or ())
+    with encoding_by("nowhere"):
+        plan = make_plan(sweep, overrides or ())
     for line in _outline(plan):
         print(line)
     for line in dict.fromkeys(_budget(arm) for arm in plan.arms):
@@ -71,7 +73,8 @@ def run(
     from lspray.sweep.run import RunOptions
 
     where = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
-    plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
+    with where.encoding():
+        plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
     watch(plan, where, watcher)
     point_to_results(where.folder(plan.name), where, watcher)
 

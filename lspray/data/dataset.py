@@ -57,6 +57,7 @@ class Dataset:
     settled: dict[str, Any] = field(default_factory=dict, repr=False)  # as in `DataSpec`
     locations: NDArray[Any] | None = field(default=None, repr=False)  # (R,); see `locations.py`
     files: NDArray[Any] | None = field(default=None, repr=False)  # (n,); the path of each example's own file
+    whole: NDArray[np.float32] | None = field(default=None, repr=False)  # (n, D); an encoder's, of the whole image
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -79,6 +80,7 @@ class Dataset:
         """A hash of all that a fit can see. Groups and folds act through the split, which is hashed on its own."""
         rows = [self.rows.data, self.rows.indices, self.rows.indptr] if sparse.issparse(self.rows) else [self.rows]
         rows = [np.frombuffer(self.rows.key.encode(), np.uint8)] if self.on_disk else rows
+        rows += [] if self.whole is None else [self.whole]
         state = hashlib.sha256(json.dumps([self.structure, self.rows.shape, self.classes]).encode())
         for array in (*rows, self.offsets, self.labels, self.edges, self.edge_offsets, self.edge_features):
             state.update(b"-" if array is None else f"{array.dtype}{array.shape}".encode())

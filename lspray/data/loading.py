@@ -56,7 +56,7 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
         spec.refuse({"window"}, f"{examples.source}, which has no sequences of frames with one label each")
     _add_features(examples, request, seed)
     data = _dataset(examples, spec)
-    for doubt in () if "bags" in data.settled else suspect_columns(data):
+    for doubt in () if {"bags", "encoder"} & set(data.settled) else suspect_columns(data):
         warnings.warn(doubt, DataWarning, stacklevel=2)
     return data
 
@@ -80,6 +80,11 @@ def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | No
 
 
 def _read(location: Any, request: Request, seed: int) -> RawData:
+    if request.spec.encoder or request.spec.text is not None or "encoder" in request.settled:
+        from lspray.data.encoders.routing import read_encoded
+
+        if (examples := read_encoded(location, request)) is not None:
+            return examples
     if request.spec.file is not None or request.settled.get("format") == "files":
         from lspray.data.readers.listing import read_files
 

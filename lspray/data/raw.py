@@ -69,6 +69,7 @@ class RawData:
     settled: dict[str, Any] = field(default_factory=dict)  # a reader's guesses that hold for later files too, as JSON
     locations: NDArray[Any] | None = None  # of the rows; see `locations.py`
     files: NDArray[Any] | None = None  # the path of each example's own file
+    whole: NDArray[np.float32] | None = None  # as in `Dataset`
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -95,7 +96,7 @@ _IF_IT_VARIES = {
     "label": "; for a label on every row, set 'structure: tagged'",
     "id": "; 'id' names whole examples, so list a column that names rows under 'ignore'",
 }
-_PER_EXAMPLE = ("names", "places", "groups", "folds", "is_test", "shapes", "files")
+_PER_EXAMPLE = ("names", "places", "groups", "folds", "is_test", "shapes", "files", "whole")
 
 
 def running_total(sizes: Any) -> Index:

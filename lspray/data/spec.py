@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, field_validator, model_validator
 
-from lspray.data.readers import ARRAY_KEYS, GRID_KEYS, READERS
+from lspray.data.encoders.options import Encoder
+from lspray.data.readers import ARRAY_KEYS, GRID_KEYS, READERS, TEXT_COLUMN_KEYS
 from lspray.errors import InputError, suggest
 
 Column = StrictInt | str  # a name, or an index from 0; negative counts from the end
@@ -19,6 +20,7 @@ PART_NAMES = re.compile(r"(?i)train(ing)?|val(id(ation)?)?|dev|(?P<test>test(ing
 KEYS = {name: reader.keys | {"path", "test_path", "format"} for name, reader in READERS.items()} | {
     "builtin": {"builtin", "samples", "noise"},
     "loader": ARRAY_KEYS | GRID_KEYS | {"loader", "options", "path", "test_path"},
+    "text": TEXT_COLUMN_KEYS | {"path", "test_path", "format"},
 }
 
 
@@ -68,6 +70,8 @@ class DataSpec(BaseModel):
     file: Column | None = None
     root: Location = None
     skip_bad_files: bool | None = None
+    text: Column | None = None
+    encoder: Encoder | None = None
 
     loader: str | None = None
     loader_path: Location = None
@@ -150,14 +154,18 @@ class DataSpec(BaseModel):
         if self.task == "regression" and (self.builtin or self.positive is not None):
             raise ValueError(f"'task: regression' does not go with '{'builtin' if self.builtin else 'positive'}'")
         if source := ("builtin" if self.builtin else "loader" if self.loader else self.format):
-            self.check_keys("files" if self.file is not None and source in ("csv", "parquet") else source)
+            if source in ("csv", "parquet") and (self.file, self.text, self.encoder) != (None, None, None):
+                source = "text" if self.file is None else "files"
+            self.check_keys(source)
         elif self.samples:
             raise ValueError("samples applies to built-in data only")
         return self
 
     def check_keys(self, source: str, place: str = "") -> None:
         """Refuse a key that `source`, an entry of KEYS, would ignore."""
-        what = {"builtin": "built-in data", "loader": "a loader"}.get(source, f"the {source} format")
+        what = {"builtin": "built-in data", "loader": "a loader", "text": "a column of texts"}.get(
+            source, f"the {source} format"
+        )
         self.refuse(
             set(type(self).model_fields) - KEYS[source] - {"positive", "loader_path", "task", "label_type", "settled"},
             what,
@@ -182,7 +190,8 @@ class DataSpec(BaseModel):
         loader_path = self.loader and (self.loader_path or ".")
         paths = {"path": self.path, "test_path": self.test_path, "root": self.root, "loader_path": loader_path}
         local = {key: path for key, path in paths.items() if path and not is_url(path)}
-        return self.model_copy(update={key: str((folder / local_path(path)).absolute()) for key, path in local.items()})
+        changes: dict[str, Any] = {key: str((folder / local_path(path)).absolute()) for key, path in local.items()}
+        return self.model_copy(update=changes | {"encoder": self.encoder and self.encoder.anchored(folder)})
 
     def local_files(self) -> dict[str, Path]:
         """The files and folders of this machine that are read, under the keys path, test_path, root and loader.
@@ -192,6 +201,9 @@ class DataSpec(BaseModel):
         paths = {"path": self.path, "test_path": self.test_path}
         if self.file is not None and self.path:
             paths["root"] = self.root or self.path.rpartition("/")[0] or "."
+        if self.encoder:
+            is_folder = Path(self.encoder.name or "").is_absolute()
+            paths |= {"encoder.name": self.encoder.name if is_folder else None, "encoder.boxes": self.encoder.boxes}
         files = {key: local_path(path) for key, path in paths.items() if path and not is_url(path)}
         if self.loader:
             top = Path(self.loader_path or ".", re.split("[.:]", self.loader)[0])

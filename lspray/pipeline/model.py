@@ -9,6 +9,7 @@ import numpy as np
 
 from lspray.data.blocks import in_blocks
 from lspray.data.dataset import Dataset, DataWarning, Label
+from lspray.data.encoders.lists import as_table
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.metrics.calibration import Calibration, decide
@@ -119,6 +120,8 @@ class Model:
     def dataset(self, X: Any) -> Dataset:
         """Whatever `predict` takes, read and checked."""
         settled = self.layout.get("settled", {})
+        if listed := as_table(X, settled, self.view.structure):
+            X = self.read(listed[0], **listed[1])
         if "coding" in settled and isinstance(X, list | np.ndarray) and len(X) and np.ndim(X[0]) == 1:
             import pandas as pd
 

@@ -36,7 +36,8 @@ def reproduce(run_id: str, options: RunOptions, overrides: Iterable[str], watche
         recorded = json.loads((then / "record.json").read_bytes())
         if recorded["format"] > FORMAT:
             raise InputError(f"the run has record format {recorded['format']}, from a newer lspray; upgrade")
-        plan = _with_recorded_splits(make_plan(recorded["sweep"], overrides), recorded)
+        with options.encoding():
+            plan = _with_recorded_splits(make_plan(recorded["sweep"], overrides), recorded)
         record = make_record(plan)
         for name, version in recorded["versions"].items():
             if record["versions"].get(name) != version:

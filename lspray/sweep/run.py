@@ -11,7 +11,9 @@ from typing import Any
 import sqlalchemy as sql
 from filelock import FileLock, Timeout
 
+from lspray.cluster.mapper import RayMapper
 from lspray.cluster.pool import RayPool
+from lspray.data.encoders.work import encoding_by
 from lspray.data.saving import is_in_memory, save_data
 from lspray.errors import InputError, RunError
 from lspray.report import prepare_report, shown, write_report
@@ -56,6 +58,12 @@ class RunOptions:
             raise InputError(f"the store uses the name '{name}' itself; give the sweep another")
         return self.store / file_name(name)
 
+    @contextmanager
+    def encoding(self) -> Iterator[None]:
+        """Images and text that are read in this block are encoded by Ray tasks."""
+        with closing(RayMapper(self.address, self.workers)) as mapper, encoding_by(mapper):
+            yield
+
     @property
     def ledger_url(self) -> sql.URL:
         return (
@@ -83,7 +91,9 @@ def run_sweep(
     options = RunOptions(Path(store), workers, address, tracking_uri, ledger, retry_failed)
     if isinstance(sweep, Mapping) and isinstance(sweep.get("data"), Mapping):
         sweep = {**sweep, "data": stored_data(sweep["data"], options.store)}
-    return shown(execute(make_plan(sweep, overrides), options, Watcher()))
+    with options.encoding():
+        plan = make_plan(sweep, overrides)
+    return shown(execute(plan, options, Watcher()))
 
 
 def stored_data(section: Mapping[str, Any], store: Path) -> dict[str, Any]:

@@ -11,11 +11,13 @@ TEXT, FOLDER, ZIP = "text", "folder", rb"PK(\x03\x04|\x05\x06)"
 _SPLIT = {"group", "fold", "train_folds", "test_folds"}
 ARRAY_KEYS = _SPLIT | {"label", "bag", "structure", "window", "noise"}
 GRID_KEYS = {"features", "neighbourhood", "edge_features"}
-_TAGGED = {"label", "token", "group", "features", "encoding"}
+_TAGGED = {"label", "token", "group", "features", "encoding", "encoder"}
 _TABLE = ARRAY_KEYS | {"ignore", "id", "time", "categorical", "missing"}
 _DELIMITED = {"header", "delimiter", "decimal", "encoding"}
 _TEXT_TABLE = _TABLE | _DELIMITED
 LISTING_KEYS = _SPLIT | _DELIMITED | {"file", "root", "skip_bad_files", "label", "bag", "id", "ignore"}
+TEXT_COLUMN_KEYS = _SPLIT | _DELIMITED | {"text", "encoder", "label", "bag", "id", "ignore", "structure"}
+_IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm", ".jp2", ".avif", ".jfif")
 
 
 class FileKind(NamedTuple):
@@ -32,6 +34,8 @@ class FileKind(NamedTuple):
 # The files are of the kind that most names are found as, and of equals the first.
 FILE_KINDS = {
     "bags": FileKind("lspray.data.bags.reader:read_bags", (".h5", ".hdf5", ".npy", ".pt", ".pth", ".csv")),
+    "images": FileKind("lspray.data.encoders.images:read_images", _IMAGES, frozenset({"encoder"})),
+    "texts": FileKind("lspray.data.encoders.texts:read_text_files", (".txt", ".text", ".md"), frozenset({"encoder"})),
 }
 FILE_KEYS = {key for kind in FILE_KINDS.values() for key in kind.keys}
 
@@ -51,6 +55,7 @@ class Reader(NamedTuple):
 
 # A file has the first format that recognises it.
 READERS = {
+    "voc": Reader("voc", {"label", "train_folds", "test_folds", "encoder", "skip_bad_files"}, forms=(FOLDER,)),
     "parquet": Reader("parquet", _TABLE, ".parquet", (rb"PAR1\x15", FOLDER)),
     "ts": Reader("timeseries", {"window", "noise", "encoding"}, ".ts"),
     "svmlight": Reader("svmlight", ARRAY_KEYS - {"label"} | {"encoding"}, ".svmlight .libsvm .svm"),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning
+from lspray.data.dataset import DataWarning, Index
 from lspray.data.features.tokens import FAMILIES, coded_token_features, is_token_feature
 from lspray.data.places import Places
 from lspray.data.raw import RawData, Request, objects
@@ -42,7 +42,7 @@ def is_conllu(file: File, _: Request) -> bool:
 
 def is_conll(file: File, request: Request) -> bool:
     """Words in columns, where a table of features has numbers."""
-    if any(map(is_token_feature, (request.feature_names or ())[:1])):
+    if any(map(is_token_feature, (request.feature_names or ())[:1])) or "encoder" in request.settled:
         return True
     spec, rows = request.spec, [[] if re.search("[,;|]", line) else line.split() for line in file.sample]
     if "" in file.head and most(cells[:1] and cells[0].isdecimal() for cells in rows):
@@ -129,11 +129,7 @@ def _examples(layout: Layout, columns: _Columns, request: Request) -> RawData:
     text = _Text(layout, columns)
     offsets = np.array([*text.starts, len(text.codes)], np.int64)
     limits.check(len(text.codes), limits.ROWS, "tokens", file.name)
-    families = request.spec.chosen_features(FAMILIES) or FAMILIES
-    # Counted from the token, so that a model reads text whose tokens are numbered and text whose are not.
-    numbers = [j - columns.token for j in columns.extra]
-    rows, names = coded_token_features(text.lines, np.frombuffer(text.codes, np.intc), numbers, offsets, families)
-    examples = RawData("tagged", rows, offsets, file.name, content="vocabulary", feature_names=names)
+    examples = _described(text, offsets, columns, request, file.name)
     examples.settled |= {"token": columns.token} if columns.token else {}
     if label is not None:
         del text.lines, text.codes
@@ -185,6 +181,21 @@ class _Text:
         if not lines:
             raise InputError(f"{layout.file.name} has no tokens")
         self.lines, self.tags = list(lines), list(tags)
+
+
+def _described(text: _Text, offsets: Index, columns: _Columns, request: Request, source: str) -> RawData:
+    """With a row for each token: an encoder's vector, or else indicators."""
+    if request.spec.encoder or "encoder" in request.settled:
+        from lspray.data.encoders.texts import with_token_vectors
+
+        request.spec.refuse({"features"}, "tokens that an encoder describes")
+        tokens = [text.lines[code][0] for code in text.codes]
+        return with_token_vectors(RawData("tagged", None, offsets, source), tokens, request)
+    families = request.spec.chosen_features(FAMILIES) or FAMILIES
+    # Counted from the token, so that a model reads text whose tokens are numbered and text whose are not.
+    numbers = [j - columns.token for j in columns.extra]
+    rows, names = coded_token_features(text.lines, np.frombuffer(text.codes, np.intc), numbers, offsets, families)
+    return RawData("tagged", rows, offsets, source, content="vocabulary", feature_names=names)
 
 
 def _index(layout: Layout, column: object, default: int | None = None) -> int:

@@ -1,0 +1,1 @@
+"""Images and text as vectors, by a frozen pretrained network. Only the `*network` modules import PyTorch."""

@@ -1,0 +1,93 @@
+"""The data key `encoder`. Imports nothing heavy."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
+
+from lspray.errors import InputError, listed
+
+DEFAULT_NAMES = {
+    "images": "facebook/dinov2-small",
+    "documents": "sentence-transformers/all-MiniLM-L6-v2",
+    "tokens": "FacebookAI/roberta-base",
+}
+# For each input, the regions that it can be cut into, and the further keys that each of those reads.
+_KEYS: dict[str, dict[str | None, set[str]]] = {
+    "images": {
+        None: {"size"},
+        "patches": {"size"},
+        "windows": {"size", "scales"},
+        "tiles": {"size", "tile"},
+        "boxes": {"size", "boxes"},
+        "whole": {"size"},
+    },
+    "documents": {None: {"layers"}, "sentences": {"layers"}, "whole": {"layers"}},
+    "tokens": {None: {"layers"}},
+}
+_IMPLIES = {"scales": "windows", "tile": "tiles", "boxes": "boxes"}
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple | None) else [value]
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, Path | int | float) else value
+
+
+Text = Annotated[Annotated[str, Field(min_length=1)] | None, BeforeValidator(_as_text)]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Encoder(BaseModel):
+    """docs/photographs.md and docs/text.md describe the keys. Those left out are chosen from the training data."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: Text = None
+    revision: Text = None
+    regions: Literal["patches", "windows", "tiles", "boxes", "sentences", "whole"] | None = None
+    size: Annotated[StrictInt, Field(ge=8, le=2048)] | None = None
+    scales: Annotated[Annotated[tuple[Share, ...], Field(min_length=1)] | None, BeforeValidator(_listed)] = None
+    tile: Annotated[StrictInt, Field(ge=8)] | None = None
+    boxes: Text = None
+    layers: Annotated[Annotated[tuple[StrictInt, ...], Field(min_length=1)] | None, BeforeValidator(_listed)] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, written: Any) -> Any:
+        if isinstance(written, bool):
+            raise ValueError("an encoder is a Hugging Face id or a folder; for the default one, write {}")
+        if not isinstance(written, dict):
+            return {"name": written} if isinstance(written, str | Path) else written
+        implied = [regions for key, regions in _IMPLIES.items() if written.get(key) is not None]
+        return written | {"regions": implied[0]} if implied and not written.get("regions") else written
+
+    def anchored(self, folder: str | Path) -> Self:
+        """A name is a folder if it looks like a path, or if there is a model of that name in `folder`."""
+        paths = {"boxes": self.boxes} if self.boxes and "://" not in self.boxes else {}
+        if self.name and (self.name.startswith((".", "~")) or Path(folder, self.name, "config.json").is_file()):
+            paths["name"] = self.name
+        return self.model_copy(update={k: str((folder / Path(p).expanduser()).absolute()) for k, p in paths.items()})
+
+    def check_for(self, inputs: str) -> None:
+        """Refuse a key that has no meaning for these inputs, a key of DEFAULT_NAMES."""
+        offered = _KEYS[inputs]
+        if self.regions not in offered:
+            advice = f"choose from {listed(names)}" if (names := list(filter(None, offered))) else "remove it"
+            raise InputError(f"encoder.regions cannot be '{self.regions}' for {inputs}; {advice}")
+        for key in sorted(set(self.written()) - offered[self.regions] - {"name", "revision", "regions"})[:1]:
+            raise InputError(f"encoder.{key} does not apply to {self.regions or inputs}; remove it")
+
+    def written(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+def encoder_for(inputs: str, given: Encoder | None, settled: dict[str, Any]) -> Encoder:
+    """A later file is encoded as the training data was, though the model and the boxes may now lie elsewhere."""
+    given = given or Encoder()
+    if first := settled.get("encoder"):
+        return Encoder.model_validate(first | given.model_dump(include={"name", "boxes"}, exclude_none=True))
+    given.check_for(inputs)
+    return given.model_copy(update={"name": given.name or DEFAULT_NAMES[inputs]})

@@ -1,0 +1,75 @@
+"""Which reader takes data that an encoder is to see, when the sweep file or the saved model leaves that open."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lspray.data.encoders.texts import read_text_column
+from lspray.data.raw import RawData, Request, plain
+from lspray.data.readers import FILE_KINDS, formats
+from lspray.data.readers.files import File
+from lspray.data.readers.listing import read_files
+from lspray.data.readers.named_columns import text_table
+from lspray.data.readers.voc import is_voc, read_voc
+from lspray.errors import InputError
+
+_TABLES = (".csv", ".tsv", ".parquet")
+_SUFFIXES = FILE_KINDS["images"].suffixes + FILE_KINDS["texts"].suffixes
+
+
+def read_encoded(location: Any, request: Request) -> RawData | None:
+    """`location` may be a DataFrame. None leaves it to the usual readers."""
+    spec, settled = request.spec, request.settled
+    frame = location if hasattr(location, "columns") else None
+    file = File(location if frame is None else "DataFrame", spec.encoding)
+    if spec.text is not None and spec.file is not None:
+        raise InputError("give either 'text', a column of texts, or 'file', a column that names files")
+    if frame is None and settled.get("files", {}).get("kind") == "images" and is_voc(file, request):
+        return read_voc(file, request)
+    found: dict[str, Any] = {}
+    if spec.text is None and spec.file is None and (frame is not None or _is_table(file, request)):
+        found = settled.get("input") or _input_column(file if frame is None else frame, request)
+        request = replace(request, spec=(spec := spec.model_copy(update=found)))
+    if spec.text is not None and (frame is not None or request.labelled or not _is_documents(file, spec.text)):
+        examples = read_text_column(file if frame is None else frame, request)
+    elif spec.text is not None:
+        as_files = {"text": None, "settled": settled | {"files": {"kind": "texts"}}}
+        examples = read_files(file, replace(request, spec=spec.model_copy(update=as_files)))
+    elif spec.file is not None or "files" in settled:
+        examples = read_files(file, request, frame)
+    else:
+        return None
+    examples.settled |= {"input": found} if found else {}
+    return examples
+
+
+def _is_table(file: File, request: Request) -> bool:
+    if "files" in request.settled or "input" in request.settled:
+        return file.suffix in _TABLES or "text" in request.settled.get("input", {})
+    return formats.format_of(file, request) in ("csv", "parquet")
+
+
+def _is_documents(file: File, column: str | int) -> bool:
+    """A model of a table's texts also predicts a text file, or a folder of them."""
+    if file.is_folder or file.suffix not in FILE_KINDS["texts"].suffixes:
+        return file.is_folder
+    return isinstance(column, str) and not (
+        file.head and plain(column) in map(plain, re.split("[,;|\t]", file.head[0]))
+    )
+
+
+def _input_column(source: Any, request: Request) -> dict[str, Any]:
+    """The one column that names images or text files, or else the one that holds prose."""
+    table = text_table(source, request, request.spec.label if isinstance(request.spec.label, str) else "")
+    samples = {table.header[j] if table.header else j: table.column(j)[:200] for j in range(table.width)}
+    samples.pop(request.spec.label, None)  # type: ignore[arg-type]
+    files = [name for name, cells in samples.items() if all(cell.lower().endswith(_SUFFIXES) for cell in cells)]
+    prose = [name for name, cells in samples.items() if np.median([len(cell.split()) for cell in cells]) >= 3]
+    if len(files or prose) != 1:
+        raise InputError(
+            f"{table.source}: which column is the encoder to read? Set 'file' to one that names images or text files, "
+            "or 'text' to one that holds the text itself"
+        )
+    return {"file": files[0]} if files else {"text": prose[0]}

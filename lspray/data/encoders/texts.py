@@ -1,0 +1,129 @@
+"""Text as examples: a vector for each token of a sentence, or for each sentence of a document."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from lspray.data import limits, locations
+from lspray.data.encoders.checkpoint import find_checkpoint
+from lspray.data.encoders.options import Encoder, encoder_for
+from lspray.data.encoders.sentences import sentence_spans
+from lspray.data.encoders.work import Item, Job, Vectors, encoded, stacked
+from lspray.data.raw import RawData, Request, objects, running_total
+from lspray.data.readers.files import File
+from lspray.data.readers.listing import Listing
+from lspray.data.readers.named_columns import read_named_columns
+from lspray.errors import InputError
+
+_TOKEN_DEPTHS = (1 / 3, 2 / 3, 1)  # of the layers whose states make a token's vector
+_LONGEST_WORD = 100  # characters that are read of a token, such as an address
+_BETWEEN = "\n\n"  # the texts of one bag
+
+
+@dataclass(frozen=True)
+class TextJob(Job):
+    layers: tuple[int, ...]
+    by_word: bool
+
+    def identity(self) -> Any:
+        return ["text", self.layers, self.by_word]
+
+    def __call__(self, payloads: list[Any]) -> list[Vectors]:
+        from lspray.data.encoders.text_network import TextNetwork
+
+        network = TextNetwork(self.checkpoint, self.layers)
+        return network.of_words(payloads) if self.by_word else network.of_texts(payloads)
+
+
+def read_text_column(source: Any, request: Request) -> RawData:
+    """From a `File` or a DataFrame. A row is a document or, with `structure: tagged`, a token of its bag."""
+    if request.labelled:
+        request.spec.check_keys("text", f"{source.name}: " if isinstance(source, File) else "")
+    if request.spec.structure == "sequences":
+        request.spec.refuse({"structure"}, "documents, whose sentences are a bag")
+    examples, cells = read_named_columns(source, request, "text")
+    texts = cells[examples.rows[:, 0]].tolist()
+    if examples.structure == "tagged":
+        return with_token_vectors(examples, texts, request)
+    return with_sentence_vectors(examples, texts, request)
+
+
+def read_text_files(listing: Listing, request: Request) -> RawData:
+    texts = {}
+    for i, found in listing.found():
+        try:
+            texts[i] = "".join(File(found.location, request.spec.encoding).lines()) if found.size else ""
+        except InputError as error:
+            listing.reject(i, "cannot be read", str(error).removeprefix(found.name).strip())
+        else:
+            if not texts[i].strip():
+                listing.reject(i, "empty")
+    examples, order = listing.sound()
+    if len(order) == len(examples):
+        located = dict(listing.found())
+        examples.files = objects(located[i].location for i in order)
+    return with_sentence_vectors(examples, [texts[i] for i in order], request)
+
+
+def with_token_vectors(examples: RawData, tokens: Sequence[str], request: Request) -> RawData:
+    """`tokens` has an entry for each row of the examples, which are sentences."""
+    encoder, job = _job("tokens", request)
+    limits.check_dense(len(tokens), _width(job), f"{examples.source}, once encoded,")
+    sentences = [[token[:_LONGEST_WORD] for token in tokens[a:b]] for a, b in pairwise(examples.offsets)]
+    items = [Item(words, len(words), len(words), partial(list, words)) for words in sentences]
+    examples.rows = stacked(encoded(job, items, "sentences", examples.source), len(tokens), examples.source)
+    examples.settled["encoder"] = encoder.written()
+    return examples
+
+
+def with_sentence_vectors(examples: RawData, texts: Sequence[str], request: Request) -> RawData:
+    """`texts` has an entry for each row of the examples. An example's rows are the paragraphs of one document."""
+    encoder, job = _job("documents", request)
+    regions = encoder.regions or ("whole" if examples.structure == "multilabel" else "sentences")
+    if examples.structure == "multilabel" and regions != "whole":
+        raise InputError(f"{examples.source}: with several labels a text is one vector; set encoder.regions: whole")
+    documents = [_BETWEEN.join(texts[a:b]) for a, b in pairwise(examples.offsets)]
+    spans = [(regions == "sentences" and sentence_spans(text)) or [(0, len(text))] for text in documents]
+    sentences = [text[start:stop] for text, own in zip(documents, spans, strict=True) for start, stop in own]
+    limits.check_dense(len(sentences), _width(job), f"{examples.source}, once encoded,")
+    words = (" ".join(sentence.split()) for sentence in sentences)
+    items = [Item(text, 1, 2 + len(text) // 5, partial(str, text)) for text in words]
+    vectors = encoded(job, items, "sentences" if regions == "sentences" else "texts", examples.source)
+    examples.rows, examples.offsets = (
+        stacked(vectors, len(items), examples.source),
+        running_total(list(map(len, spans))),
+    )
+    starts, stops = np.concatenate(spans).T
+    examples.locations = locations.sentences(starts, stops, sentences)
+    examples.settled["encoder"] = encoder.written() | {"regions": regions}
+    return examples
+
+
+def _job(inputs: str, request: Request) -> tuple[Encoder, TextJob]:
+    encoder = encoder_for(inputs, request.spec.encoder, request.settled)
+    checkpoint = find_checkpoint(encoder.name, encoder.revision)
+    config = checkpoint.config.get("text_config") or checkpoint.config
+    depth = _first(config, "num_hidden_layers", "n_layers", "n_layer", "encoder_layers", "num_layers")
+    if not depth or "vocab_size" not in config:
+        raise InputError(f"the data is text, and {checkpoint.name} ({config.get('model_type')}) is no text encoder")
+    usual = sorted({max(1, round(share * depth)) for share in _TOKEN_DEPTHS}) if inputs == "tokens" else [depth]
+    for layer in encoder.layers or ():
+        if not -depth - 1 <= layer <= depth:
+            raise InputError(f"encoder.layers has {layer}, but those of {checkpoint.name} run from 0 to {depth}")
+    layers = tuple(layer % (depth + 1) for layer in encoder.layers or usual)
+    encoder = encoder.model_copy(update={"name": checkpoint.name, "revision": checkpoint.revision, "layers": layers})
+    return encoder, TextJob(checkpoint, layers, inputs == "tokens")
+
+
+def _width(job: TextJob) -> int:
+    config = job.checkpoint.config.get("text_config") or job.checkpoint.config
+    return len(job.layers) * _first(config, "hidden_size", "dim", "n_embd", "d_model")
+
+
+def _first(config: dict[str, Any], *keys: str) -> int:
+    """Families of models name the same setting differently."""
+    return next((config[key] for key in keys if key in config), 0)

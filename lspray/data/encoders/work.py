@@ -1,0 +1,141 @@
+"""Encode what the cache lacks, in batches: in this process, or wherever the sweep says."""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lspray.data import limits
+from lspray.data.dataset import DataWarning
+from lspray.data.encoders.checkpoint import Checkpoint
+from lspray.data.encoders.store import Store, open_store
+from lspray.support.files import digest
+
+Vectors = NDArray[np.float16]
+# Calls a function on each batch, and gives the batches' numbers with their results, in any order.
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[tuple[int, Any]]]
+
+_VERSION = 1  # raise it when the same item would get other vectors
+_BATCH_COST = 2048  # patches or words
+_QUIET_SECONDS, _LINE_SECONDS = 2, 10
+_mapper: ContextVar[Mapper | Literal["nowhere"] | None] = ContextVar("mapper", default=None)
+
+
+class Item(NamedTuple):
+    """`identity` is all that decides its `count` vectors. `payload` makes what the job is given, only if need be."""
+
+    identity: Any
+    count: int
+    cost: int
+    payload: Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """It is pickled for the workers."""
+
+    checkpoint: Checkpoint
+
+    def identity(self) -> Any:
+        raise NotImplementedError
+
+    def __call__(self, payloads: list[Any]) -> list[Vectors]:
+        raise NotImplementedError
+
+
+@contextmanager
+def encoding_by(mapper: Mapper | Literal["nowhere"]) -> Iterator[None]:
+    """Data that is read in this block is encoded by `mapper`.
+
+    With "nowhere", what the cache lacks gets random vectors of the right shape: enough to check a sweep, not to run it.
+    """
+    token = _mapper.set(mapper)
+    try:
+        yield
+    finally:
+        _mapper.reset(token)
+
+
+def encoded(job: Job, items: Sequence[Item], what: str, source: str) -> Iterator[Vectors]:
+    """Each item's vectors, in order. `what` names the items, in the plural."""
+    checkpoint, mapper = job.checkpoint, _mapper.get()
+    keys = [digest([_VERSION, job.identity(), item.identity]) for item in items]
+    with open_store(f"{checkpoint.config.get('model_type', 'model')}-{checkpoint.revision[-16:]}") as store:
+        missing = {key: item for key, item in zip(keys, items, strict=True) if key not in store}
+        if mapper == "nowhere" and missing:
+            item = min(missing.values(), key=lambda item: item.cost)
+            width = job([item.payload()])[0].shape[1]  # which also shows that the model loads and runs
+            message = f"{source}: {len(missing):,} {what} are not encoded yet; a run starts with that"
+            warnings.warn(message, DataWarning, stacklevel=2)
+        elif missing:
+            _fill(store, replace(job, checkpoint=checkpoint.fetched()), missing, mapper, what)
+            missing = {}
+        for key, item in zip(keys, items, strict=True):
+            if key in missing:
+                yield np.random.default_rng(int(key, 16)).random((item.count, width), np.float32).astype(np.float16)
+            else:
+                yield np.frombuffer(store[key], np.float16).reshape(item.count, -1)
+
+
+def stacked(parts: Iterable[NDArray[Any]], count: int, source: str) -> NDArray[np.float32]:
+    """The `count` rows of all parts, without holding them twice."""
+    rows, start = np.empty((0, 0), np.float32), 0
+    for part in parts:
+        if not start:
+            limits.check_dense(count, part.shape[1], f"{source}, once encoded,")
+            rows = np.empty((count, part.shape[1]), np.float32)
+        rows[start : start + len(part)] = part
+        start += len(part)
+    return rows
+
+
+def _fill(store: Store, job: Job, missing: dict[str, Item], mapper: Any, what: str) -> None:
+    batches: list[list[str]] = [[]]
+    cost = 0
+    for key in sorted(missing, key=lambda key: missing[key].cost):  # texts of like length need little padding
+        if cost >= _BATCH_COST:
+            batches.append([])
+            cost = 0
+        batches[-1].append(key)
+        cost += missing[key].cost
+    payloads = ([missing[key].payload() for key in batch] for batch in batches)
+    results = mapper(job, payloads) if mapper and len(batches) > 1 else enumerate(map(job, payloads))
+    with _progress(what, [sum(missing[key].cost for key in batch) for batch in batches], len(missing)) as advance:
+        for number, vectors in results:
+            store.add(zip(batches[number], (each.tobytes() for each in vectors), strict=True))
+            advance(number, len(vectors))
+
+
+@contextmanager
+def _progress(what: str, costs: list[int], total: int) -> Iterator[Callable[[int, int], None]]:
+    """On standard error: a live bar, or plain lines if that is piped. The bar is of the cost, and so of the time."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console, done, due = Console(stderr=True), 0, time.monotonic() + _QUIET_SECONDS
+    is_live = console.is_terminal or console.is_jupyter
+    columns = BarColumn(bar_width=20), TimeRemainingColumn(elapsed_when_finished=True), TextColumn("{task.description}")
+    bar = Progress(*columns, console=console, disable=not is_live or len(costs) == 1, redirect_stdout=False)
+    task = bar.add_task(f"encoding {what} 0/{total:,}", total=sum(costs))
+
+    def advance(number: int, count: int) -> None:
+        nonlocal done, due
+        done += count
+        line = f"encoding {what} {done:,}/{total:,}"
+        bar.update(task, advance=costs[number], description=line)
+        if not is_live and len(costs) > 1 and (time.monotonic() >= due or done == total):
+            print(line, file=sys.stderr, flush=True)
+            due = time.monotonic() + _LINE_SECONDS
+
+    bar.start()
+    try:
+        yield advance
+    finally:
+        bar.live.stop()
