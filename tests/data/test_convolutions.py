@@ -6,7 +6,7 @@ import pytest
 from lspray.data.features.convolutions import Convolutions
 
 
-def outputs(filters, series, bank):
+def outputs(filters, series, bank, mirrored):
     """(T, 16), by the definition."""
     block, source, dilation, _ = filters.banks[bank]
     x = (series - filters.centre).astype(float) @ filters.mixtures[block]
@@ -15,7 +15,7 @@ def outputs(filters, series, bank):
     if source == 2:
         x = np.array([x[max(t - dilation, 0) : t + dilation + 1].sum(0) for t in range(len(x))]) / (2 * dilation + 1)
     padded = np.pad(x, [(4 * dilation, 4 * dilation), (0, 0)])
-    return sum(filters.weights[bank, j] * padded[j * dilation :][: len(x)] for j in range(9))
+    return sum(filters.weights[bank, 8 - j if mirrored else j] * padded[j * dilation :][: len(x)] for j in range(9))
 
 
 def pooled(y):
@@ -28,16 +28,16 @@ def pooled(y):
 
 def slow_features(filters, series, start, stop):
     features = []
-    for bank, threshold in enumerate(filters.thresholds):
-        y = outputs(filters, series, bank)[start:stop] - threshold
+    for bank, side in np.ndindex(filters.thresholds.shape[:2]):
+        y = outputs(filters, series, bank, side)[start:stop] - filters.thresholds[bank, side]
         _, _, dilation, inside = filters.banks[bank]
         y = y[4 * dilation : -4 * dilation] if inside and len(y) > 8 * dilation else y
         features += list(np.transpose([pooled(lane) for lane in y.T]))
-    for first in range(len(filters.thresholds), len(filters.banks), 8):
-        y = np.array([outputs(filters, series, first + k)[start:stop] for k in range(8)])
+    for first in range(len(filters.thresholds), len(filters.banks), 4):
+        y = np.array([outputs(filters, series, first + k // 2, k % 2)[start:stop] for k in range(8)])
         for k in range(8):
-            features.append(np.sqrt(np.mean((y.argmax(0) == k) * np.maximum(y[k], 0), axis=0)))
-            features.append(np.sqrt(np.mean((y.argmin(0) == k) & (y[k] <= -1e-4), axis=0)))
+            features.append(np.sqrt(np.mean((y[k] == y.max(0)) * np.maximum(y[k], 0), axis=0)))
+            features.append(np.sqrt(np.mean((y[k] == y.min(0)) & (y[k] <= -1e-4), axis=0)))
     return np.concatenate(features)[: filters.sizes[0]]
 
 

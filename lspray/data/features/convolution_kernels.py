@@ -1,7 +1,7 @@
 """The compiled part of `convolutions`. Each vector lane follows a filter of its own along the series.
 
-A *bank* is 16 filters of nine taps that share a dilation, a block of 16 mixtures of the channels, and a source.
-Buffers hold one vector for each time step.
+A *bank* is 16 filters of nine taps and their mirror images, which share a dilation, a block of 16 mixtures of the
+channels, and a source. Buffers hold one vector for each time step.
 """
 
 from typing import Any
@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from lspray.compile.jit import inner, kernel
-from lspray.compile.lanes import WIDTH, fma, load, maximum, minimum, splat, store, store_first, where
+from lspray.compile.lanes import WIDTH, fma, inlined, load, maximum, minimum, splat, store, store_first, where
 
 TAPS, REACH = 9, 4
 VALUES, DIFFERENCES, MEANS = range(3)  # the sources
 MIXTURE, SOURCE, DILATION, INSIDE = range(4)  # the columns of `banks`
 POOLINGS, RIVALS = 4, 8
+_FAINT = 1e-4  # an output that rounding alone could give
 
 
 @inner
@@ -42,26 +43,39 @@ def _derive(mixed: Any, steps: int, source: int, dilation: int, derived: Any) ->
                 store(derived, t * WIDTH, total * share)
 
 
+@inlined
+def _halves(weights: Any, bank: int, tap: int) -> tuple[Any, Any]:
+    """A tap's weight in the even and in the odd part of the filters."""
+    own, opposite = load(weights, (bank * TAPS + tap) * WIDTH), load(weights, (bank * TAPS + TAPS - 1 - tap) * WIDTH)
+    return (own + opposite) * 0.5, (own - opposite) * 0.5
+
+
+@inlined
+def _at(signal: Any, t: int, steps: int) -> Any:
+    return load(signal, t * WIDTH) if t < steps else splat(0.0)
+
+
 @inner
 def _convolve(signal: Any, steps: int, weights: Any, bank: int, dilation: int, out: Any, at: int) -> None:
     """out[at + t] = Σ_j weights[bank, j]·signal[t + (j − 4)·dilation], with zeros beyond the ends.
 
-    Steps that are `dilation` apart are taken in turn, so each is loaded once and added to the nine sums that it is in.
+    The mirror images' outputs follow, from `at + steps`. The two are the sum and the difference of an even and an odd
+    part, so together they take nine products. Steps `dilation` apart are taken in turn, so each is loaded once.
     """
-    first = bank * TAPS * WIDTH
-    w0, w1, w2 = load(weights, first), load(weights, first + WIDTH), load(weights, first + 2 * WIDTH)
-    w3, w4, w5 = load(weights, first + 3 * WIDTH), load(weights, first + 4 * WIDTH), load(weights, first + 5 * WIDTH)
-    w6, w7, w8 = load(weights, first + 6 * WIDTH), load(weights, first + 7 * WIDTH), load(weights, first + 8 * WIDTH)
-    lag = REACH * dilation
+    (e0, o0), (e1, o1) = _halves(weights, bank, 0), _halves(weights, bank, 1)
+    (e2, o2), (e3, o3), e4 = _halves(weights, bank, 2), _halves(weights, bank, 3), _halves(weights, bank, 4)[0]
     for phase in range(min(dilation, steps)):
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
+        x0 = x1 = x2 = x3 = splat(0.0)
+        x4, x5 = _at(signal, phase, steps), _at(signal, phase + dilation, steps)
+        x6, x7 = _at(signal, phase + 2 * dilation, steps), _at(signal, phase + 3 * dilation, steps)
         t = phase
-        while t < steps + lag:
-            x = load(signal, t * WIDTH) if t < steps else splat(0.0)
-            if t >= lag:
-                store(out, (at + t - lag) * WIDTH, fma(w8, x, s7))
-            s7, s6, s5, s4 = fma(w7, x, s6), fma(w6, x, s5), fma(w5, x, s4), fma(w4, x, s3)
-            s3, s2, s1, s0 = fma(w3, x, s2), fma(w2, x, s1), fma(w1, x, s0), w0 * x
+        while t < steps:
+            x8 = _at(signal, t + REACH * dilation, steps)
+            even = fma(e0, x0 + x8, fma(e1, x1 + x7, fma(e2, x2 + x6, fma(e3, x3 + x5, e4 * x4))))
+            odd = fma(o0, x0 - x8, fma(o1, x1 - x7, fma(o2, x2 - x6, o3 * (x3 - x5))))
+            store(out, (at + t) * WIDTH, even + odd)
+            store(out, (at + steps + t) * WIDTH, even - odd)
+            x0, x1, x2, x3, x4, x5, x6, x7 = x1, x2, x3, x4, x5, x6, x7, x8
             t += dilation
 
 
@@ -88,38 +102,39 @@ def _pool(out: Any, start: int, stop: int, threshold: Any, features: Any, row: i
     _put(features, row, column + 3 * WIDTH, longest)
 
 
-@inner
-def _extremes(out: Any, steps: int) -> None:
-    """Below the rivals' outputs go the largest and the smallest of each step."""
-    for t in range(steps):
-        top = bottom = load(out, t * WIDTH)
-        for k in range(1, RIVALS):
-            y = load(out, (k * steps + t) * WIDTH)
-            top, bottom = maximum(y, top), minimum(y, bottom)
-        store(out, (RIVALS * steps + t) * WIDTH, top)
-        store(out, ((RIVALS + 1) * steps + t) * WIDTH, bottom)
+@inlined
+def _tally(tally: Any, y: Any, top: Any, bottom: Any) -> tuple[Any, Any]:
+    won, lost = tally
+    return where(y >= top, won + y, won), where(y <= bottom, lost + 1.0, lost)
 
 
 @inner
 def _count_wins(out: Any, steps: int, start: int, stop: int, features: Any, row: int, column: int) -> None:
     """For each rival, per step: its output where that is the largest and above 0, and how often it is the smallest."""
-    for k in range(RIVALS):
-        won = lost = splat(0.0)
-        for t in range(start, stop):
-            y = load(out, (k * steps + t) * WIDTH)
-            won = won + where(y >= maximum(load(out, (RIVALS * steps + t) * WIDTH), 0.0), y, 0.0)
-            lost = lost + where(y <= minimum(load(out, ((RIVALS + 1) * steps + t) * WIDTH), -1e-4), 1.0, 0.0)
-        _put(features, row, column + 2 * k * WIDTH, won / (stop - start))
-        _put(features, row, column + (2 * k + 1) * WIDTH, lost / (stop - start))
+    a0 = a1 = a2 = a3 = a4 = a5 = a6 = a7 = splat(0.0), splat(0.0)
+    gap = steps * WIDTH
+    for t in range(start, stop):
+        i = t * WIDTH
+        y0, y1, y2, y3 = load(out, i), load(out, i + gap), load(out, i + 2 * gap), load(out, i + 3 * gap)
+        y4, y5, y6, y7 = load(out, i + 4 * gap), load(out, i + 5 * gap), load(out, i + 6 * gap), load(out, i + 7 * gap)
+        top = maximum(maximum(maximum(y0, y1), maximum(y2, y3)), maximum(maximum(y4, y5), maximum(y6, y7)))
+        low = minimum(minimum(minimum(y0, y1), minimum(y2, y3)), minimum(minimum(y4, y5), minimum(y6, y7)))
+        top, low = maximum(top, 0.0), minimum(low, -_FAINT)
+        a0, a1, a2 = _tally(a0, y0, top, low), _tally(a1, y1, top, low), _tally(a2, y2, top, low)
+        a3, a4, a5 = _tally(a3, y3, top, low), _tally(a4, y4, top, low), _tally(a5, y5, top, low)
+        a6, a7 = _tally(a6, y6, top, low), _tally(a7, y7, top, low)
+    for k, tally in enumerate((a0, a1, a2, a3, a4, a5, a6, a7)):
+        _put(features, row, column + 2 * k * WIDTH, tally[0] / (stop - start))
+        _put(features, row, column + (2 * k + 1) * WIDTH, tally[1] / (stop - start))
 
 
 @kernel
 def respond(series: Any, mixtures: Any, banks: Any, weights: Any, bank: int, buffers: Any) -> None:
-    """One bank's outputs, into `buffers[2]`."""
+    """One bank's outputs, from `buffers[2]` on: those of the filters, and then those of their mirror images."""
     _mix(series, mixtures, banks[bank, MIXTURE], buffers[0])
     _derive(buffers[0], len(series), banks[bank, SOURCE], banks[bank, DILATION], buffers[1])
     signal = buffers[0] if banks[bank, SOURCE] == VALUES else buffers[1]
-    _convolve(signal, len(series), weights, bank, banks[bank, DILATION], buffers[2], np.int64(0))
+    _convolve(signal, len(series), weights, bank, banks[bank, DILATION], buffers[2:], np.int64(0))
 
 
 @kernel
@@ -136,9 +151,9 @@ def transform(
     buffers: Any,
     features: Any,
 ) -> None:
-    """A row of `features` for each window. The banks after those with `thresholds` compete, `RIVALS` at a time.
+    """A row of `features` for each window. The banks after those with `thresholds` compete, in sets of `RIVALS` / 2.
 
-    `buffers` is (2 + RIVALS + 2, longest series, WIDTH).
+    `buffers` is (2 + RIVALS, longest series, WIDTH).
     """
     mixed, derived, out = buffers[0], buffers[1], buffers[2:]
     pooled = len(thresholds)
@@ -152,19 +167,20 @@ def transform(
                 _mix(series, mixtures, block, mixed)
             if needed != ready:
                 _derive(mixed, steps, source, dilation, derived)
-            ready, together = needed, 1 if bank < pooled else RIVALS
+            ready, together = needed, 1 if bank < pooled else RIVALS // 2
+            signal = mixed if source == VALUES else derived
             for k in range(together):
-                _convolve(mixed if source == VALUES else derived, steps, weights, bank + k, dilation, out, k * steps)
-            if bank >= pooled:
-                _extremes(out, steps)
+                _convolve(signal, steps, weights, bank + k, dilation, out, 2 * k * steps)
             for row in range(window_offsets[i], window_offsets[i + 1]):
                 start = (row - window_offsets[i]) * stride
                 stop = min(start + length, steps)
                 if banks[bank, INSIDE] and stop - start > 2 * REACH * dilation:
                     start, stop = start + REACH * dilation, stop - REACH * dilation
                 if bank < pooled:
-                    _pool(out, start, stop, thresholds[bank], features, row, column)
+                    for side in range(2):
+                        at, place = side * steps, column + side * POOLINGS * WIDTH
+                        _pool(out, at + start, at + stop, thresholds[bank, side], features, row, place)
                 else:
                     _count_wins(out, steps, start, stop, features, row, column)
-            column += WIDTH * (POOLINGS if bank < pooled else 2 * RIVALS)
+            column += 2 * WIDTH * (POOLINGS if bank < pooled else RIVALS)
             bank += together

@@ -17,7 +17,7 @@ from lspray.data.features.convolution_kernels import DIFFERENCES, MEANS, POOLING
 Floats = NDArray[np.float32]
 _COMPETING = 0.3  # the share of the features that come from competing filters
 _SOURCES = (VALUES, DIFFERENCES, MEANS)
-_LEVELS = 0.1
+_LEVELS = 0.1  # the share of the other filters that do not add up to zero
 _MOST_BLOCKS = 32  # of mixtures
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -30,7 +30,7 @@ class Convolutions(NamedTuple):
     mixtures: Floats  # (blocks, channels, WIDTH)
     banks: Index  # (banks, 4)
     weights: Floats  # (banks, TAPS, WIDTH)
-    thresholds: Floats  # (banks that do not compete, WIDTH)
+    thresholds: Floats  # (banks that do not compete, 2, WIDTH)
 
     @classmethod
     def learn(
@@ -39,30 +39,31 @@ class Convolutions(NamedTuple):
         """Filters for `count` features. They see no labels."""
         rng = np.random.default_rng([seed, *b"convolutions"])
         contests = int(_COMPETING * count) // (2 * RIVALS * WIDTH)
-        pooled = -(-(count - contests * 2 * RIVALS * WIDTH) // (POOLINGS * WIDTH))
+        pooled = -(-(count - contests * 2 * RIVALS * WIDTH) // (2 * POOLINGS * WIDTH))
         longest = int(np.quantile(np.diff(offsets), 0.9))
         span = min(window[0], longest) if window else longest
         mixtures = _mixtures(rows, min(pooled, _MOST_BLOCKS), rng)
         banks = [_banks(pooled, len(mixtures), _SOURCES, span, rng)]
-        banks.append(_banks(contests, len(mixtures), (VALUES, DIFFERENCES), span, rng).repeat(RIVALS, axis=0))
+        banks.append(_banks(contests, len(mixtures), (VALUES, DIFFERENCES), span, rng).repeat(RIVALS // 2, axis=0))
         banks[1][:, kernels.INSIDE] = 0
         weights = np.concatenate([_patterns(banks[0], rng), _rivals(len(banks[1]), rng)], dtype=np.float32)
         centre = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
         sizes = np.array([count, *(window or (0, 1))])
-        drawn = cls(sizes, centre, mixtures, np.concatenate(banks), weights, np.empty((pooled, WIDTH), np.float32))
+        drawn = cls(sizes, centre, mixtures, np.concatenate(banks), weights, np.empty((pooled, 2, WIDTH), np.float32))
         drawn._draw_thresholds(rows, offsets, rng)
         return drawn
 
     def _draw_thresholds(self, rows: Floats, offsets: Index, rng: np.random.Generator) -> None:
         """An output at a random step of a random series is a random quantile of the filter's outputs."""
-        buffers, lanes = aligned_zeros(3, int(np.diff(offsets).max()), WIDTH), np.arange(WIDTH)
+        buffers, lanes = aligned_zeros(4, int(np.diff(offsets).max()), WIDTH), np.arange(WIDTH)
         chosen = np.resize(rng.permutation(len(offsets) - 1), len(self.thresholds))
         for bank, i in enumerate(chosen.tolist()):
             series = rows[offsets[i] : offsets[i + 1]] - self.centre
             kernels.respond(series, self.mixtures, self.banks, self.weights, bank, buffers)
             margin = kernels.REACH * self.banks[bank, kernels.DILATION] * self.banks[bank, kernels.INSIDE]
             margin *= len(series) > 2 * margin
-            self.thresholds[bank] = buffers[2, rng.integers(margin, len(series) - margin, WIDTH), lanes]
+            steps = rng.integers(margin, len(series) - margin, (2, WIDTH)) + np.array([[0], [len(series)]])
+            self.thresholds[bank] = buffers[2:].reshape(-1, WIDTH)[steps, lanes]
         # Off the value itself, or rounding would decide whether a flat stretch is above it.
         self.thresholds[:] += rng.choice(np.float32([-1e-4, 1e-4]), self.thresholds.shape)
 
@@ -72,11 +73,11 @@ class Convolutions(NamedTuple):
         longest = int(np.diff(offsets).max())
         windows = window_offsets(offsets, length or longest, stride)
         features = np.empty((windows[-1], count), np.float32)
-        buffers = aligned_zeros(RIVALS + 4, longest, WIDTH)
+        buffers = aligned_zeros(2 + RIVALS, longest, WIDTH)
         drawn: Any = (np.array(part) for part in self[2:])  # writable, as the kernel was compiled for
         series = np.ascontiguousarray(rows - self.centre, np.float32)
         kernels.transform(series, np.array(offsets), windows, length or longest, stride, *drawn, buffers, features)
-        counts = features[:, len(self.thresholds) * POOLINGS * WIDTH :]
+        counts = features[:, self.thresholds.size * POOLINGS :]
         np.sqrt(counts, out=counts)
         return features, windows
 
