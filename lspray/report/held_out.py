@@ -42,7 +42,7 @@ class _Column:
     """Row i holds `texts[codes[i]]`."""
 
     texts: list[str]
-    codes: Index
+    codes: NDArray[np.int32]
 
     def rows_with(self, text: str) -> NDArray[np.bool_]:
         return self.codes == (self.texts.index(text) if text in self.texts else -1)
@@ -89,7 +89,8 @@ def _read(path: Path) -> tuple[dict[str, _Column], dict[str, NDArray[np.float64]
     for name in header:
         column = table[name].combine_chunks()
         if name in _NAMED:
-            columns[name] = _Column(list(map(unguard, column.dictionary.to_pylist())), np.from_dlpack(column.indices))
+            codes = np.asarray(np.from_dlpack(column.indices), np.int32)
+            columns[name] = _Column(list(map(unguard, column.dictionary.to_pylist())), codes)
         else:
             probabilities[name.removeprefix("p_")] = _floats(column)
     return columns, probabilities
@@ -116,7 +117,7 @@ def _select(
         columns["example"].codes[rows].astype(np.int64),
         position,
         np.cumsum(position == 0) - 1,
-        columns["repeat"].codes[rows] * len(columns["fold"].texts) + columns["fold"].codes[rows],
+        columns["repeat"].codes[rows].astype(np.int64) * len(columns["fold"].texts) + columns["fold"].codes[rows],
         columns["label"].numbers(rows, meaning),
         columns["predicted"].numbers(rows, meaning),
         _stacked(probabilities, classes, rows),

@@ -137,6 +137,7 @@ def _predictions(found: Mistakes, colour: dict[str, str]) -> Record:
         "charts": list(draw(found.methods, colour)),
         "scores": list(mistakes.score_tables(best, found.scores[best])) if held.classes else [],
         "confusion": held.classes and mistakes.confusion_table(best, held),
+        "wide": sum(max(len(name), len(str(len(held.truth))) - 1) + 2 for name in held.classes) > 60,
         "f1": held.classes and mistakes.f1_table(found.scores),
         "missed": mistakes.missed_table(found.misses, held),
     }
