@@ -11,6 +11,7 @@ from lspray.models.inputs import Candidates
 from lspray.pipeline.kinds.parameters import BadKey
 
 Summary = bool | tuple[str, ...]
+WHOLE = "whole"  # no statistic, but the encoder's own vector of the whole image
 _STATISTICS: dict[str, Callable[[Any], Any]] = {
     "min": lambda rows: rows.min(0),
     "max": lambda rows: rows.max(0),
@@ -26,18 +27,23 @@ def read_summary(written: Any) -> Summary:
         return bool(written)
     names = tuple(written) if isinstance(written, list | tuple) else (written,)
     for name in names or [""]:
-        if name not in _STATISTICS:
+        if name not in (*_STATISTICS, WHOLE):
             raise BadKey(
-                "summary", f"summary cannot be {name!r}; {suggest(str(name), [*_STATISTICS, 'true', 'false'])}"
+                "summary", f"summary cannot be {name!r}; {suggest(str(name), [*_STATISTICS, WHOLE, 'true', 'false'])}"
             )
     return names
 
 
-def summarise(x: Candidates, summary: Any) -> np.ndarray:
+def check_whole(summary: Summary, is_there: bool) -> None:
+    if isinstance(summary, tuple) and WHOLE in summary and not is_there:
+        raise BadKey("summary", "summary 'whole' needs images as patches or windows, and cannot follow a feature map")
+
+
+def summarise(x: Candidates, summary: Any, whole: Any = None) -> np.ndarray:
     """(n, statistics × features). `True` is the mean and the standard deviation."""
-    statistics = [_STATISTICS[name] for name in (("mean", "std") if summary is True else summary)]
-    table = np.empty((len(x), len(statistics), x.n_features), np.float32)
+    names = ("mean", "std") if summary is True else summary
+    table = np.empty((len(x), len(names), x.n_features), np.float32)
     for i, (start, stop) in enumerate(pairwise(x.offsets)):
         rows = x.dense(slice(start, stop))
-        table[i] = [statistic(rows) for statistic in statistics]
+        table[i] = [whole[i] if name == WHOLE else _STATISTICS[name](rows) for name in names]
     return table.reshape(len(x), -1)

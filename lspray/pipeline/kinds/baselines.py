@@ -6,11 +6,10 @@ from typing import Any
 
 from lspray.data.dataset import Dataset
 from lspray.pipeline.kinds.base import DefaultSpace, NamedMethod
-from lspray.pipeline.kinds.foreign import DEFAULT_SUMMARY, Foreign, find_class
+from lspray.pipeline.kinds.foreign import Foreign, find_class, summary_of
 from lspray.pipeline.kinds.parameters import BadKey
 from lspray.pipeline.kinds.spaces import log_range, one_digit, with_kernel_width
 from lspray.pipeline.recipe import Recipe
-from lspray.pipeline.summaries import read_summary
 
 _DENSE_WIDTH = 100  # boosting takes no sparse features, and gets this many of their principal directions
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -85,7 +84,7 @@ def _shape(keys: dict[str, Any], data: Dataset) -> Shape:
         return Shape(rows, max(1, data.rows.nnz / rows), True)
     if type(count := keys.get("convolutions")) is int and count > 0:
         return Shape(len(data), 1 if keys.get("feature_map") == "nystroem" else count, False)
-    window, summary = keys.get("window") or {}, read_summary(keys.get("summary", DEFAULT_SUMMARY))
+    window, summary = keys.get("window") or {}, summary_of(keys, data)
     width *= window.get("pool") or window.get("length") or 1
     if keys.get("feature_map") == "nystroem":
         width = 1

@@ -25,9 +25,16 @@ from lspray.pipeline.kinds.parameters import (
     written_parameter,
 )
 from lspray.pipeline.recipe import Recipe
-from lspray.pipeline.summaries import read_summary, summarise
+from lspray.pipeline.summaries import WHOLE, Summary, check_whole, read_summary, summarise
 
 DEFAULT_SUMMARY = ("min", "max", "mean")
+
+
+def summary_of(keys: dict[str, Any], data: Dataset) -> Summary:
+    has_whole = data.whole is not None and keys.get("feature_map") != "nystroem"
+    summary = read_summary(keys.get("summary", (WHOLE, "max", "mean") if has_whole else DEFAULT_SUMMARY))
+    check_whole(summary, has_whole)
+    return summary
 
 
 class Foreign(Kind):
@@ -70,7 +77,7 @@ class Foreign(Kind):
         if not isinstance(given := keys.get("arguments") or {}, dict):
             raise BadKey("arguments", "arguments takes keys and values, which go to the estimator as they are")
         seeded = {"random_state": seed} if "random_state" in _signature(find_class(name, folder)) else {}
-        window, summary = keys.get("window"), read_summary(keys.get("summary", DEFAULT_SUMMARY))
+        window, summary = keys.get("window"), summary_of(keys, data)
         is_list = data.structure in ("bags", "sequences") and bool(window or data.rows.shape[0] > len(data))
         is_list &= not keys.get("convolutions")  # they give one row for the whole series
         steps = preprocessing({"standardize": bool(summary) or not is_list} | keys | {"window": None}, data, seed)
@@ -112,7 +119,7 @@ class Foreign(Kind):
             return data.rows if view.structure == "multilabel" else Sequences(data.rows, data.offsets)
         x = Candidates.listed(data.rows, data.offsets)
         x = Candidates.windows(each_example(data), *view.window) if view.window else x
-        return summarise(x, view.summary) if view.summary else x
+        return summarise(x, view.summary, data.whole) if view.summary else x
 
     def import_libraries(self, recipe: Recipe) -> None:
         find_class(recipe.arguments["estimator"], recipe.arguments.get("estimator_path"))

@@ -22,7 +22,8 @@ class Latent(LinearKind):
     def container(self, data: Dataset, view: View) -> Candidates:
         if view.summary:
             whole = view._replace(summary=False)
-            return Candidates.listed(summarise(self.container(data, whole), view.summary), np.arange(len(data) + 1))
+            rows = summarise(self.container(data, whole), view.summary, data.whole)
+            return Candidates.listed(rows, np.arange(len(data) + 1))
         if view.window:
             return Candidates.windows(each_example(data), *view.window)
         return Candidates.listed(data.rows, data.offsets)

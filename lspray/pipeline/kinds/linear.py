@@ -25,7 +25,7 @@ from lspray.pipeline.kinds.parameters import (
 )
 from lspray.pipeline.kinds.spaces import linear_space
 from lspray.pipeline.recipe import TEMPERATURES, Recipe
-from lspray.pipeline.summaries import read_summary
+from lspray.pipeline.summaries import check_whole, read_summary
 from lspray.support.garbage import collecting_rarely
 from lspray.support.identity import by_name
 
@@ -86,6 +86,7 @@ class LinearKind(Kind):
         if "epsilon" in keys:
             given["epsilon_y"] = given["epsilon_h"] = keys["epsilon"]
         summary, multiclass = read_summary(keys.get("summary")), choice(self.parameters, keys, "multiclass")
+        check_whole(summary, data.whole is not None)
         window = None if summary else keys.get("window")
         for key, used in ("window", window), ("summary", summary), ("multiclass", multiclass != "joint"):
             if used and key not in self.takes:
