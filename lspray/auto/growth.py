@@ -36,11 +36,21 @@ class Growth:
     def grown(self, size: Size, seconds: float) -> Size:
         """By as many steps as take `seconds` of one core."""
         limit = self.seconds(size) + seconds
-        while steps := [
-            (self.seconds(s) - self.seconds(size), d, s) for d, s in self._steps(size) if self.seconds(s) <= limit
-        ]:
-            size = min(steps, key=lambda step: step[0] * step[1])[2]
+        while steps := [(discount, step) for discount, step in self._steps(size) if self.seconds(step) <= limit]:
+            # A repeat makes every later step dearer, so it waits for the methods that can still join.
+            if any(len(step.trials) > len(size.trials) for _, step in steps):
+                steps = [pair for pair in steps if pair[1].repeats == size.repeats]
+            spent = self.seconds(size)
+            size = min(steps, key=lambda pair: pair[0] * (self.seconds(pair[1]) - spent))[1]
         return size
+
+    def towards(self, size: Size, seconds: float, at_most: float) -> Size:
+        """The first steps, of `at_most` seconds if there are such, on the way to what `seconds` would give."""
+        goal = self.grown(size, seconds)
+        modest = replace(
+            self, most=replace(goal, repeats=size.repeats) if len(goal.trials) > len(size.trials) else goal
+        )
+        return goal if (nearer := modest.grown(size, at_most)) == size else nearer
 
     def _steps(self, size: Size) -> Iterator[tuple[float, Size]]:
         for name, most in self.most.trials.items():

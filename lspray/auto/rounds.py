@@ -119,11 +119,9 @@ class _Spender:
     def _next(self, growth: Growth, size: Size) -> Size:
         """At most four times the work so far, so that an estimate that is wrong loses little."""
         seconds = _SAFETY * (self._usable(size, growth) - self.replay) / self._wall(1)
-        modest = growth.grown(size, min(seconds, 3 * growth.seconds(size)))
-        larger = growth.grown(size, seconds) if modest == size else modest
         # More trials are also more to write at the end.
-        seconds -= (_finishing(larger, growth) - _finishing(size, growth)) / self._wall(1)
-        return larger if growth.seconds(larger) - growth.seconds(size) <= seconds else growth.grown(size, seconds)
+        seconds -= (_finishing(growth.grown(size, seconds), growth) - _finishing(size, growth)) / self._wall(1)
+        return growth.towards(size, seconds, at_most=3 * growth.seconds(size))
 
     def _round(self, size: Size, stop_at: float) -> _Round:
         protocol = self.protocol | ({"repeats": size.repeats} if size.repeats > 1 else {})

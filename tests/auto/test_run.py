@@ -1,0 +1,55 @@
+"""auto from end to end, on Ray and MLflow. The sweep is kept small, so that it ends long before its budget."""
+
+import json
+
+import numpy as np
+import pytest
+
+import lspray
+from tests.sweep import small
+
+METHODS = "methods={uf: {search: {trials: %d}}, logistic: {search: {trials: 2}}, dummy: {}}"
+PROTOCOL = "protocol={folds: 3, inner_folds: 2, repeats: 1}"
+
+
+def planted(n, seed):
+    """One row of each positive bag is far out along a diagonal, which no single feature shows."""
+    rng = np.random.default_rng(seed)
+    bags, y = rng.normal(size=(n, 12, 16)), np.arange(n) % 2
+    bags[y == 1, 0] += 1.2
+    return list(bags), np.where(y, "yes", "no")
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    store = tmp_path_factory.mktemp("auto")
+    return store, lspray.auto(*planted(90, 0), budget="20m", store=store, overrides=[METHODS % 2, PROTOCOL])
+
+
+def test_it_gives_a_model_a_leaderboard_and_sentences(first):
+    result, (bags, y) = first[1], planted(100, 1)
+    assert np.mean(result.model.classes_[result.model.predict_proba(bags).argmax(axis=1)] == y) > 0.85
+    assert result.results["best"] == {"default": "ensemble"} and list(result.leaderboard.method)[-1] == "dummy"
+    assert "Use ensemble" in repr(result) and "Looking inside the examples" in repr(result)
+    assert (result.folder / "report.html").exists() and result.results["fits"]["run"] > 0
+
+
+def test_its_sweep_file_gives_the_same_results_from_an_empty_ledger(first, tmp_path):
+    again = small.search(first[1].folder / "sweep.yaml", tmp_path, small.ShuffledPool(7))
+    assert again.results["results"] == first[1].results["results"]
+
+
+def test_the_command_goes_on_from_the_fits_that_are_there(first):
+    store, result = first
+    path = json.loads((result.folder / "record.json").read_text())["sweep"]["data"]["path"]
+    more = "--set", METHODS % 3, "--set", PROTOCOL
+    done = small.lspray("auto", path, "--budget", "20m", "--name", "auto", "--store", store, *more)
+    assert done.returncode == 0, done.stderr
+    assert "90 examples" in done.stdout and "Held-out error" in done.stdout and "Use ensemble" in done.stdout
+    counts = small.Finished(result.folder).counts
+    assert counts["reused"] > counts["run"] > 0
+
+
+def test_a_budget_too_small_is_refused_with_the_time_needed(tmp_path):
+    with pytest.raises(lspray.InputError, match=r"too small for one honest round.*needs about \d+s"):
+        lspray.auto(*planted(40, 0), budget="2s", store=tmp_path)
