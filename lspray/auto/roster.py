@@ -27,6 +27,8 @@ def methods_for(data: Dataset) -> Methods:
         flat = {"method": "svm", "summary": False}
         is_table = data.rows.shape[1] == 1 and not np.ptp(np.diff(data.offsets))
         return _for_series(data) | ({"svm_raw": _up_to(6, flat)} if is_table else {}) | _baselines(data, ("forest",))
+    if data.on_disk:  # a kernel map would copy every row for each fold
+        return {"uf": _up_to(16), "lssvm": _up_to(6)} | rivals
     set_kernel = kernel | {"method": "logistic" if data.classes else "ridge", "summary": ["mean"]}
     return {"uf": _up_to(16), "uf_kernel": _up_to(24, kernel), "set_kernel": _up_to(12, set_kernel)} | rivals
 

@@ -40,10 +40,13 @@ def init(
 def check(
     sweep: options.SweepFile,
     overrides: options.Overrides = None,
-    workers: Annotated[int | None, Option(min=1, metavar="N", help="Warn if this many would be left idle.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, metavar="N", help="Estimate for this many; warn of idle ones.")
+    ] = None,
 ) -> None:
     """Check a sweep file and its data, and count the fits. Starts nothing."""
     from lspray.data.encoders.work import encoding_by
+    from lspray.sweep.estimate import estimate
     from lspray.sweep.plan import make_plan
 
     with encoding_by("nowhere"):
@@ -53,6 +56,8 @@ def check(
     for line in dict.fromkeys(_budget(arm) for arm in plan.arms):
         print(f"  {line}")
     print(f"Up to {plan.width:,} fits can run at once.")
+    for line in estimate(plan, workers):
+        print(line)
     for note in plan.notes + plan.idle_workers(workers):
         print(f"warning: {note}")
 

@@ -194,13 +194,11 @@ class DataSpec(BaseModel):
         return self.model_copy(update=changes | {"encoder": self.encoder and self.encoder.anchored(folder)})
 
     def local_files(self) -> dict[str, Path]:
-        """The files and folders of this machine that are read, under the keys path, test_path, root and loader.
+        """The files and folders of this machine that are read, under the keys path, test_path and loader.
 
         A loader's entry is its module, or the folder of its top package. An installed loader has none.
         """
         paths = {"path": self.path, "test_path": self.test_path}
-        if self.file is not None and self.path:
-            paths["root"] = self.root or self.path.rpartition("/")[0] or "."
         if self.encoder:
             is_folder = Path(self.encoder.name or "").is_absolute()
             paths |= {"encoder.name": self.encoder.name if is_folder else None, "encoder.boxes": self.encoder.boxes}

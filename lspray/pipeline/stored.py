@@ -33,7 +33,7 @@ class StoredExamples(Examples):
         return len(self.data)
 
     @property
-    def X(self) -> Any:  # type: ignore[override]
+    def X(self) -> Any:
         key = store.folder(), self.digest, self.view
         if key not in _latest:
             _latest.clear()

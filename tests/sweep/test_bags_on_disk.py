@@ -1,12 +1,14 @@
 import functools
 import http.server
 import pickle
+import re
 import threading
 
 import numpy as np
 import pytest
 
 from lspray import load_model
+from lspray.cli.sweeps import check
 from lspray.data import DataSpec, limits, load
 from lspray.data.bags import rows
 from lspray.errors import InputError
@@ -15,7 +17,7 @@ from lspray.pipeline.kinds import represent
 from lspray.support.cache import VARIABLE
 from lspray.sweep.plan import make_plan
 from tests.data.slides import make_bags, write_slides
-from tests.sweep.small import ShuffledPool, search, sweep_of
+from tests.sweep.small import ShuffledPool, search, sweep_of, write_sweep
 
 METHODS = {
     "uf": {"C": [1, 10]},
@@ -110,3 +112,17 @@ def test_data_is_released_when_its_last_fit_is_done(tmp_path):
     for digest in {digest for _, digest in events}:
         own = [event for event, of in events if of == digest]
         assert own == ["submit"] * (len(own) - 1) + ["release"]
+
+
+def test_check_estimates_the_run_and_converts_nothing(tmp_path, on_disk, monkeypatch, capsys):
+    monkeypatch.setenv(VARIABLE, str(tmp_path / "cache"))
+    keys = write_slides(tmp_path, make_bags(24, width=50, rows=(100, 101)))
+    path = write_sweep(tmp_path / "sweep.yaml", sweep_of(keys))
+    check(path, workers=3)
+    lines = capsys.readouterr().out
+    assert "Disk: 480 kB of cache on each node" in lines
+    assert "480 kB of it still to be written" in lines
+    assert re.search(r"Memory: about [\d.]+ GB with 3 workers.*\nTime: roughly \d+ s on 3 workers", lines)
+    load(DataSpec(**keys)).rows.mapped()
+    check(path)
+    assert "where it is already" in capsys.readouterr().out

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
+from lspray.data.raw import plain
 from lspray.data.readers.files import File
 from lspray.data.spec import DataSpec, is_url, local_path
 from lspray.errors import InputError, listed
@@ -129,5 +130,5 @@ def _delimited(file: File) -> Bag:
     unused = sheet.blank + [0] * has_row_names(sheet)
     features = [j for j in range(sheet.width) if j not in unused]
     numbers = Numbers(None, "," if sheet.delimiter == ";" else ".", np.float32, True)
-    names = [sheet.header[j] for j in features] if sheet.header and not counts else None
+    names = [plain(sheet.header[j]) for j in features] if sheet.header and not counts else None
     return Bag(read_features(sheet, features, (), numbers)[0], columns=names)

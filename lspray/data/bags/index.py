@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     """
 
     content: str = ""
-    count: int = 0
+    size: int = 0
     width: int = 0
     dtype: str = "float32"
     example: int = 0
@@ -38,7 +38,7 @@ def entry_of(found: Located, index: Path) -> Entry:
     kept = index / f"{digest([_VERSION, *found])}.json"
     with suppress(OSError, ValueError, TypeError):
         entry = Entry(*json.loads(kept.read_bytes()))
-        if entry.boxes is None or (index / entry.boxes).stat().st_size == 16 * entry.count:
+        if entry.boxes is None or (index / entry.boxes).stat().st_size == 16 * entry.size:
             return entry
     if found.size == 0 and found.stamp:
         return Entry(fault=("empty", ""))

@@ -31,8 +31,8 @@ def read_bags(listing: Listing, request: Request) -> RawData:
     layout = _check_alike(listing, entries, request)
     examples, order = listing.sound()
     rows = StoredRows(tuple(StoredBag(found[i], *entries[i][:5]) for i in order), request.labelled)
+    examples.files = objects(found[order[first]].name for first in examples.offsets[:-1])
     if len(order) == len(examples):  # places mean nothing in a bag of several slides
-        examples.files = objects(found[i].name for i in order)
         lacking = [listing.names[i] for i in order if not entries[i].boxes]
         if not lacking:
             examples.locations = _boxes([index / str(entries[i].boxes) for i in order], len(rows))
