@@ -36,4 +36,4 @@ def fit_batch(
     os.environ[RESERVED] = str(len(ray.get_gpu_ids()))
     examples.fetch()
     node = f"{ray.util.get_node_ip_address()} {ray.get_runtime_context().get_node_id()[:8]}"
-    return [_fitter()(fit, examples, seconds, threads)._replace(node=node) for fit in pickle.loads(fits)]
+    return [outcome._replace(node=node) for outcome in _fitter().batch(pickle.loads(fits), examples, seconds, threads)]

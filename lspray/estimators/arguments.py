@@ -14,7 +14,7 @@ import numpy as np
 from lspray.errors import InputError, check_choice
 from lspray.estimators.weights import check_weights
 from lspray.models.setting import Setting
-from lspray.support.algorithms import CUTS, DECODERS, LEARNERS, SOLVERS
+from lspray.support.algorithms import CUTS, DECODERS, LATENT_SOLVERS, LEARNERS, SOLVERS
 
 
 def check_count(name: str, value: Any) -> None:
@@ -70,6 +70,7 @@ class _Arguments:
     random_state: Any = 0
 
     _LOSSES: ClassVar[Collection[str]] = ("zero_one", "none")
+    _SOLVERS: ClassVar[Collection[str]] = SOLVERS
 
     def check_arguments(self) -> None:
         """Raise `InputError` for a constructor argument that is wrong whatever the data."""
@@ -78,7 +79,7 @@ class _Arguments:
         check_count("max_iter", self.max_iter)
         _check_flag("fit_intercept", self.fit_intercept)
         check_choice("loss", self.loss, self._LOSSES)
-        check_choice("solver", self.solver, SOLVERS)
+        check_choice("solver", self.solver, self._SOLVERS)
         check_choice("learner", self.learner, LEARNERS)
         _check_seed(self.random_state)
         setting_of(self)
@@ -101,6 +102,8 @@ class LatentArguments(_ClassifierArguments):
     background_class: Any = None
     n_jobs: int | None = None
     random_state: Any = None
+
+    _SOLVERS = LATENT_SOLVERS
 
     def check_arguments(self) -> None:
         super().check_arguments()

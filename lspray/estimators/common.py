@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from lspray.errors import InputError
 from lspray.estimators.arguments import generator_of
-from lspray.learners.cccp import Descent, Solution, boosted_cccp
+from lspray.learners.cccp import Descent, Path, Solution, boosted_cccp, stages
 from lspray.learners.hinge import hinge_cccp
 from lspray.learners.paper import paper_cccp
 from lspray.models.base import Vector
@@ -79,15 +79,20 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise InputError(f"y has {error}, which is not among the classes {list(positions)}") from None
 
 
-def _solve(estimator: Any, problem: Any, setting: Setting, start: Vector, polish: bool) -> Solution:
+def _solve(estimator: Any, problem: Any, setting: Setting, start: Vector, polish: bool, path: Path) -> Solution:
     C, tol, max_iter = float(estimator.C), float(estimator.tol), int(estimator.max_iter)
     if estimator.solver == "paper":
-        return paper_cccp(problem, setting, C, start, tol, max_iter)
+        return paper_cccp(problem, setting, C, start, tol, max_iter, path)
+    if estimator.solver == "streamed":
+        from lspray.learners.streamed import descend_streamed
+
+        path = stages(setting, problem.convex) if path is None else path
+        return descend_streamed(problem, path, setting, C, start, tol, max_iter)
     if setting.epsilon_y > 0 or not (problem.convex or setting.is_max):
-        return boosted_cccp(problem, setting, C, start, tol, max_iter, polish)
+        return boosted_cccp(problem, setting, C, start, tol, max_iter, polish, path)
     passes = 0
     if not problem.convex:
-        continued = Descent(problem, setting, C, start, max_iter).solution(False)
+        continued = Descent(problem, setting, C, start, max_iter, path).solution(False)
         start, passes = continued.w, continued.n_passes
     rng = generator_of(estimator.random_state)
     fit = hinge_cccp(problem, setting, C, start, estimator.learner, tol, max_iter, rng)
@@ -101,13 +106,14 @@ def train(
     start: Vector | None = None,
     polish: bool = False,
     retry: Retry | None = None,
+    path: Path = None,
 ) -> Vector:
     """Run the estimator's solver from `start` (default 0), `conclude`, and return the flat weights.
 
     At ε_y = 0, with nothing hidden or with S = max_h s, `problem` must be a `HingeProblem`.
     """
     with np.errstate(over="ignore", invalid="ignore"):  # a line search may overshoot, and then steps back
-        solution = _solve(estimator, problem, setting, np.zeros(problem.size) if start is None else start, polish)
+        solution = _solve(estimator, problem, setting, np.zeros(problem.size) if start is None else start, polish, path)
     return conclude(estimator, solution, setting, retry)
 
 

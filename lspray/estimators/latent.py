@@ -14,10 +14,12 @@ from lspray.estimators import common
 from lspray.estimators.arguments import LatentArguments, setting_of
 from lspray.estimators.latent_input import as_candidates
 from lspray.estimators.weights import class_weights, costs_of, shares_of
+from lspray.learners.cccp import Path, stages
 from lspray.models.base import Vector
 from lspray.models.candidates.problem import CandidateProblem, score
-from lspray.models.inputs import Candidates, Index
+from lspray.models.inputs import Index
 from lspray.models.rescaled import Rescaled, Scaling, is_ill_scaled
+from lspray.models.setting import Setting
 
 
 class LatentClassifier(LatentArguments, common.ScoringClassifier):
@@ -48,7 +50,8 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
         A class with nothing hidden and S = 0, such as the negatives of multiple-instance learning.
     fit_intercept : bool
         The intercept is penalised like the other weights.
-    solver : "cccp" or "paper"
+    solver : "cccp", "paper" or "streamed"
+        The last reads bags where they lie and takes no CCCP step. In a sweep, its fits share their passes.
     learner : "frank_wolfe", "cutting_plane" or "subgradient"
         What solves the convex problems at `epsilon_y=0`, when there is one candidate or S is the max.
     tol : float
@@ -74,7 +77,8 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
 
     objective_: float
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, start: "LatentClassifier | None" = None) -> Self:
+        """`start` is a model fitted to the same data at a lower C or a softer setting, whose weights to begin from."""
         self.check_arguments()
         setting, n_threads = setting_of(self), self._n_threads()
         x = self._candidates(X, reset=True)
@@ -83,12 +87,31 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
         shares *= class_weights(self.class_weight, self.classes_, labels, shares)[labels]
         costs = costs_of(self.loss, self.cost_matrix, len(self.classes_))
         learnt = np.outer(~self._is_background(), [True] * x.n_features + [self.fit_intercept])
-        with ThreadPoolExecutor(n_threads) as pool:
-            problem = CandidateProblem(x, labels, shares, costs, learnt, (pool, n_threads))
-            retry = self._retry(problem) if is_ill_scaled(x.rows) else None
-            w = common.train(self, problem, setting, polish=problem.convex, retry=retry).reshape(learnt.shape)
+        first, path = (None, None) if start is None else self._warm(start, setting, learnt)
+        labelled = labels, shares, costs
+        if self.solver == "streamed":
+            from lspray.estimators.streamed import pose
+
+            streamed, retry = pose(self, x, labelled, learnt)
+            w = common.train(self, streamed, setting, first, retry=retry, path=path).reshape(learnt.shape)
+        else:
+            with ThreadPoolExecutor(n_threads) as pool:
+                problem = CandidateProblem(x, *labelled, learnt, (pool, n_threads))
+                retry = self._retry(problem) if is_ill_scaled(x.rows) else None
+                w = common.train(self, problem, setting, first, problem.convex, retry, path).reshape(learnt.shape)
         self.coef_, self.intercept_ = w[:, :-1].copy(), w[:, -1].copy()
         return self
+
+    def _warm(self, start: "LatentClassifier", setting: Setting, learnt: NDArray[np.bool_]) -> tuple[Vector, Path]:
+        """The first weights, and what is left of the continuation."""
+        check_is_fitted(start, "coef_")
+        w = np.column_stack([start.coef_, start.intercept_])
+        if w.shape != learnt.shape or not np.array_equal(start.classes_, self.classes_):
+            raise InputError("start must have been fitted to the same classes and features")
+        # Where the loss was most of its J, the weights have far to go, and need the soft settings again but the first.
+        far = start.objective_ > np.vdot(w, w) and setting == setting_of(start)
+        path = stages(setting, convex=False)
+        return (w * learnt).ravel(), (path[1:] or path) if far else [each for each in path if each.epsilon_y <= 0.01]
 
     def _retry(self, problem: CandidateProblem) -> common.Retry:
         x, scaling, learnt = problem.x, Scaling.of(problem.x.rows), problem.learnt.copy()
@@ -114,8 +137,8 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
         x, intercept = common.centred(self, self._candidates(X, reset=False))
         return score(x, np.column_stack([self.coef_, intercept]), setting_of(self), choose)
 
-    def _candidates(self, X: Any, reset: bool) -> Candidates:
-        x = as_candidates(X)
+    def _candidates(self, X: Any, reset: bool) -> Any:
+        x = X if reset and hasattr(X, "passes") else as_candidates(X)  # `ChosenBags` are checked already
         if not reset and x.n_features != self.coef_.shape[1]:
             expected = f"{type(self).__name__} is expecting {self.coef_.shape[1]} features as input"
             raise InputError(f"X has {x.n_features} features, but {expected}")

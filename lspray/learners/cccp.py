@@ -9,6 +9,9 @@ from lspray.models.setting import Setting
 
 STAGE_TOL = 1e-2
 
+Path = list[Setting] | None
+"""The settings to solve loosely before the target; None for all its `stages`."""
+
 
 class Solution(NamedTuple):
     """`history` is J at the target setting, from the continued start on; it ends with `objective`."""
@@ -39,13 +42,15 @@ def stages(target: Setting, convex: bool) -> list[Setting]:
 class Descent:
     """One fit: the weights, the curvature learnt so far and the count of passes. It begins at the continued start."""
 
-    def __init__(self, problem: Problem, setting: Setting, C: float, start: Vector, max_iter: int) -> None:
+    def __init__(
+        self, problem: Problem, setting: Setting, C: float, start: Vector, max_iter: int, path: Path = None
+    ) -> None:
         self.problem, self.setting = problem, setting
         self.curvature = Curvature.of(problem.size)
         self.risk = problem.risk(setting)
         self.objective = Objective(C, self.risk)
         self._sketched = problem if isinstance(problem, SketchedProblem) and not problem.convex else None
-        for stage in stages(setting, problem.convex):
+        for stage in stages(setting, problem.convex) if path is None else path:
             if self._sketched:
                 start = descend_sketched(
                     self._sketched, stage, self.objective, start, self.curvature, STAGE_TOL, max_iter
@@ -104,14 +109,21 @@ class Descent:
 
 
 def boosted_cccp(
-    problem: Problem, setting: Setting, C: float, start: Vector, tol: float, max_iter: int, polish: bool = False
+    problem: Problem,
+    setting: Setting,
+    C: float,
+    start: Vector,
+    tol: float,
+    max_iter: int,
+    polish: bool = False,
+    path: Path = None,
 ) -> Solution:
     """Minimise J from `start`, in at most `max_iter` steps at each setting of the continuation.
 
     Converged means that, at the target, the last quasi-Newton steps together gained less than tol·J and a CCCP step
     then gained less than C·tol. `polish` then spends up to twice as many steps again on the digits of w itself.
     """
-    fit = Descent(problem, setting, C, start, max_iter)
+    fit = Descent(problem, setting, C, start, max_iter, path)
     while fit.quasi_newton(tol, max_iter - fit.steps):
         if fit.splits:
             # The step's gain is compared with C·tol, so a tenth of that is close enough.

@@ -4,7 +4,7 @@ The misprints are corrected: the Armijo term is subtracted, the trials are count
 from the current iterate. The start, which the supplement leaves open, is that of boosted CCCP.
 """
 
-from lspray.learners.cccp import Descent, Solution
+from lspray.learners.cccp import Descent, Path, Solution
 from lspray.learners.lbfgs import Objective, Point
 from lspray.models.base import Problem, Vector
 from lspray.models.setting import Setting
@@ -30,9 +30,11 @@ def _gradient_descent(bound: Objective, point: Point, tol: float, steps: int) ->
     return point
 
 
-def paper_cccp(problem: Problem, setting: Setting, C: float, start: Vector, tol: float, max_iter: int) -> Solution:
+def paper_cccp(
+    problem: Problem, setting: Setting, C: float, start: Vector, tol: float, max_iter: int, path: Path = None
+) -> Solution:
     """Algorithm 1, with λ = `tol` and T = L = `max_iter`."""
-    fit = Descent(problem, setting, C, start, max_iter)
+    fit = Descent(problem, setting, C, start, max_iter, path)
     for _ in range(max_iter):
         if fit.move(_gradient_descent(fit.bound(), fit.point, tol, max_iter).w) <= C * tol:
             return fit.solution(True)

@@ -33,6 +33,10 @@ class Scaling(NamedTuple):
     def sizes(self) -> Vector:
         return np.hypot(self.centre, self.spread)
 
+    @property
+    def is_ill(self) -> bool:
+        return not (self.sizes.max() <= LARGE and self.centre @ self.centre <= _OFF_CENTRE**2)
+
     def applied(self, rows: Any) -> Any:
         """A standardised copy."""
         if sparse.issparse(rows):

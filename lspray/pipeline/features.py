@@ -75,7 +75,10 @@ def _learn_scaler(examples: Examples) -> Arrays:
     for block in examples.blocks(_BLOCK // 8):
         centred = block - mean
         squares += np.einsum("ij,ij->j", centred, centred)
-    scale = np.sqrt(squares / len(examples.rows))
+    return scaler_of(mean, np.sqrt(squares / len(examples.rows)))
+
+
+def scaler_of(mean: np.ndarray, scale: np.ndarray) -> Arrays:
     # A column that varies by no more than float32's rounding is constant.
     scale[scale <= np.maximum(1e-7 * np.abs(mean), 1e-30)] = 1
     return {"mean": mean.astype(np.float32), "scale": scale.astype(np.float32)}

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,13 +21,17 @@ from lspray.support.files import digest
 from lspray.support.forked import within
 from lspray.support.redact import redact
 
+_REMEMBERED_BYTES = 2**25  # of parents' models, on each worker
+_PIECE_VALUES = 2**22  # of held-out rows copied at a time, where a fit does not copy its fold
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     """`data` is the data set's digest. A split that holds nothing out asks for the model itself.
 
-    Training starts from the result of `parent`, a fit on the same fold, if there is one. `keep` names the fields of
-    `Predictions` that are needed beside the values; it changes no result, and is not hashed.
+    Training starts from the result of `parent`, a fit on the same fold, which is by default that of the recipe's parent.
+    `keep` names the fields of `Predictions` that are needed beside the values; it changes no result, and is
+    not hashed.
     """
 
     data: str
@@ -34,6 +39,18 @@ class Fit:
     recipe: Recipe
     parent: "Fit | None" = None
     keep: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        if self.parent is None and self.recipe.parent is not None:
+            object.__setattr__(self, "parent", Fit(self.data, self.split, self.recipe.parent))
+
+    @property
+    def root(self) -> "Fit":
+        return self.parent.root if self.parent else self
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
 
     def identity(self) -> list[Any]:
         return [self.data, self.split.digest, self.recipe.digest, *([self.parent.key] if self.parent else [])]
@@ -59,14 +76,40 @@ class _Fold(NamedTuple):
     held_out: Examples | None
 
 
+class _Remembered(dict[str, Trained]):
+    """Models by their fit's key. The oldest are forgotten, and trained again if a child needs them."""
+
+    def __setitem__(self, key: str, trained: Trained) -> None:
+        super().__setitem__(key, trained)
+        size = 4096 + sum(array.nbytes for array in trained.arrays().values())
+        while len(self) * size > _REMEMBERED_BYTES:
+            del self[next(iter(self))]
+
+
 @dataclass
 class Fitter:
     """Does fits, and keeps the last fold that it prepared: the one copy of training rows that a worker holds."""
 
     _fold: dict[tuple[object, ...], _Fold] = field(default_factory=dict)
+    _known: _Remembered = field(default_factory=_Remembered)
+
+    @cached_property
+    def streamer(self) -> Any:
+        from lspray.pipeline.streaming import Streamer
+
+        return Streamer()
+
+    def batch(
+        self, fits: list[Fit], examples: Source[Examples], seconds: float | None = None, threads: int = 1
+    ) -> list[Outcome]:
+        """Each fit's outcome, which is the one that it has alone. All read these examples."""
+        together = self._together([fit for fit in fits if fit.recipe.streams], examples, seconds)
+        return [together.get(fit.key) or self(fit, examples, seconds, threads) for fit in fits]
 
     def __call__(self, fit: Fit, examples: Source[Examples], seconds: float | None = None, threads: int = 1) -> Outcome:
         """A fit that raises, or takes more than `seconds`, gives an outcome with an error."""
+        if fit.recipe.streams:
+            return self._together([fit], examples, seconds)[fit.key]
         start = time.perf_counter()
         try:
             # Imports are not the fit's time, and must not be broken off.
@@ -92,12 +135,68 @@ class Fitter:
             self._fold.clear()
             self._fold[fit.fold] = _prepare(fit, examples)
         learnt, train, held_out = self._fold[fit.fold]
-        trained = _train(fit, train, threads)
-        objective, converged, passes = trained.training
-        if objective is not None and not np.isfinite(objective):
-            raise FloatingPointError("the objective is not finite; standardise the features, or lower C")
-        result = pack(learnt, trained) if held_out is None else payload.encode(_predict(trained, held_out, fit.keep))
-        return Outcome(objective, converged, passes, result)
+        trained = self._train(fit, train, threads)
+        return _outcome(learnt, trained, None if held_out is None else [_predict(trained, held_out, fit.keep)])
+
+    def _train(self, fit: Fit, examples: Examples, threads: int, is_parent: bool = False) -> Trained:
+        if is_parent and fit.key in self._known:
+            return self._known[fit.key]
+        start = self._train(fit.parent, examples, threads, True) if fit.parent else None
+        trained = fit.recipe.kind.train(fit.recipe, examples, threads, start)
+        if is_parent or (fit.recipe.view.kind == "latent" and fit.recipe.hidden):
+            self._known[fit.key] = trained
+        return trained
+
+    def _together(self, fits: list[Fit], examples: Source[Examples], seconds: float | None) -> dict[str, Outcome]:
+        if not fits:
+            return {}
+        self._fold.clear()
+        try:
+            fits[0].recipe.kind.import_libraries(fits[0].recipe)
+            ended = self.streamer.train(fits, examples, self._known, seconds)
+        except Exception as error:
+            return {fit.key: _failure(error) for fit in fits}
+        outcomes = {
+            fit.key: _failure(done.error)._replace(seconds=done.seconds) for fit, _, done in ended if done.error
+        }
+        ended = sorted((each for each in ended if not each[2].error), key=lambda each: repr(each[0].fold))
+        for _, of_fold in groupby(ended, lambda each: each[0].fold):
+            outcomes |= _concluded(list(of_fold), examples)
+        return outcomes
+
+
+def _concluded(ended: list[tuple[Fit, features.Arrays, Any]], examples: Any) -> dict[str, Outcome]:
+    """The outcomes of one fold's trained fits. Its held-out bags are copied a few at a time, once for all."""
+    (first, learnt, _), start = ended[0], time.perf_counter()
+    held_out, outcomes = first.split.held_out, dict[str, Outcome]()
+    values = np.cumsum(np.diff(examples.X.offsets)[held_out]) * examples.rows.shape[1]
+    parts: dict[str, list[Predictions]] = {fit.key: [] for fit, _, _ in ended}
+    for some in np.split(held_out, np.flatnonzero(np.diff(values // _PIECE_VALUES)) + 1) if len(held_out) else []:
+        piece = features.apply(learnt, examples.take(some))
+        for fit, _, done in ended:
+            try:
+                parts[fit.key].append(_predict(done.value, piece, fit.keep))
+            except Exception as error:
+                outcomes[fit.key] = _failure(error)
+    shared = (time.perf_counter() - start) / len(ended)
+    for fit, _, done in ended:
+        try:
+            outcome = outcomes.get(fit.key) or _outcome(learnt, done.value, parts[fit.key])
+        except FloatingPointError as error:
+            outcome = _failure(error)
+        outcomes[fit.key] = outcome._replace(seconds=done.seconds + shared)
+    return outcomes
+
+
+def _outcome(learnt: features.Arrays, trained: Trained, parts: list[Predictions] | None) -> Outcome:
+    """`parts` are the predictions for the held-out examples, in their order."""
+    objective, converged, passes = trained.training
+    if objective is not None and not np.isfinite(objective):
+        raise FloatingPointError("the objective is not finite; standardise the features, or lower C")
+    if not parts:
+        return Outcome(objective, converged, passes, pack(learnt, trained))
+    fields: Any = (None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True))
+    return Outcome(objective, converged, passes, payload.encode(Predictions(*fields)))
 
 
 def _failure(error: Exception) -> Outcome:
@@ -114,11 +213,6 @@ def _predict(trained: Trained, examples: Examples, keep: frozenset[str]) -> Pred
     if not np.isfinite(predicted.values if predicted.scores is None else predicted.scores.max(axis=1)).all():
         raise FloatingPointError("the predictions are not finite")
     return predicted
-
-
-def _train(fit: Fit, examples: Examples, threads: int) -> Trained:
-    start = _train(fit.parent, examples, threads) if fit.parent else None
-    return fit.recipe.kind.train(fit.recipe, examples, threads, start)
 
 
 def _prepare(fit: Fit, examples: Source[Examples]) -> _Fold:

@@ -22,7 +22,8 @@ TEMPERATURES = ("epsilon_y", "epsilon_h", "alpha", "beta")
 class Recipe:
     """In `arguments`, which go to the estimator, classes are positions in the data's `classes`.
 
-    `hidden` says that the model has a hidden variable, so that `setting` matters.
+    `hidden` says that the model has a hidden variable, so that `setting` matters. Training starts from the fit of
+    `parent` on the same fold, whose key is then part of the fit's.
     """
 
     view: View
@@ -30,6 +31,7 @@ class Recipe:
     multiclass: str
     arguments: dict[str, Any]
     hidden: bool
+    parent: "Recipe | None" = None
 
     @property
     def kind(self) -> "Kind":
@@ -40,6 +42,12 @@ class Recipe:
     @cached_property
     def setting(self) -> Setting:
         return Setting.of(*(self.arguments[name] for name in TEMPERATURES))
+
+    @property
+    def streams(self) -> bool:
+        """Whether its fits read the rows where they lie, and share their passes."""
+        as_stored = not (self.preprocessing.components or self.view.window or self.view.summary or self.view.convolved)
+        return self.view.kind == "latent" and self.arguments.get("solver") == "streamed" and as_stored
 
     def identity(self) -> list[Any]:
         steps = [self.view.identity(), self.preprocessing.identity(), self.multiclass]

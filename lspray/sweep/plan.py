@@ -96,7 +96,8 @@ class Arm:
         return self.method.keys(self.shared, params)
 
     def recipe(self, params: dict[str, Any]) -> Recipe:
-        return resolve(self.keys(params), self.condition.data, self.seed)
+        recipe = resolve(self.keys(params), self.condition.data, self.seed)
+        return recipe.kind.warmed(recipe, self.condition.data) if self.method.search.warm_start else recipe
 
     def fits(self, outer: Outer) -> int:
         refits = self.method.most_members * (len(outer.tests) + (outer.final is not None))

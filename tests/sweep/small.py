@@ -82,7 +82,7 @@ class ShuffledPool:
     def collect(self, timeout):
         fits, data = self._waiting.pop(self._random.randrange(len(self._waiting)))
         examples = represent(data, fits[0].recipe.view)
-        return [[(fit, self._fitter(fit, examples)) for fit in fits]]
+        return [list(zip(fits, self._fitter.batch(fits, examples), strict=True))]
 
 
 class Finished:

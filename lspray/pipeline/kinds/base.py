@@ -119,9 +119,13 @@ class Kind(ABC):
     def container(self, data: Dataset, view: View) -> Any:
         """The `X` of `Examples`. Nothing may be learnt here, as all folds share it."""
 
+    def warmed(self, recipe: Recipe, data: Dataset) -> Recipe:
+        """The recipe under `search.warm_start`, with the parents that it starts from."""
+        return recipe
+
     def copies_rows(self, recipe: Recipe) -> bool:
         """Whether a fit holds its training rows in memory, which those of data on disk may be too many for."""
-        return not recipe.view.summary and recipe.arguments.get("solver") != "streamed"
+        return not (recipe.view.summary or recipe.streams)
 
     def import_libraries(self, recipe: Recipe) -> None:
         """Called on a worker before a fit's clock starts."""

@@ -132,7 +132,7 @@ class LinearKind(Kind):
 
     def train(self, recipe: Recipe, examples: Examples, threads: int, start: Trained | None) -> Trained:
         jobs = {"n_jobs": threads} if hasattr(self.arguments, "n_jobs") else {}
-        return members.train(partial(self.estimator_class(), **jobs), recipe, examples)
+        return members.train(partial(self.estimator_class(), **jobs), recipe, examples, start)
 
     def restore(self, arguments: dict[str, Any], arrays: Arrays) -> Trained:
         return members.restore(self.estimator_class(), arguments | {"alpha": float(arguments["alpha"])}, arrays)

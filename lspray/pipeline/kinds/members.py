@@ -99,15 +99,19 @@ def _is_fitted(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
-def train(estimator: Any, recipe: Recipe, examples: Examples) -> Members:
-    """`estimator` makes one from its arguments."""
+def train(estimator: Any, recipe: Recipe, examples: Examples, start: Any = None) -> Members:
+    """`estimator` makes one from its arguments. Each member begins from its like in `start`, a parent's `Members`."""
+    starts = {pair: {"start": fitted} for fitted, pair in start.members} if start and recipe.parent else {}
     labels, arguments = examples.labels, recipe.arguments
     assert labels is not None
     if recipe.multiclass == "joint":
-        return Members([Member(_fit(estimator(**_for_present_classes(arguments, labels)), examples.X, labels))])
+        joint = estimator(**_for_present_classes(arguments, labels))
+        return Members([Member(_fit(joint, examples.X, labels, **starts.get(None, {})))])
     present = np.unique(labels).tolist()
     pairs = [(REST, code) for code in present] if recipe.multiclass == "ovr" else combinations(present, 2)
-    return Members([Member(_fit_pair(estimator, arguments, examples, pair), pair) for pair in pairs])
+    return Members(
+        [Member(_fit_pair(estimator, arguments, examples, pair, starts.get(pair, {})), pair) for pair in pairs]
+    )
 
 
 def pair_scores(members: list[Member], examples: Examples, voting: bool = True) -> np.ndarray:
@@ -125,12 +129,12 @@ def pair_scores(members: list[Member], examples: Examples, voting: bool = True) 
     return scores
 
 
-def _fit(estimator: Any, X: Any, y: Index, weights: Any = None) -> Any:
+def _fit(estimator: Any, X: Any, y: Index, weights: Any = None, **more: Any) -> Any:
     from sklearn.exceptions import ConvergenceWarning
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # a sweep counts these fits, from converged_
-        return estimator.fit(X, y, sample_weight=weights)
+        return estimator.fit(X, y, sample_weight=weights, **more)
 
 
 def _for_present_classes(arguments: dict[str, Any], labels: Index) -> dict[str, Any]:
@@ -145,11 +149,15 @@ def _for_present_classes(arguments: dict[str, Any], labels: Index) -> dict[str, 
     return arguments | overrides
 
 
-def _fit_pair(estimator: Any, arguments: dict[str, Any], examples: Examples, pair: tuple[int, int]) -> Any:
+def _fit_pair(
+    estimator: Any, arguments: dict[str, Any], examples: Examples, pair: tuple[int, int], more: dict[str, Any]
+) -> Any:
     if pair[0] != REST:
         examples = examples.take(np.flatnonzero(np.isin(np.asarray(examples.labels), pair)))
     y = np.asarray(examples.labels == pair[1], np.int64)
     weights = arguments.get("class_weight")
     if isinstance(weights, list):  # "rest" has no one weight, so each example carries its own class's
-        return _fit(estimator(**arguments | {"class_weight": None}), examples.X, y, np.array(weights)[examples.labels])
-    return _fit(estimator(**_for_present_classes(arguments, y)), examples.X, y)
+        return _fit(
+            estimator(**arguments | {"class_weight": None}), examples.X, y, np.array(weights)[examples.labels], **more
+        )
+    return _fit(estimator(**_for_present_classes(arguments, y)), examples.X, y, **more)

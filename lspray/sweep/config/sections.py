@@ -103,6 +103,7 @@ class SearchOptions(Section):
     startup_trials: Annotated[Whole, Field(ge=1)] = 5
     prune: bool = False
     race: bool = False
+    warm_start: bool = False
     space: Literal["given", "default"] = "given"
 
 

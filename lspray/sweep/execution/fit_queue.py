@@ -1,7 +1,9 @@
-"""The fits that wait for a worker, and how they are dealt out: long ones first, short ones in batches."""
+"""The fits that wait for a worker, and how they are dealt out: long ones first, short ones in batches.
+
+Fits that descend from one parent stay together, so that one worker trains it once.
+"""
 
 import math
-from collections import deque
 from collections.abc import Hashable
 
 from lspray.pipeline.fit import Fit
@@ -9,12 +11,14 @@ from lspray.pipeline.fit import Fit
 _BATCH_SECONDS = 0.25  # hides the cost of a task, and is little to lose in a crash
 _BATCH_FITS = 64
 
+_Lineages = dict[str, list[Fit]]  # by the key of the first ancestor
+
 
 class FitQueue:
     """A family is a set of fits that read the same examples and take about as long: one method on one condition."""
 
     def __init__(self) -> None:
-        self._waiting: dict[Hashable, dict[Hashable, deque[Fit]]] = {}
+        self._waiting: dict[Hashable, dict[Hashable, _Lineages]] = {}
         self._seconds: dict[Hashable, float] = {}
         self._count = 0
 
@@ -22,7 +26,8 @@ class FitQueue:
         return self._count
 
     def add(self, fit: Fit, family: Hashable) -> None:
-        self._waiting.setdefault((family, fit.source), {}).setdefault(fit.fold, deque()).append(fit)
+        lineages = self._waiting.setdefault((family, fit.source), {}).setdefault(fit.fold, {})
+        lineages.setdefault(fit.root.key, []).append(fit)
         self._count += 1
 
     def observe(self, fit: Fit, family: Hashable, seconds: float) -> None:
@@ -34,15 +39,32 @@ class FitQueue:
         """A batch, of one fold as far as possible, that leaves enough for `shares` batches in all."""
         family = max(self._waiting, key=lambda family: self._seconds.get(family, math.inf))
         affordable = _BATCH_SECONDS / max(self._seconds.get(family, math.inf), 1e-6)
-        size = max(1, int(min(affordable, _BATCH_FITS, self._count / shares)))
+        return self._take(family, max(1, int(min(affordable, _BATCH_FITS, self._count / shares))))
+
+    def _take(self, family: Hashable, size: int) -> list[Fit]:
         folds, batch = self._waiting[family], list[Fit]()
         while folds and len(batch) < size:
             fold = next(iter(folds))
-            fits = folds.pop(fold)
-            batch += [fits.popleft() for _ in range(min(len(fits), size - len(batch)))]
-            if fits:  # to the back, so that trials finish steadily rather than all in the last fold
-                folds[fold] = fits
+            lineages = folds.pop(fold)
+            while lineages and len(batch) < size:
+                batch += sorted(lineages.pop(next(iter(lineages))), key=lambda fit: fit.depth)
+            if lineages:  # to the back, so that trials finish steadily rather than all in the last fold
+                folds[fold] = lineages
         if not folds:
             del self._waiting[family]
         self._count -= len(batch)
         return batch
+
+
+class SharingQueue(FitQueue):
+    """Fits that share passes. A batch costs less for each fit the more it has, so they are of one family."""
+
+    MOST = 128
+
+    def add(self, fit: Fit, family: Hashable = None) -> None:
+        super().add(fit, None)
+
+    def take(self, shares: int) -> list[Fit]:
+        """An even part of all that wait, for one of `shares` idle workers."""
+        rounds = math.ceil(self._count / (shares * self.MOST))
+        return self._take(next(iter(self._waiting)), math.ceil(self._count / (shares * rounds)))

@@ -10,7 +10,7 @@ from lspray.data.dataset import Dataset
 from lspray.pipeline import payload
 from lspray.pipeline.fit import Fit
 from lspray.pipeline.outcome import Outcome
-from lspray.sweep.execution.fit_queue import FitQueue
+from lspray.sweep.execution.fit_queue import FitQueue, SharingQueue
 from lspray.sweep.execution.futures import Future, Loop, Steps
 from lspray.sweep.store.ledger import Ledger
 
@@ -63,8 +63,8 @@ class Scheduler(Loop):
         self._users: Counter[str] = Counter()
         self._open: dict[str, _Request] = {}
         self._unchecked: list[str] = []
-        self._queue = FitQueue()
-        self._submitted = 0
+        self._queue, self._sharing = FitQueue(), SharingQueue()
+        self._submitted: Counter[bool] = Counter()  # batches, by whether their fits share passes
 
     def request(self, fit: Fit, data: Dataset, family: Hashable) -> Future[Outcome]:
         if fit.key not in self._open:
@@ -104,7 +104,8 @@ class Scheduler(Loop):
         for key in keys:
             outcome = known.get(key)
             if outcome is None or self._is_wanting(self._open[key].fit, outcome):
-                self._queue.add(self._open[key].fit, self._open[key].family)
+                fit, family, _ = self._open[key]
+                (self._sharing if fit.recipe.streams else self._queue).add(fit, family)
             else:
                 self._answer(key, outcome, ran=False)
 
@@ -114,26 +115,34 @@ class Scheduler(Loop):
         return not payload.holds(outcome.payload, fit.keep)
 
     def _dispatch(self) -> None:
-        while self._queue and self._submitted < self._pool.depth:
-            batch = self._queue.take(shares=2 * self._pool.slots)
-            self._pool.submit(batch, self._data[batch[0].data])
-            self._submitted += 1
+        # Fits that share passes wait for an idle worker, and gather meanwhile, unless there are enough to fill a batch.
+        while self._sharing and self._submitted[True] < self._pool.depth:
+            idle = self._pool.slots - self._submitted[True]
+            if idle < 1 and len(self._sharing) < self._sharing.MOST:
+                break
+            self._submit(self._sharing.take(shares=max(idle, 1)))
+        while self._queue and self._submitted.total() < self._pool.depth:
+            self._submit(self._queue.take(shares=2 * self._pool.slots))
+
+    def _submit(self, batch: list[Fit]) -> None:
+        self._pool.submit(batch, self._data[batch[0].data])
+        self._submitted[batch[0].recipe.streams] += 1
 
     def _collect(self) -> None:
         batches = self._pool.collect(timeout=0.25)
-        self._submitted -= len(batches)
+        self._submitted.subtract(batch[0][0].recipe.streams for batch in batches)
         finished = []
         for fit, outcome in chain(*batches):
             if outcome is None:
-                self._pool.submit([fit], self._data[fit.data])
-                self._submitted += 1
+                self._submit([fit])
             else:
                 finished.append((fit, outcome))
         self._ledger.record({fit.key: outcome for fit, outcome in finished if not outcome.transient})
         for fit, outcome in finished:
             self._queue.observe(fit, self._open[fit.key].family, outcome.seconds)
             self._answer(fit.key, outcome, ran=True)
-        self._dispatch()  # before the searches take their time over these results
+        if not self._sharing:  # otherwise the fits that these results lead to should join those that wait
+            self._dispatch()  # before the searches take their time over these results
 
     def _answer(self, key: str, outcome: Outcome, ran: bool) -> None:
         self._users[self._open[key].fit.data] -= 1

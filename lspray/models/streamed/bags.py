@@ -1,0 +1,76 @@
+"""Bags that are read where they lie, and a fit's choice of them."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lspray.compile.lanes import aligned_zeros
+from lspray.models.base import Vector
+from lspray.models.inputs import Index
+from lspray.models.nodes.rows import frozen
+from lspray.models.streamed.products import Stored, add_moments
+
+if TYPE_CHECKING:
+    from lspray.models.streamed.sharing import SharedPasses
+
+_SAMPLE, _FAR = 101, 100
+
+
+class Bags:
+    """Bag i is `rows[offsets[i]:offsets[i+1]]`. `rows` is C-ordered, float32 or float16, and may be memory-mapped.
+
+    `known_moments` are those of earlier `Bags` of the same rows.
+    """
+
+    def __init__(self, rows: Any, offsets: Index, known_moments: Any = None) -> None:
+        self.known_moments = known_moments
+        flat, half = frozen(rows, rows.dtype).reshape(-1), rows.dtype == np.float16
+        singles, halves = (
+            frozen(() if half else flat, np.float32),
+            frozen(flat.view(np.uint16) if half else (), np.uint16),
+        )
+        memory = halves[: len(halves) // 2 * 2].view(np.float32) if half else singles
+        self.sizes = np.diff(offsets)
+        self.stored = Stored(singles, halves, memory, int(rows.shape[1]), frozen(offsets, np.int64), _origin(rows))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def moments(self, chosen: Index) -> tuple[Vector, Vector]:
+        """The mean and the standard deviation of each feature over the chosen bags. Only the first call reads rows."""
+        if self.known_moments is None:
+            moments = np.zeros((2, len(self), self.stored.width))
+            add_moments(self.stored, aligned_zeros(2, self.stored.width), *moments)
+            self.known_moments = moments
+        (means, squares), sizes = self.known_moments[:, chosen], self.sizes[chosen, None]
+        mean = (sizes * means).sum(axis=0) / sizes.sum()
+        variance = (squares + sizes * (means - mean) ** 2).sum(axis=0) / sizes.sum()
+        return mean + self.stored.origin, np.sqrt(np.maximum(variance, 0))
+
+
+def _origin(rows: Any) -> Any:
+    """0, but for a column so far from 0 that float32 would lose its part in a score. It changes only rounding."""
+    sample = rows[:: max(len(rows) // _SAMPLE, 1)].astype(np.float64)
+    low, middle, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0, method="nearest")
+    return np.where(abs(middle) > _FAR * (high - low), middle, 0).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class ChosenBags:
+    """The bags `chosen`, with each feature taken as (x − mean)/scale. `LatentClassifier` takes this for X."""
+
+    passes: "SharedPasses"
+    chosen: Index
+    mean: Any = 0.0
+    scale: Any = 1.0
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    @property
+    def n_features(self) -> int:
+        return self.passes.bags.stored.width
+
+    def take(self, some: Index) -> "ChosenBags":
+        return replace(self, chosen=self.chosen[some])

@@ -1,0 +1,77 @@
+"""Sweeps with `search.warm_start` and `solver: streamed`."""
+
+import numpy as np
+import pytest
+
+from lspray import load_model
+from lspray.pipeline import fit as fit_module
+from lspray.pipeline.fit import Fit, Fitter, predictions
+from lspray.pipeline.kinds import latent, represent
+from lspray.sweep.plan import make_plan
+from tests.sweep.small import ShuffledPool, search, sweep_of, write_bags
+
+METHODS = {"lssvm": {"C": [3, 100, 1000]}, "uf": {"C": [10, 100], "epsilon_h": [0.01, 1]}}
+WARM = {"sampler": "grid", "warm_start": True}
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_bags(tmp_path / "bags.csv")
+
+
+def fit_of(sweep, **params):
+    arm = make_plan(sweep).arms[0]
+    return Fit(arm.condition.data.digest, arm.condition.outers[0].inner[0], arm.recipe(params))
+
+
+def ancestry(fit):
+    return [(fit.recipe.arguments["C"], fit.recipe.setting.a), *(ancestry(fit.parent) if fit.parent else [])]
+
+
+def test_parents_lead_down_in_c_and_then_in_temperature_and_are_part_of_the_key(data):
+    cold = sweep_of(data, methods={"uf": {}}, search={})
+    warm = cold | {"search": {"warm_start": True}}
+    fit = fit_of(warm, C=3000, epsilon_h=0.001)
+    assert ancestry(fit) == [(3000, 1500), (1000, 1500), (100, 1500), (100, 150), (100, 15)]
+    assert fit.parent.key == fit_of(warm, C=1000, epsilon_h=0.001).key
+    assert fit.key != fit_of(cold, C=3000, epsilon_h=0.001).key
+    assert fit.root.key == fit_of(cold, C=100, epsilon_h=0.1).key
+    same_pair = fit_of(warm, C=1000, epsilon_h=0.5, alpha=1.5, beta=0.5), fit_of(warm, C=1000, alpha=2, beta=1)
+    assert same_pair[0].key == same_pair[1].key
+
+
+def test_large_bags_are_streamed_only_under_warm_start(data, monkeypatch):
+    monkeypatch.setattr(latent, "_LARGE_VALUES", 100)
+    monkeypatch.setattr(latent, "_LARGE_BAG", 2)
+    sweep = sweep_of(data, methods={"uf": {}}, search={"warm_start": True})
+    assert fit_of(sweep).recipe.streams
+    assert not fit_of(sweep | {"search": {}}).recipe.streams
+    assert fit_of(sweep, solver="paper").recipe.arguments["solver"] == "paper"
+    assert fit_of(sweep, feature_map="nystroem").recipe.arguments["solver"] == "cccp"
+
+
+class Forgetful(ShuffledPool):
+    """Each fit alone, on a worker that has seen nothing."""
+
+    def collect(self, timeout):
+        fits, data = self._waiting.pop()
+        return [[(fit, Fitter()(fit, represent(data, fit.recipe.view))) for fit in fits]]
+
+
+@pytest.mark.parametrize("model", [{}, {"solver": "streamed"}, {"solver": "streamed", "multiclass": "ovo"}])
+def test_results_depend_on_neither_batches_nor_what_a_worker_remembers(data, tmp_path, model):
+    sweep = sweep_of(data, methods=METHODS, search=WARM, model=model, protocol={"kind": "holdout", "folds": 2})
+    together = search(sweep, tmp_path / "a")
+    assert together.findings == search(sweep, tmp_path / "b", Forgetful()).findings
+    assert all(result["mean"] < 0.25 for result in together.results["results"])
+    rows = load_model(together.model("uf")).predict([np.array([[0.0, 0, 0, 0], [0, 4, 0, 0]])])
+    assert (rows[0].label, rows[0].latent) == ("NA", 1)
+
+
+def test_a_streamed_fit_agrees_with_one_on_a_standardised_copy(data, monkeypatch):
+    monkeypatch.setattr(fit_module, "_PIECE_VALUES", 40)
+    sweep = sweep_of(data, methods={"uf": {}})
+    fits = [fit_of(sweep, C=10, solver=solver, epsilon_y=1) for solver in ("cccp", "streamed")]
+    plain, streamed = Fitter().batch(fits, represent(make_plan(sweep).conditions[0].data, fits[0].recipe.view))
+    assert streamed.objective == pytest.approx(plain.objective, rel=1e-3)
+    np.testing.assert_allclose(predictions(streamed).scores, predictions(plain).scores, atol=0.05)
