@@ -13,7 +13,7 @@ def descend_streamed(
 ) -> Solution:
     """Minimise J from w, loosely at each setting of `path` first.
 
-    Converged means that a round gained less than tol·J, both on the sketch and in the pass over all candidates after it.
+    Converged means that a round gained less than tol·J, both on the sketch and in the full pass after it.
     """
     curvature, objective = Curvature.of(problem.size), Objective(C, problem.risk(target))
     for stage in path:

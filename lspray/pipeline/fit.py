@@ -29,9 +29,8 @@ _PIECE_VALUES = 2**22  # of held-out rows copied at a time, where a fit does not
 class Fit:
     """`data` is the data set's digest. A split that holds nothing out asks for the model itself.
 
-    Training starts from the result of `parent`, a fit on the same fold, which is by default that of the recipe's parent.
-    `keep` names the fields of `Predictions` that are needed beside the values; it changes no result, and is
-    not hashed.
+    Training starts from the result of `parent`, a fit on the same fold: by default, that of the recipe's parent.
+    `keep` names the fields of `Predictions` that are needed beside the values; it changes no result, and is not hashed.
     """
 
     data: str
