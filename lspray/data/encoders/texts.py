@@ -19,7 +19,7 @@ from lspray.data.readers.listing import Listing
 from lspray.data.readers.named_columns import read_named_columns
 from lspray.errors import InputError
 
-_TOKEN_DEPTHS = (1 / 3, 2 / 3, 1)  # of the layers whose states make a token's vector
+_TOKEN_DEPTHS = (1 / 3, 1 / 2, 2 / 3, 5 / 6)  # of the layers that make a token's vector; the last serves pretraining
 _LONGEST_WORD = 100  # characters that are read of a token, such as an address
 _BETWEEN = "\n\n"  # the texts of one bag
 
