@@ -1,0 +1,80 @@
+"""Bags on disk: memory beside the data's size, ten times the bags, and a tuned result beside attention MIL.
+
+Writes 17 GB to the temporary folder. The rival needs `pip install torchmil`.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.attention import cross_validate
+from benchmarks.harness import Row
+from benchmarks.slides import usage_of, write_slides
+from benchmarks.sweeps import LSPRAY, sweep_file
+
+FEW, MANY = 200, 2000
+README_EPOCHS, EPOCHS = 10, 50
+
+
+def swept(keys, folder, **sections):
+    """A whole command on two workers, from an empty cache: its `Usage`, and its results."""
+    with tempfile.TemporaryDirectory(dir=folder) as own:
+        sweep = {"name": "slides", "data": keys, "metric": "auc", **sections}
+        command = [*LSPRAY, "run", sweep_file(own, sweep), "--store", own, "--workers", "2"]
+        usage = usage_of(command, Path(own, "cache"))
+        return usage, json.loads(Path(own, "slides", "results.json").read_bytes())
+
+
+def scaling(folder):
+    """The same sweep on both sets. C grows with the bags, as in the default space."""
+    usages = []
+    for count in FEW, MANY:
+        methods = {"uf": {"C": [count / 200, count / 20]}, "logistic": {"C": 0.01}}
+        protocol = {"kind": "holdout", "folds": 2}
+        keys = write_slides(folder, count)
+        usages.append(swept(keys, folder, methods=methods, protocol=protocol, search={"warm_start": True})[0])
+    few, many = usages
+    size = MANY * 2000 * 512 * 4
+    yield Row(
+        f"private memory of all {many.processes} processes, {size / 1e9:.1f} GB of bags",
+        "the data's size",
+        "25% (aim 10%)",
+        f"{many.private / size:.0%}",
+        f"{many.private / 1e6:,.0f} MB at the peak; 2 workers, with checking and converting",
+    )
+    yield Row(
+        f"{MANY:,} bags of 2,000 × 512",
+        f"{FEW} bags",
+        "12× the time, the same memory",
+        f"{many.cpu_seconds / few.cpu_seconds:.1f}× the time, {many.private / few.private:.2f}× the memory",
+        f"{many.cpu_seconds:.0f} and {few.cpu_seconds:.0f} s of CPU; {few.private / 1e6:,.0f} MB for the fewer",
+    )
+
+
+def tuned(folder):
+    """Nested: on each of the table's 5 folds, the default space's first 4 settings are searched on 3 inner folds."""
+    search = {"space": "default", "trials": 4, "sampler": "random", "warm_start": True}
+    usage, results = swept(write_slides(folder, FEW), folder, methods={"uf": {}}, search=search)
+    return usage, 1 - results["results"][0]["mean"], results["fits"]["run"]
+
+
+def against_attention(folder):
+    usage, auc, fits = tuned(folder)
+    histories = np.array(list(cross_validate(write_slides(folder, FEW), EPOCHS)))
+    for epochs in README_EPOCHS, EPOCHS:
+        seconds, theirs = histories[:, epochs - 1, 0].sum(), histories[:, epochs - 1, 1].mean()
+        yield Row(
+            f"a tuned, cross-validated result on {FEW} × 2,000 × 512",
+            f"torchmil's ABMIL, untuned, {epochs} epochs",
+            "3× (aim 20×), no lower AUC",
+            f"{seconds / usage.cpu_seconds:.1f}×",
+            f"AUC {auc:.3f} in {usage.cpu_seconds:.0f} s of CPU ({fits} fits), against {theirs:.3f} in {seconds:.0f} s",
+        )
+
+
+def run():
+    with tempfile.TemporaryDirectory() as folder:
+        yield from scaling(folder)
+        yield from against_attention(folder)
