@@ -15,7 +15,12 @@ from benchmarks.slides import usage_of, write_slides
 from benchmarks.sweeps import LSPRAY, sweep_file
 
 FEW, MANY = 200, 2000
-README_EPOCHS, EPOCHS = 10, 50
+README_EPOCHS, EPOCHS = 10, 20
+
+
+def slides(folder, count=FEW):
+    """At the default distance, 160 slides are too few for the rival to learn anything."""
+    return write_slides(folder, count, distance=8)
 
 
 def swept(keys, folder, **sections):
@@ -33,7 +38,7 @@ def scaling(folder):
     for count in FEW, MANY:
         methods = {"uf": {"C": [count / 200, count / 20]}, "logistic": {"C": 0.01}}
         protocol = {"kind": "holdout", "folds": 2}
-        keys = write_slides(folder, count)
+        keys = slides(folder, count)
         usages.append(swept(keys, folder, methods=methods, protocol=protocol, search={"warm_start": True})[0])
     few, many = usages
     size = MANY * 2000 * 512 * 4
@@ -56,13 +61,13 @@ def scaling(folder):
 def tuned(folder):
     """Nested: on each of the table's 5 folds, the default space's first 4 settings are searched on 3 inner folds."""
     search = {"space": "default", "trials": 4, "sampler": "random", "warm_start": True}
-    usage, results = swept(write_slides(folder, FEW), folder, methods={"uf": {}}, search=search)
+    usage, results = swept(slides(folder), folder, methods={"uf": {}}, search=search)
     return usage, 1 - results["results"][0]["mean"], results["fits"]["run"]
 
 
 def against_attention(folder):
     usage, auc, fits = tuned(folder)
-    histories = np.array(list(cross_validate(write_slides(folder, FEW), EPOCHS)))
+    histories = np.array(list(cross_validate(slides(folder), EPOCHS)))
     for epochs in README_EPOCHS, EPOCHS:
         seconds, theirs = histories[:, epochs - 1, 0].sum(), histories[:, epochs - 1, 1].mean()
         yield Row(

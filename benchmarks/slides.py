@@ -14,10 +14,11 @@ import psutil
 _TISSUES = 20
 
 
-def write_slides(folder, count, patches=2000, width=512, dtype=np.float32):
+def write_slides(folder, count, patches=2000, width=512, dtype=np.float32, distance=4):
     """Each slide mixes 20 tissues in its own shares, under its own stain. Every second has 0.5-10% tumour.
 
-    Tumour lies four standard deviations of the noise from its tissue. A larger set begins with the smaller one.
+    Tumour lies `distance` standard deviations of the noise from its tissue; at 512 features, tissues lie 16 apart.
+    A larger set begins with the smaller one.
     """
     rng = np.random.default_rng(0)
     tissues, tumour = rng.normal(0, 0.5, (_TISSUES, width)).astype(np.float32), rng.normal(size=width)
@@ -30,7 +31,7 @@ def write_slides(folder, count, patches=2000, width=512, dtype=np.float32):
         bag += tissues[rng.choice(_TISSUES, patches, p=rng.dirichlet(np.ones(_TISSUES)))]
         bag += rng.normal(0, 0.1, width)
         sick = rng.choice(patches, i % 2 * round(patches * 0.005 * 20 ** rng.random()), replace=False)
-        bag[sick] += 4 * tumour / np.linalg.norm(tumour)
+        bag[sick] += distance * tumour / np.linalg.norm(tumour)
         with h5py.File(path, "w") as file:
             file["features"], file["coords"] = bag.astype(dtype), 256 * np.c_[np.divmod(np.arange(patches), 50)]
     table = Path(folder, f"slides{count}.csv")
