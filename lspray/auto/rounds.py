@@ -6,7 +6,7 @@ The last round that finished is the one that is kept.
 
 import json
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,16 @@ from lspray.stats.results import Results
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Plan, make_plan
 from lspray.sweep.progress import Watcher
+from lspray.sweep.remote.upload import as_submitted
 from lspray.sweep.run import RunOptions, execute, opened, search_all
 from lspray.sweep.store.ledger import Ledger
-from lspray.sweep.store.record import make_record
+from lspray.sweep.store.record import anchored_content, make_record
 from lspray.sweep.store.results import Searches, summarise
+from lspray.tracking.mirror import Standby
+from lspray.tracking.target import Target
 
 START_UP = 15.0  # seconds to start Ray and MLflow and to write the results, with nothing to fit
+_DIRECT, _BY_CLIENT = 0.002, 0.06  # seconds to write a trial to the store's MLflow, and to another
 _OVERRUN = 1.2
 _SAFETY = 0.8  # of the time left, that a round is planned to take
 _FIRST_ROUND = 0.4  # of the time, that one trial of each affordable method may take under the chosen protocol
@@ -66,7 +70,7 @@ class _Spender:
     def spend(self, earlier: dict[str, Any] | None) -> _Round:
         growth, size = self._design(self._probe(), earlier)
         try:
-            last = self._round(size, stop_at=_OVERRUN * self.budget.seconds - _finishing(size, growth))
+            last = self._round(size, stop_at=_OVERRUN * self.budget.seconds - self._finishing(size, growth))
         except _OutOfTime:
             raise self.budget.too_small(2 * self.budget.used) from None
         with suppress(_OutOfTime):
@@ -75,7 +79,9 @@ class _Spender:
                 if (size := self._next(growth, last.size)) == last.size:
                     break
                 start, before = time.monotonic(), last
-                last = self._round(size, stop_at=(1 + _OVERRUN) / 2 * self.budget.seconds - _finishing(size, growth))
+                last = self._round(
+                    size, stop_at=(1 + _OVERRUN) / 2 * self.budget.seconds - self._finishing(size, growth)
+                )
                 self._learn(growth, before, last, time.monotonic() - start)
         if missed := [name for name in growth.costs if name not in last.size.trials]:
             self.watcher.say(f"note: the budget left no time for {', '.join(missed)}")
@@ -113,15 +119,15 @@ class _Spender:
                 break
         first = Size(dict.fromkeys([*(name for name in costs if name not in learners), *learners[:2]], 1))
         if (needed := self._wall(growth.seconds(first))) > self._usable(first, growth):
-            raise self.budget.too_small(self.budget.used + _finishing(first, growth) + 1.5 * needed)
+            raise self.budget.too_small(self.budget.used + self._finishing(first, growth) + 1.5 * needed)
         return growth, growth.grown(first, 0.1 * self._usable(first, growth) / self._wall(1) - growth.seconds(first))
 
     def _next(self, growth: Growth, size: Size) -> Size:
         """At most four times the work so far, so that an estimate that is wrong loses little."""
         seconds = _SAFETY * (self._usable(size, growth) - self.replay) / self._wall(1)
         # More trials are also more to write at the end.
-        seconds -= (_finishing(growth.grown(size, seconds), growth) - _finishing(size, growth)) / self._wall(1)
-        return growth.towards(size, seconds, at_most=3 * growth.seconds(size))
+        writing = self._finishing(growth.grown(size, seconds), growth) - self._finishing(size, growth)
+        return growth.towards(size, seconds - writing / self._wall(1), at_most=3 * growth.seconds(size))
 
     def _round(self, size: Size, stop_at: float) -> _Round:
         protocol = self.protocol | ({"repeats": size.repeats} if size.repeats > 1 else {})
@@ -155,24 +161,31 @@ class _Spender:
         return self.slowness * seconds / self.pool.slots
 
     def _usable(self, size: Size, growth: Growth) -> float:
-        return self.budget.left - _finishing(size, growth)
+        return self.budget.left - self._finishing(size, growth)
+
+    def _finishing(self, size: Size, growth: Growth) -> float:
+        """Seconds to write the results, the report and MLflow's runs and models."""
+        trials = sum(size.trials.values()) * len(growth.outers) * size.repeats
+        return 4 + 0.4 * len(size.trials) + (_BY_CLIENT if self.options.tracking_uri else _DIRECT) * trials
 
 
-def spend(draft: Draft, budget: Budget, options: RunOptions, watcher: RoundWatcher) -> Results:
-    """Run as much of the draft as the budget allows, and leave what `lspray run` would of that sweep."""
+def spend(
+    draft: Draft, budget: Budget, options: RunOptions, watcher: RoundWatcher, original: dict[str, Any] | None = None
+) -> Results:
+    """Run as much of the draft as the budget allows, and leave what `lspray run` would of that sweep.
+
+    In a job, `original` is the sweep as its submitter had it, whose paths are the ones to record.
+    """
     earlier = _earlier_protocol(options.folder(draft.plan.name), draft)
-    with opened(draft.plan, options, watcher) as (ledger, pool), closing(pool):
-        spender = _Spender(draft, budget, options, watcher, ledger, pool)
-        last = spender.spend(earlier)
-    run = min(spender.run, last.counts.done)
-    counts = replace(last.counts, run=run, reused=last.counts.done - run)
-    return execute(last.plan, options, watcher, searched=(last.searches, counts))
-
-
-def _finishing(size: Size, growth: Growth) -> float:
-    """Seconds to write the results, the report and MLflow's runs and models."""
-    trials = sum(size.trials.values()) * len(growth.outers) * size.repeats
-    return 6 + 0.5 * len(size.trials) + 0.003 * trials
+    with ExitStack() as stack:
+        with opened(draft.plan, options, watcher) as (ledger, pool), closing(pool):
+            standby = stack.enter_context(closing(Standby(Target(options.store, options.tracking_uri))))
+            spender = _Spender(draft, budget, options, watcher, ledger, pool)
+            last = spender.spend(earlier)
+        run = min(spender.run, last.counts.done)
+        counts = replace(last.counts, run=run, reused=last.counts.done - run)
+        content = original and as_submitted(anchored_content(last.plan.sweep), original)
+        return execute(last.plan, options, watcher, content, (last.searches, counts), standby)
 
 
 def _measured(growth: Growth, last: _Round) -> dict[str, Cost]:

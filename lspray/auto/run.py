@@ -101,14 +101,19 @@ def drafted(
 
 
 def run_within(
-    content: dict[str, Any], budget: Budget, options: RunOptions, watcher: RoundWatcher, loaded: Loaded | None = None
+    content: dict[str, Any],
+    budget: Budget,
+    options: RunOptions,
+    watcher: RoundWatcher,
+    loaded: Loaded | None = None,
+    original: dict[str, Any] | None = None,
 ) -> AutoResult:
     """Run as much of the sweep as the budget allows."""
     draft = read_draft(content, Loaded() if loaded is None else loaded)
     watcher.say(f"{content['name']}: {describe_data(draft.data)}")
     if budget.left < START_UP:
         raise budget.too_small(budget.used + 2 * START_UP + math.prod(draft.data.rows.shape) * _SECONDS_A_VALUE)
-    return AutoResult(shown(spend(draft, budget, options, watcher)), options.folder(content["name"]))
+    return AutoResult(shown(spend(draft, budget, options, watcher, original)), options.folder(content["name"]))
 
 
 def name_of(path: str | Path) -> str:

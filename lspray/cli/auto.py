@@ -52,9 +52,12 @@ def auto(
     content = drafted(name or name_of(data), keys, overrides or (), watcher, loaded)
     if address and address.startswith(("http://", "https://")):
         from lspray.cli.jobs import send
+        from lspray.sweep.config import document
+        from lspray.sweep.config.spec import read_sweep
 
         on_head = None if store == options.DEFAULT_STORE else str(store)
-        return send(content, address, on_head, workers, tracking_uri, ledger, budget=budget)
+        where = {"store": on_head, "workers": workers, "tracking_uri": tracking_uri, "ledger": ledger}
+        return send(read_sweep(document.read(content)), address, where | {"budget": budget})
     within(content, RunOptions(store, workers, address, tracking_uri, ledger), watcher, loaded)
 
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -16,6 +16,11 @@ from lspray.errors import InputError, RunError
 from lspray.support.files import file_name
 from lspray.support.redact import redact, remember
 from lspray.sweep.remote import fetch as remote
+
+if TYPE_CHECKING:
+    from lspray.auto.budget import Budget
+    from lspray.sweep.config.spec import Sweep
+    from lspray.sweep.run import RunOptions
 
 _ADDRESS = Option(metavar="URL", envvar="LSPRAY_ADDRESS", help="The Ray dashboard, such as http://HEAD:8265.")
 Dashboard = Annotated[str, _ADDRESS]
@@ -36,6 +41,9 @@ def submit(
     shared_data: Annotated[
         bool, Option("--shared-data", help="The head reads the data itself: neither check it here nor upload it.")
     ] = False,
+    budget: Annotated[
+        str | None, Option(metavar="TIME", help="Run as much of the sweep as fits in this time, as `auto` does.")
+    ] = None,
 ) -> None:
     """Send a sweep and its data to a cluster. Submit it again to resume.
 
@@ -45,19 +53,28 @@ def submit(
     from lspray.sweep.config import document
     from lspray.sweep.config.spec import read_sweep
     from lspray.sweep.plan import make_plan
-    from lspray.sweep.remote import upload
-    from lspray.sweep.store.record import anchored_content
 
     remember(ledger, tracking_uri)
     assignments = overrides or ()
     with encoding_by("nowhere"):
         checked = read_sweep(document.read(sweep, assignments)) if shared_data else make_plan(sweep, assignments).sweep
-    upload.check_lasting(store, ledger, tracking_uri, settled=False)
+    where = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri, "workers": workers}
+    send(checked, address, where | {"retry_failed": retry_failed, "budget": budget}, wait, shared_data)
+
+
+def send(checked: "Sweep", address: str, settings: dict[str, Any], wait: bool = True, shared: bool = False) -> None:
+    """`settings` are the job's: its store, ledger, tracking_uri and workers, and perhaps retry_failed and a budget."""
+    from lspray.auto.budget import seconds_of
+    from lspray.sweep.remote import upload
+    from lspray.sweep.store.record import anchored_content
+
+    remember(settings["ledger"], settings["tracking_uri"])
+    upload.check_lasting(settings["store"], settings["ledger"], settings["tracking_uri"], settled=False)
+    if settings.get("budget") is not None:
+        seconds_of(settings["budget"])
     with tempfile.TemporaryDirectory() as scratch:
-        where = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri}
-        packed = upload.pack_sweep(checked, Path(scratch), shared_data)
-        content = {"sweep": packed, "original": anchored_content(checked)}
-        upload.write_manifest(Path(scratch), **where, **content, workers=workers, retry_failed=retry_failed)
+        packed = upload.pack_sweep(checked, Path(scratch), shared)
+        upload.write_manifest(Path(scratch), **settings, sweep=packed, original=anchored_content(checked))
         jobs = Jobs(address)
         job_id = jobs.submit("job", Path(scratch), {"sweep": checked.heading.name})
     print(f"Job: {job_id}", flush=True)
@@ -70,7 +87,7 @@ def status(address: Dashboard, job: JobId = None) -> None:
     found = jobs.find(job)
     print(f"Job {found.id}, sweep {found.metadata['sweep']}: {found.state}")
     lines = redact(jobs.log(found.id)).splitlines()
-    for start in "fits ", "MLflow: ", "error: ":
+    for start in "fits ", "Held-out ", "MLflow: ", "error: ":
         if latest := [line for line in lines if line.startswith(start)][-1:]:
             print(*latest)
 
@@ -129,33 +146,50 @@ def job() -> None:
     store, ledger, tracking_uri = manifest["store"], manifest["ledger"], manifest["tracking_uri"]
     upload.check_lasting(store, ledger, tracking_uri, settled=True)
 
+    from lspray.cli.auto import started_budget
+
+    budget = started_budget(manifest["budget"]) if manifest.get("budget") else None
+
+    from lspray.sweep.run import RunOptions
+    from lspray.tracking.errors import NotMirroredError
+
+    keep_folder_on_head()
+    address, folder = os.environ.get("RAY_ADDRESS", "auto"), Path(store or options.DEFAULT_STORE)
+    where = RunOptions(folder, manifest["workers"], address, tracking_uri, ledger, bool(manifest.get("retry_failed")))
+    refusal = None
+    try:
+        _run_within(manifest, where, budget) if budget else _run_whole(manifest, where)
+    except NotMirroredError as error:
+        refusal = NotMirroredError(f"{error} Meanwhile `lspray fetch` gets the results from the head.")
+    remote.leave_archive(where.folder(manifest["sweep"]["name"]), name := secrets.token_hex(8))
+    print(remote.ARCHIVE_LINE + name, flush=True)
+    if refusal:
+        raise refusal
+
+
+def _run_whole(manifest: dict[str, Any], where: "RunOptions") -> None:
     from lspray.cli.progress import TerminalWatcher
     from lspray.cli.sweeps import watch
     from lspray.sweep.plan import make_plan
-    from lspray.sweep.run import RunOptions
-    from lspray.tracking.errors import NotMirroredError
 
     class JobWatcher(TerminalWatcher):
         def begin(self, key: str) -> None:
             self.say(remote.KEY_LINE + key)
-            if not (tracking_uri or "").startswith("http"):
-                self.say(f"MLflow: no server; on the head, run lspray ui --store {store}")
+            if not (where.tracking_uri or "").startswith("http"):
+                self.say(f"MLflow: no server; on the head, run lspray ui --store {where.store}")
 
-    keep_folder_on_head()
-    address = os.environ.get("RAY_ADDRESS", "auto")
-    folder = Path(store or options.DEFAULT_STORE)
-    where = RunOptions(folder, manifest["workers"], address, tracking_uri, ledger, manifest["retry_failed"])
     with where.encoding():
-        plan, watcher = make_plan(manifest["sweep"]), JobWatcher()
-    refusal = None
-    try:
-        watch(plan, where, watcher, manifest["original"])
-    except NotMirroredError as error:
-        refusal = NotMirroredError(f"{error} Meanwhile `lspray fetch` gets the results from the head.")
-    remote.leave_archive(where.folder(plan.name), name := secrets.token_hex(8))
-    print(remote.ARCHIVE_LINE + name, flush=True)
-    if refusal:
-        raise refusal
+        plan = make_plan(manifest["sweep"])
+    watch(plan, where, JobWatcher(), manifest["original"])
+
+
+def _run_within(manifest: dict[str, Any], where: "RunOptions", budget: "Budget") -> None:
+    from lspray.auto.run import run_within
+    from lspray.cli.leaderboard import LeaderboardWatcher
+
+    print(f"{remote.BUDGET_LINE}{manifest['budget']}", flush=True)
+    with LeaderboardWatcher(budget) as watcher, where.encoding():
+        run_within(manifest["sweep"], budget, where, watcher, original=manifest["original"])
 
 
 def _follow(jobs: Jobs, job_id: str, to_end: bool) -> None:
@@ -166,7 +200,7 @@ def _follow(jobs: Jobs, job_id: str, to_end: bool) -> None:
             if line is not None:
                 if not line.startswith(remote.ARCHIVE_LINE):
                     print(redact(line), flush=True)
-                if line.startswith(remote.KEY_LINE):
+                if line.startswith((remote.KEY_LINE, remote.BUDGET_LINE)):
                     leave_at = time.monotonic() + _LINK_SECONDS
             if not to_end and leave_at and (time.monotonic() > leave_at or (line or "").startswith("MLflow")):
                 return print(f"It runs on. See: lspray status {this_job}")

@@ -32,6 +32,7 @@ from lspray.sweep.store.ledger import Ledger, already_running, parse_url
 from lspray.sweep.store.record import make_record, write_record
 from lspray.sweep.store.results import Searches, summarise, write_results
 from lspray.sweep.tracker import Tracker
+from lspray.tracking.mirror import Standby
 from lspray.tracking.target import Target
 
 _DATA = ".data"
@@ -107,6 +108,7 @@ def execute(
     watcher: Watcher,
     content: dict[str, Any] | None = None,
     searched: tuple[Searches, Counts] | None = None,
+    standby: Standby | None = None,
 ) -> Results:
     """`content` is the sweep file to record, if not the plan's own. With `searched`, only the writing is left."""
     folder, record = options.folder(plan.name), make_record(plan, content)
@@ -115,7 +117,7 @@ def execute(
         watcher.say(f"warning: {note}")
     with opened(plan, options, watcher) as (ledger, pool), ExitStack() as stack:
         write_record(folder, record)
-        stack.enter_context(closing(tracker.begin()))
+        stack.enter_context(closing(tracker.begin(standby)))
         watcher.begin(record["key"])
         prepare_report()
 

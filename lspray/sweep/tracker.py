@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from lspray.sweep.progress import Watcher
 from lspray.sweep.search.trials import Trial
 from lspray.tracking.entries import Entries, Entry
 from lspray.tracking.errors import NotMirroredError
-from lspray.tracking.mirror import Mirror
+from lspray.tracking.mirror import Mirror, Standby
 from lspray.tracking.target import Target
 
 _PROGRESS_SECONDS = 5
@@ -34,11 +35,14 @@ class Tracker:
         self._leaders: dict[tuple[str, str], dict[int, tuple[float, int]]] = {}
         self._shown_at, self._shown = time.monotonic(), -1
 
-    def begin(self) -> "Tracker":
-        self._mirror = Mirror(self._target, self._plan.name, self._entries.key, self._folder, self._watcher.say)
-        self._mirror.write(self._entries.sweep())
-        for arm in self._plan.arms:
-            self._mirror.write(self._entries.method(arm.condition.name, arm.method.name))
+    def begin(self, standby: Standby | None = None) -> "Tracker":
+        """With `standby`, the sweep is taken to have begun when that did."""
+        self._mirror = Mirror(
+            self._target, self._plan.name, self._entries.key, self._folder, self._watcher.say, standby
+        )
+        methods = [self._entries.method(arm.condition.name, arm.method.name) for arm in self._plan.arms]
+        for entry in self._entries.sweep(), *methods:
+            self._mirror.write(replace(entry, seconds=entry.at - self._mirror.since))
         return self
 
     def trial(self, arm: Arm, trial: Trial) -> None:

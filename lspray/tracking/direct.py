@@ -56,6 +56,13 @@ class Tables:
                 self._db.executemany(insert, [(run, *row) for row in rows[table]])
         return run, start
 
+    def rename(self, run: str, name: str, tags: dict[str, str]) -> None:
+        """And add these tags."""
+        rows = [(run, *tag) for tag in (tags | {"mlflow.runName": name}).items()]
+        with self._db:
+            self._db.executemany("INSERT OR REPLACE INTO tags (run_uuid, key, value) VALUES (?, ?, ?)", rows)
+            self._db.execute("UPDATE runs SET name = ? WHERE run_uuid = ?", [name, run])
+
 
 def _stored(value: float) -> tuple[float, bool]:
     """MLflow's tables hold neither NaN nor infinity."""

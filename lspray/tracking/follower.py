@@ -4,6 +4,7 @@ import os
 import time
 from collections import Counter, deque
 from contextlib import suppress
+from importlib import import_module
 from typing import NamedTuple
 
 from filelock import FileLock
@@ -30,14 +31,25 @@ class _Gap(NamedTuple):
 def main() -> None:
     pipe = to_parent()
     match pipe.receive():
-        case ("start", target, name, sweep, folder):
+        case ("prepare", target):
             remember(target.given)
             if not target.given:
                 _skip_disk_waits()
+            serve(pipe, target)
+    os._exit(0)  # sooner than MLflow's exit handlers
+
+
+def serve(pipe: Pipe, target: Target) -> None:
+    with suppress(Exception):  # it comes again with the first write, which reports it
+        if not target.given and (note := target.repair()):
+            pipe.send("note", note)
+        target.connect(create=True)
+        import_module("lspray.tracking.pyfunc")
+    match pipe.receive():
+        case ("start", name, sweep, folder):
             # The mirror of a driver that was killed may still be ending its last write.
             with FileLock(folder / ".mirror.lock"):
                 Follower(pipe, target, name, sweep).follow()
-    os._exit(0)  # sooner than MLflow's exit handlers
 
 
 def _skip_disk_waits() -> None:
@@ -111,8 +123,6 @@ class Follower:
         return bool(self._waiting or self._progress or self._finishing)
 
     def _write_next(self) -> None:
-        if not (self._seen or self._target.given) and (note := self._target.repair()):
-            self._pipe.send("note", note)
         self._writer = writer = self._writer or Writer(self._target, self._name, self._sweep)
         self._seen = True
         if self._waiting:

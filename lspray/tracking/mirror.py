@@ -1,6 +1,7 @@
 """MLflow mirrors the ledger from a process of its own, so a slow or dead server never holds up a sweep."""
 
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,23 +13,46 @@ from lspray.tracking.target import SETTINGS, Target
 _SILENCE_SECONDS = 180  # after the last fit, how long the other process may say nothing at all
 
 
+class Standby:
+    """The mirror's process, started ahead of its sweep so that it has loaded MLflow when the sweep is known."""
+
+    def __init__(self, target: Target) -> None:
+        inherited = {
+            key: value for key, value in os.environ.items() if not key.startswith(("MLFLOW_RUN", "MLFLOW_EXP"))
+        }
+        quiet = SETTINGS | {"GIT_PYTHON_REFRESH": "quiet"}
+        self.child = Child("lspray.tracking.follower", {"AWS_MAX_ATTEMPTS": "2"} | inherited | quiet)
+        self.child.send("prepare", target)
+        self.since, self._closed = time.time(), False
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self.child.stop(patience=2.5)
+
+
 class Mirror:
     """The driver's end. `say` gets the link, and word of trouble.
 
     After `finish`, `missing` says what MLflow lacks and why, and `refused` whether waiting would not help.
     """
 
-    def __init__(self, target: Target, name: str, sweep: str, folder: Path, say: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        target: Target,
+        name: str,
+        sweep: str,
+        folder: Path,
+        say: Callable[[str], None],
+        standby: Standby | None = None,
+    ) -> None:
         self._say = say
         self.run_id: str | None = None
         self.missing, self.refused = "", False
         self._ended, self._trouble = False, ""
-        inherited = {
-            key: value for key, value in os.environ.items() if not key.startswith(("MLFLOW_RUN", "MLFLOW_EXP"))
-        }
-        quiet = SETTINGS | {"GIT_PYTHON_REFRESH": "quiet"}
-        self._child = Child("lspray.tracking.follower", {"AWS_MAX_ATTEMPTS": "2"} | inherited | quiet)
-        self._child.send("start", target, name, sweep, folder)
+        self._process = standby or Standby(target)
+        self._child, self.since = self._process.child, self._process.since
+        self._child.send("start", name, sweep, folder)
 
     def write(self, entry: Entry) -> None:
         self._child.send("write", entry)
@@ -67,7 +91,7 @@ class Mirror:
             self.missing = f"part of the sweep ({cause})"
 
     def close(self) -> None:
-        self._child.stop(patience=2.5)
+        self._process.close()
 
 
 __getattr__ = former_names(__name__)

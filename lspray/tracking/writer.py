@@ -140,8 +140,12 @@ class Writer:
         for key, run in self.runs.items():
             if key.startswith(f"{method.key}.") and (key in method.winners) != (WINNER in run.tags):
                 plain = run.title.removesuffix(_WINNER_MARK)
-                if key in method.winners:
-                    self._tag(run, {WINNER: "true", "mlflow.runName": plain + _WINNER_MARK})
+                marked = plain[:240] + _WINNER_MARK
+                if key in method.winners and self._tables:
+                    self._tables.rename(run.id, marked, {WINNER: "true"})
+                    run.tags[WINNER] = "true"
+                elif key in method.winners:
+                    self._tag(run, {WINNER: "true", "mlflow.runName": marked})
                 else:
                     self.client.update_run(run.id, name=plain)
                     self._untag(run, WINNER)

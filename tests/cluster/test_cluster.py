@@ -152,6 +152,18 @@ def test_a_users_estimator_reaches_workers_that_do_not_see_its_file(cluster):
     assert results["fits"]["failed"] == 0 and results["results"][0]["mean"] < 0.4
 
 
+def test_auto_runs_as_a_job_and_records_the_submitters_paths(cluster):
+    few = "methods={dummy: {}, logistic: {search: {trials: 2}}, lssvm: {search: {trials: 2}}}"
+    options = "--budget", "3m", "--set", few, "--set", "protocol={folds: 2, inner_folds: 2, repeats: 1}"
+    log = cluster.lspray("auto", "data/table.csv", "--label", "label", "--bag", "bag", "--address", DASHBOARD, *options)
+    assert "Held-out" in log.expect()
+    cluster.lspray("fetch", "table-auto").expect()
+    folder = cluster.client / "lspray-runs/table-auto"
+    assert json.loads((folder / "results.json").read_bytes())["best"] == {"default": "ensemble"}
+    assert set(cluster.mirrored("table-auto")) == {"FINISHED"}
+    cluster.lspray("check", folder / "sweep.yaml").expect()
+
+
 def test_two_sweeps_at_once_do_not_mix(cluster):
     """One is a job with a loader. The other attaches a driver, and reads its data from a URL."""
     server = cluster.serve("data")

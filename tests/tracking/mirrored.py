@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from lspray import run_sweep
 from lspray.support.process import Pipe
-from lspray.tracking.follower import Follower
+from lspray.tracking.follower import serve
 from tests.sweep import small
 
 
@@ -28,7 +28,7 @@ class Thread(Pipe):
     @staticmethod
     def _follow(pipe):
         with pipe._writer:
-            Follower(pipe, *pipe.receive()[1:4]).follow()
+            serve(pipe, pipe.receive()[1])
 
     def last_words(self):
         return ""

@@ -8,7 +8,7 @@ from lspray.cluster.jobs import Job, Jobs, served_folder
 from lspray.errors import RunError
 from lspray.support.files import replacing
 
-KEY_LINE, ARCHIVE_LINE = "sweep key: ", "results archive: "
+KEY_LINE, BUDGET_LINE, ARCHIVE_LINE = "sweep key: ", "budget: ", "results archive: "
 
 
 def leave_archive(folder: Path, key: str) -> None:

@@ -92,6 +92,18 @@ def pack_sweep(sweep: "Sweep", folder: Path, shared: bool) -> dict[str, Any]:
     return content | {"name": sweep.heading.name, "conditions": conditions, "methods": methods}
 
 
+def as_submitted(content: dict[str, Any], original: dict[str, Any]) -> dict[str, Any]:
+    """A sweep that was made from a packed one, with the paths of the `original` in place of those of the copies."""
+    places = ("data", "data_dir", "conditions")
+    homes = {name: keys.get("estimator_path") for name, keys in original["methods"].items() if keys}
+    methods = {
+        name: keys | {"estimator_path": homes[name]} if homes.get(name) else keys
+        for name, keys in content["methods"].items()
+    }
+    kept = {key: value for key, value in content.items() if key not in (*places, "methods")}
+    return kept | {key: original[key] for key in places if key in original} | {"methods": methods}
+
+
 def _examples_files(spec: DataSpec) -> set[Path]:
     from lspray.data.readers.listing import named_files
 
@@ -107,7 +119,7 @@ def _copy(sources: set[Path], roots: list[Path], folder: Path) -> str:
             f"the data takes {size >> 20} MiB, and Ray uploads {UPLOAD_LIMIT >> 20} MiB at most. Put it on shared "
             "storage: give data.path as a URL such as s3://..., or pass --shared-data if the head sees the same path"
         )
-    top = os.path.commonpath([Path(os.path.normpath(path)).parent for path in (*sources, *roots)] or ["."])
+    top = os.path.commonpath([Path(os.path.normpath(path)).parent for path in (*sources, *roots)] or [Path()])
     for file in files:
         target = folder / "files" / file.relative_to(top)
         target.parent.mkdir(parents=True, exist_ok=True)
