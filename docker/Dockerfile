@@ -13,7 +13,9 @@ COPY LICENSE README.md constraints.txt pyproject.toml /opt/source/
 COPY dashboards /opt/source/dashboards
 COPY jobs /opt/source/jobs
 COPY lspray /opt/source/lspray
-RUN pip install --no-cache-dir --constraint /opt/source/constraints.txt "/opt/source[postgres,s3]"
+# For images, text and neural models: --build-arg EXTRAS=postgres,s3,torch
+ARG EXTRAS=postgres,s3
+RUN pip install --no-cache-dir --constraint /opt/source/constraints.txt "/opt/source[$EXTRAS]"
 
 COPY docker/bin /usr/local/bin
 COPY docker/ray_bootstrap_config.yaml /home/lspray/

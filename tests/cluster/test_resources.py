@@ -12,10 +12,12 @@ from lspray.sweep.plan import make_plan
 from tests.sweep import small
 
 
-def outcome(tmp_path, resources):
-    plan = make_plan(small.sweep_of(small.write_bags(tmp_path / "bags.csv"), resources=resources))
+def outcome(tmp_path, resources, method):
+    plan = make_plan(
+        small.sweep_of(small.write_bags(tmp_path / "bags.csv"), resources=resources, methods={"one": method})
+    )
     arm = plan.arms[0]
-    fit = Fit(arm.condition.data.digest, arm.condition.outers[0].inner[0], arm.recipe({"C": 1}))
+    fit = Fit(arm.condition.data.digest, arm.condition.outers[0].inner[0], arm.recipe({}))
     with closing(RayPool(None, 1, dict(plan.sweep.resources), print)) as pool:
         pool.submit([fit], arm.condition.data)
         return small.wait_for(lambda: pool.collect(1), seconds=120)[0][0][1]
@@ -24,9 +26,29 @@ def outcome(tmp_path, resources):
 def test_a_fit_that_is_killed_for_memory_fails_and_names_the_memory(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_memory_usage_threshold", "0.0001")
     monkeypatch.setenv("RAY_memory_monitor_refresh_ms", "50")
-    failed = outcome(tmp_path, {})
+    failed = outcome(tmp_path, {}, {"method": "lssvm"})
     assert failed.transient
     assert re.search(r"killed it 2 times.*needed more than [\d.]+ GB, on a node of [\d.]+ GB", failed.error)
+
+
+TELLS = """
+import os
+from sklearn.dummy import DummyClassifier
+from lspray.support.devices import reserved_gpus
+
+
+class Tells(DummyClassifier):
+    def fit(self, X, y):
+        raise LookupError(f"{reserved_gpus()} of {os.environ['CUDA_VISIBLE_DEVICES']}")
+"""
+
+
+def test_a_fit_sees_the_gpu_that_it_has_a_share_of(tmp_path, monkeypatch):
+    (tmp_path / "tells.py").write_text(TELLS)
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    method = {"estimator": "tells.Tells", "estimator_path": str(tmp_path)}
+    assert outcome(tmp_path, {"gpus": 0.25}, method).error == "LookupError: 1 of 0"
 
 
 @pytest.mark.parametrize(("gpus", "fits"), [(0, 16), (0.1, 16), (0.4, 4), (0.25, 8), (1, 2), (3, 0)])
