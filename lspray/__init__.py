@@ -19,6 +19,7 @@ _HOMES = {
     "HiddenChainClassifier": "lspray.estimators.hidden_chain",
     "InputError": "lspray.errors",
     "LatentClassifier": "lspray.estimators.latent",
+    "LatentRegressor": "lspray.estimators.regressor",
     "StructuredSVM": "lspray.estimators.custom",
     "load_model": "lspray.pipeline.model_file",
     "run_sweep": "lspray.sweep.run",

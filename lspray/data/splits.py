@@ -100,6 +100,12 @@ def _strata(data: Dataset) -> Index:
     return data.labels if _has_strata(data) and data.labels is not None else np.zeros(len(data), np.int64)
 
 
+def _quantiles(targets: np.ndarray, folds: int) -> Index:
+    """Up to ten strata of equal size, each with an example for every fold."""
+    rank = np.argsort(np.argsort(targets, kind="stable"))
+    return rank * min(max(len(targets) // folds, 1), 10) // len(targets)
+
+
 def _check_classes(data: Dataset, examples: Index, needed: int, purpose: str) -> None:
     if not _has_strata(data):
         return
@@ -117,7 +123,7 @@ def _check_classes(data: Dataset, examples: Index, needed: int, purpose: str) ->
 
 def _assign(data: Dataset, examples: Index, folds: int, seed: int) -> Index:
     """A fold number for each of `examples`."""
-    strata = _strata(data)[examples]
+    strata = _quantiles(np.asarray(data.labels)[examples], folds) if data.is_regression else _strata(data)[examples]
     groups = None if data.groups is None else data.groups[examples]
     units, noun = (len(examples), "examples") if groups is None else (len(np.unique(groups)), "groups")
     if units < folds:

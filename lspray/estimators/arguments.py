@@ -111,6 +111,34 @@ class LatentArguments(_ClassifierArguments):
             raise InputError(f"n_jobs must be a whole number other than 0; got {self.n_jobs!r}")
 
 
+@dataclass(repr=False, eq=False)
+class RegressorArguments:
+    """Those of `LatentRegressor`."""
+
+    C: float = 1.0
+    _: KW_ONLY
+    epsilon_h: float = 1.0
+    alpha: float = 2.0
+    beta: float = 0.5
+    loss: str = "squared"
+    huber_delta: float = 1.0
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 2000
+
+    # There is no outer sum to sharpen, and one solver.
+    epsilon_y: ClassVar[float] = 1.0
+    solver: ClassVar[str] = "cccp"
+
+    def check_arguments(self) -> None:
+        for name in ("C", "huber_delta", "tol"):
+            check_positive(name, getattr(self, name))
+        check_count("max_iter", self.max_iter)
+        _check_flag("fit_intercept", self.fit_intercept)
+        check_choice("loss", self.loss, ("squared", "huber"))
+        setting_of(self)
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
 class HiddenChainArguments(_ClassifierArguments):
     """Those of `HiddenChainClassifier`."""

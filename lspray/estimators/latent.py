@@ -7,12 +7,12 @@ from typing import Any, Self
 import joblib
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from lspray.errors import InputError
 from lspray.estimators import common
 from lspray.estimators.arguments import LatentArguments, setting_of
-from lspray.estimators.latent_input import as_candidates
+from lspray.estimators.latent_input import checked_candidates, one_label_each
 from lspray.estimators.weights import class_weights, costs_of, shares_of
 from lspray.learners.cccp import Path, stages
 from lspray.models.base import Vector
@@ -81,8 +81,8 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
         """`start` is a model fitted to the same data at a lower C or a softer setting, whose weights to begin from."""
         self.check_arguments()
         setting, n_threads = setting_of(self), self._n_threads()
-        x = self._candidates(X, reset=True)
-        self.classes_, labels = common.encode_labels(_one_label_each(y, len(x)))
+        x = checked_candidates(self, X, reset=True)
+        self.classes_, labels = common.encode_labels(one_label_each(y, len(x)))
         shares = shares_of(sample_weight, len(x))
         shares *= class_weights(self.class_weight, self.classes_, labels, shares)[labels]
         costs = costs_of(self.loss, self.cost_matrix, len(self.classes_))
@@ -129,24 +129,13 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
     def predict_latent(self, X: Any, y: Any = None) -> Index:
         """(n,) the best candidate of the class `y`, by default the predicted one, or −1 for the background."""
         S, chosen = self._score(X, choose=True)
-        codes = S.argmax(axis=1) if y is None else self._codes(_one_label_each(y, len(S)))
+        codes = S.argmax(axis=1) if y is None else self._codes(one_label_each(y, len(S)))
         return np.where(self._is_background()[codes], -1, chosen[np.arange(len(codes)), codes])
 
     def _score(self, X: Any, choose: bool = False) -> tuple[Vector, Index]:
         check_is_fitted(self, "coef_")
-        x, intercept = common.centred(self, self._candidates(X, reset=False))
+        x, intercept = common.centred(self, checked_candidates(self, X, reset=False))
         return score(x, np.column_stack([self.coef_, intercept]), setting_of(self), choose)
-
-    def _candidates(self, X: Any, reset: bool) -> Any:
-        x = X if reset and hasattr(X, "passes") else as_candidates(X)  # `ChosenBags` are checked already
-        if not reset and x.n_features != self.coef_.shape[1]:
-            expected = f"{type(self).__name__} is expecting {self.coef_.shape[1]} features as input"
-            raise InputError(f"X has {x.n_features} features, but {expected}")
-        if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):  # scikit-learn keeps and compares the names
-            validate_data(self, X if hasattr(X, "columns") else x.dense(slice(1)), reset=reset, skip_check_array=True)
-        elif reset:
-            self.n_features_in_ = x.n_features
-        return x
 
     def _is_background(self) -> NDArray[np.bool_]:
         labels = self.classes_.tolist()
@@ -163,15 +152,3 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
-
-
-def _one_label_each(y: Any, n: int) -> NDArray[Any]:
-    if y is None:
-        raise InputError("fit requires y to be passed, but the target y is None")
-    try:
-        labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    if len(labels) != n:
-        raise InputError(f"X has {n} examples, but y has {len(labels)} labels")
-    return labels

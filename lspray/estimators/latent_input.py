@@ -1,11 +1,13 @@
-"""Turn the forms of X that `LatentClassifier` takes into checked `Candidates`."""
+"""Turn the forms of X that the latent estimators take into checked `Candidates`."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
+from sklearn.utils.validation import column_or_1d, validate_data
 
 from lspray.errors import InputError
 from lspray.models.inputs import Candidates, offsets_of
@@ -85,3 +87,28 @@ def as_candidates(X: Any) -> Candidates:
     x = _from_packed(X) if isinstance(X, Candidates) else _from_list(X) if _is_ragged(X) else _from_array(X)
     _check_finite(x)
     return x
+
+
+def checked_candidates(estimator: Any, X: Any, reset: bool) -> Any:
+    """X, whose features the estimator notes if `reset`, and otherwise must have been fitted to."""
+    x = X if reset and hasattr(X, "passes") else as_candidates(X)  # `ChosenBags` are checked already
+    if not reset and x.n_features != estimator.coef_.shape[-1]:
+        expected = f"{type(estimator).__name__} is expecting {estimator.coef_.shape[-1]} features as input"
+        raise InputError(f"X has {x.n_features} features, but {expected}")
+    if hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):  # scikit-learn compares the names
+        validate_data(estimator, X if hasattr(X, "columns") else x.dense(slice(1)), reset=reset, skip_check_array=True)
+    elif reset:
+        estimator.n_features_in_ = x.n_features
+    return x
+
+
+def one_label_each(y: Any, n: int) -> NDArray[Any]:
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None")
+    try:
+        labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if len(labels) != n:
+        raise InputError(f"X has {n} examples, but y has {len(labels)} labels")
+    return labels

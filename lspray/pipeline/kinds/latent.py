@@ -1,17 +1,21 @@
-"""A class for each example, whose hidden value picks one of its candidates or windows."""
+"""A class or a number for each example, whose hidden value picks one of its candidates or windows."""
 
 import math
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from lspray.data.dataset import Dataset
-from lspray.estimators.arguments import LatentArguments
+from lspray.estimators.arguments import LatentArguments, RegressorArguments
 from lspray.models.inputs import Candidates
-from lspray.pipeline.examples import View, each_example
+from lspray.pipeline.examples import Examples, View, each_example
+from lspray.pipeline.features import Arrays
+from lspray.pipeline.kinds import regression
+from lspray.pipeline.kinds.base import DefaultSpace, Trained
 from lspray.pipeline.kinds.linear import LinearKind
-from lspray.pipeline.kinds.parameters import BadKey
+from lspray.pipeline.kinds.parameters import BadKey, Parameter
 from lspray.pipeline.kinds.warm import is_round, with_parents
 from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.summaries import summarise
@@ -23,17 +27,25 @@ _LARGE_BAG = 16  # candidates, so that a sketch is much smaller than the data
 class Latent(LinearKind):
     name, estimator, arguments = "latent", "LatentClassifier", LatentArguments
     structures, takes = ("bags", "sequences"), ("window", "summary", "multiclass")
+    tasks = ("classification", "regression")
+
+    def __init__(self) -> None:
+        self.parameters = {**self.parameters, "huber_delta": Parameter(1.0, "real", needs=("loss", "huber"))}
 
     def has_hidden(self, view: View, arguments: dict[str, Any], data: Dataset) -> bool:
         return not view.summary and (view.window is not None or data.rows.shape[0] > len(data))
 
     def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
         recipe = super().resolve(keys, data, seed)
+        if data.is_regression:
+            return regression.as_regression(recipe, keys, self.defaults)
         if recipe.arguments["solver"] == "streamed" and recipe.view.window and not recipe.view.convolved:
             raise BadKey("solver", "solver 'streamed' takes bags, and not the windows of sequences")
         return _streamed(recipe) if data.on_disk else recipe
 
     def warmed(self, recipe: Recipe, data: Dataset) -> Recipe:
+        if data.is_regression:
+            return recipe
         n_rows, width = data.rows.shape
         if n_rows * width >= _LARGE_VALUES and n_rows >= _LARGE_BAG * len(data):
             recipe = _streamed(recipe)
@@ -53,6 +65,31 @@ class Latent(LinearKind):
         if view.window:
             return Candidates.windows(each_example(data), *view.window)
         return Candidates.listed(data.rows, data.offsets)
+
+    def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
+        space = super().default_space(method, keys, data)
+        return regression.regression_space(space) if data.is_regression else space
+
+    def check(self, recipe: Recipe) -> None:
+        if regression.is_regression(recipe.arguments):
+            return RegressorArguments(**regression.for_estimator(recipe.arguments)).check_arguments()
+        return super().check(recipe)
+
+    def identity(self, recipe: Recipe) -> list[Any]:
+        return regression.identity(recipe) if regression.is_regression(recipe.arguments) else super().identity(recipe)
+
+    def import_libraries(self, recipe: Recipe) -> None:
+        super().import_libraries(recipe)
+        if regression.is_regression(recipe.arguments):
+            import_module("lspray.estimators.regressor")
+
+    def train(self, recipe: Recipe, examples: Examples, threads: int, start: Trained | None) -> Trained:
+        if regression.is_regression(recipe.arguments):
+            return regression.train(recipe.arguments, examples)
+        return super().train(recipe, examples, threads, start)
+
+    def restore(self, arguments: dict[str, Any], arrays: Arrays) -> Trained:
+        return (regression.restore if regression.is_regression(arguments) else super().restore)(arguments, arrays)
 
 
 def _streamed(recipe: Recipe) -> Recipe:
