@@ -109,6 +109,14 @@ def test_a_table_of_files(guess, tmp_path, suffix):
     assert guess(frame.assign(tumour=Y[:12])) == {"file": "slide_id", "label": "tumour", "group": "case_id"}
 
 
+def test_a_column_of_sentences(write):
+    reviews = [f"I gave it {i} of 200, and {'never ' * (i % 3)}came back 2 times" for i in range(N)]
+    frame = pd.DataFrame({"review_id": np.arange(N), "review": reviews, "mood": np.array(["sad", "glad"])[Y]})
+    keys = guess_keys(path := write(frame.to_csv(index=False)))[0]
+    assert keys == {"path": path, "id": "review_id", "text": "review", "label": "mood"}
+    assert "text" not in guess_keys(write(frame.assign(**X, w=UNIT % 3).to_csv(index=False)), {"label": "mood"})[0]
+
+
 def test_other_formats(guess, write):
     series = "@targetLabel true\n@data\n1,2:0.5\n3,4:0.7\n"
     test = write(series, "A_TEST.ts")

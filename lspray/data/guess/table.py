@@ -18,7 +18,7 @@ from lspray.data.spec import PART_NAMES
 from lspray.data.suspects import PEOPLE, UNIT_WORDS, is_id_name, naming
 from lspray.errors import listed, shown
 
-_ROLES = ("label", "bag", "group", "fold", "id", "time", "file", "ignore", "categorical")
+_ROLES = ("label", "bag", "group", "fold", "id", "time", "file", "text", "ignore", "categorical")
 _FOLDS = {"fold", "folds", "kfold", "cv", "cvfold", "foldid"}
 _TIMES = {"t", "time", "timestamp", "timestep", "timepoint", "step", "frame", "date", "datetime", "position", "pos"}
 _SEQUENCES = {"sequence", "seq", "sentence", "series"}
@@ -43,19 +43,27 @@ class TableGuess:
 
     def guess(self, test: Profile | None) -> None:
         self._fold()
-        if "file" not in self.keys:
+        if not self._is_encoded:
             self._file()
         self._label(test)
-        if "file" not in self.keys:
+        if not self._is_encoded:
+            self._text()
+        if not self._is_encoded:
             self._bag()
             self._order()
         self._group()
         self._task()
         if "file" not in self.keys:
             self._identifiers()
+        if not self._is_encoded:
             self._features(test)
         elif self.free:
-            self.sentences.append(f"The features are in the files, so {listed(self.free, 8)} will not be used.")
+            self.sentences.append(f"Only the files or texts give features, so {listed(self.free, 8)} will not be used.")
+
+    @property
+    def _is_encoded(self) -> bool:
+        """Whether the features come from files or texts, and the other columns are passed over."""
+        return "file" in self.keys or "text" in self.keys
 
     def _take_given(self, key: str, written: Any) -> None:
         header, fields = self.profile.header, self.profile.fields
@@ -72,7 +80,7 @@ class TableGuess:
 
     def _take(self, key: str, fields: Sequence[Field], sentence: str) -> None:
         """`sentence` has {} where the columns are named."""
-        if not fields or (key == "ignore" and "file" in self.keys):
+        if not fields or (key == "ignore" and self._is_encoded):
             return
         self.roles.setdefault(key, []).extend(fields)
         taken = set(fields)
@@ -108,6 +116,16 @@ class TableGuess:
         if found := find_files(self.free, self.keys["path"], self.keys.get("root")):
             self._take("file", [found[0]], "Each example is the file that {} names.")
             self.keys |= {"root": found[1]} if found[1] else {}
+
+    def _text(self) -> None:
+        """Beside many features, a column of prose is a remark, or a name."""
+        prose = sorted(
+            self._where(lambda field: field.is_prose), key=lambda field: -np.mean(list(map(len, field.sample)))
+        )
+        others = self._where(lambda field: not (field.is_prose or field.is_date or is_id_name(field.name)))
+        long = prose and np.mean([len(text.split()) for text in prose[0].sample]) >= 12
+        if len(others) <= (8 if long else 2):
+            self._take("text", prose[:1], "Each example is the text in {}.")
 
     def _label(self, test: Profile | None) -> None:
         names = set(map(plain, test.header)) if test and test.header and self.profile.header else None
