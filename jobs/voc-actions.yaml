@@ -1,9 +1,12 @@
 # Ten binary tasks on PASCAL VOC 2011's actions, with the person's box hidden: Table 1 of Bouchacourt et al. (2015).
-# Bring a table with a row for each candidate box: person, action, x1, y1, x2, y2, then the box's features.
+# It starts from the folder as downloaded, and needs lspray[torch]. An image is positive if anyone in it does the action.
 name: voc-actions
 seed: 0
 data_dir: data
-data: {path: voc/boxes.csv, bag: person, label: action, ignore: [x1, y1, x2, y2]}
+data:
+  path: VOCdevkit
+  label: action
+  encoder: {name: facebook/dinov2-small, size: 224, regions: windows, scales: [1, 0.6, 0.4]}
 conditions:                          # `positive` also weights the positives by |N|/|P|
   jumping: {data: {positive: jumping}}
   playing instrument: {data: {positive: playinginstrument}}

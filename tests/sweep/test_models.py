@@ -112,7 +112,7 @@ def test_a_hidden_chain_tells_order(tmp_path):
 
 
 def test_the_voc_job_on_a_table_of_boxes(tmp_path):
-    rng, job = np.random.default_rng(0), resource("jobs", "voc-actions.yaml")
+    rng, job = np.random.default_rng(0), resource("jobs", "voc-boxes.yaml")
     actions = [c["data"]["positive"] for c in read(job).content["conditions"].values()]
     lines = ["person,action,x1,y1,x2,y2," + ",".join(f"f{j}" for j in range(10))]
     for person in range(60):

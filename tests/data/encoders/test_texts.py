@@ -1,0 +1,156 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lspray import load_model
+from lspray.data import DataSpec, load
+from lspray.data.encoders.sentences import sentence_spans
+from lspray.errors import InputError
+from tests.sweep.small import search
+
+QUICK = {"kind": "holdout", "folds": 2, "test_fraction": 0.25}
+FILLER = [
+    "The cat sat on the mat.",
+    "A dog ran in the park.",
+    "Anna met Bob in Paris.",
+    "Bob saw a film, a cat, a dog.",
+]
+
+
+def conll(sentences):
+    tags = {"Anna": "B-PER", "Bob": "B-PER", "Paris": "B-LOC"}
+    return "".join("".join(f"{word}\t{tags.get(word, 'O')}\n" for word in words) + "\n" for words in sentences)
+
+
+def reviews(count=24):
+    rng, rows = np.random.default_rng(0), []
+    for i in range(count):
+        sentences = list(rng.permutation(FILLER)[: 2 + i % 3])
+        sentences.insert(i % 3, f"{'Good good' if i % 2 else 'Bad bad'} film!")
+        rows.append((f"r{i}", " ".join(sentences), "good" if i % 2 else "bad"))
+    return pd.DataFrame(rows, columns=["id", "review", "verdict"])
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Dr. Lee paid $3.50, e.g. for No. 7, in the U.S. office.", "Did J. Smith?", "yes!", "so did I.", "Fine"],
+        ['He said "Stop."', "Then... nothing.", '"Why?" she asked.'],
+        ["1. Mix it.", "2. Bake it."],
+        ["A line of prose that an editor has broken at its margin, as\nMost of them do."],
+        ["你好。", "再见！"],
+    ],
+)
+def test_sentences_are_found_with_their_places(sentences):
+    for between in " ", "\n", "\r\n\r\n", " <br /><br />":
+        text = f" {between.join(sentences)}\n"
+        assert [text[start:stop] for start, stop in sentence_spans(text)] == sentences
+
+
+def test_text_with_no_punctuation_is_cut_and_nothing_is_lost():
+    parts = [text[start:stop] for text in ["word " * 900] for start, stop in sentence_spans(text)]
+    assert max(map(len, parts)) <= 1000 and " ".join(parts) == " ".join(["word"] * 900)
+    assert sentence_spans("Title\nShort line") == [(0, 5), (6, 16)] and sentence_spans(" \n") == []
+
+
+def test_a_token_is_the_mean_of_its_own_sub_words(read, bert, transformers):
+    words = ["Anna", "saw", "a", "unbelievable", "\u200d", "[SEP]", "film"]
+    data = read(conll([["Bob"], words]), "a.conll", encoder={"name": bert, "layers": [1, -1]})
+    given = transformers.AutoTokenizer.from_pretrained(bert)(
+        words, is_split_into_words=True, split_special_tokens=True, return_tensors="pt"
+    )
+    layers = transformers.AutoModel.from_pretrained(bert)(**given, output_hidden_states=True).hidden_states
+    states, owners = np.hstack([layer[0].detach() for layer in layers[1:]]), np.array(given.word_ids())
+    assert (owners == 3).sum() == (owners == 5).sum() == 3 and 4 not in owners
+    expected = [states[owners == j].mean(0) if j != 4 else states.mean(0) for j in range(7)]
+    assert np.allclose(data.rows[1:], expected, atol=3e-3) and data.settled["encoder"]["layers"] == [1, 2]
+
+
+def test_a_sentence_past_the_models_reach_is_read_in_windows(read, bert):
+    words = [str(word) for word in np.random.default_rng(0).choice(["cat", "dog", "Bob", "sat", "mat"], 40)]
+    starts = [0, 7, 14, 21, 26]
+    data = read(conll([words, *(words[start : start + 14] for start in starts)]), "a.conll", encoder=bert)
+    windows = data.rows[40:].reshape(5, 14, -1)
+    for j in range(40):
+        k = np.argmin([abs(j + 0.6 - start - 7) for start in starts])
+        assert np.allclose(data.rows[j], windows[k, j - starts[k]], atol=3e-3)
+
+
+def test_a_tagger_labels_new_files_and_lists(tmp_path, bert, write):
+    rng, words = np.random.default_rng(0), ["Anna", "Bob", "Paris", "saw", "in", "the", "unbelievable"]
+    data = {"path": write(conll(rng.choice(words, (80, 5))), "train.conll"), "encoder": bert}
+    done = search({"name": "tags", "data": data, "protocol": QUICK, "methods": {"crf": {"C": 100}}}, tmp_path)
+    model, new = load_model(done.model("crf")), ["unbelievable", "Bob", "in", "Paris"]
+    for X in [new], [" ".join(new)], write("\n".join(new), "new.txt"):
+        assert [found.label for found in model.predict(X)] == [["O", "B-PER", "O", "B-LOC"]]
+
+
+def test_a_table_of_tokens_is_read_like_conll(read, bert):
+    table = read(
+        'sentence,word,tag\n1,Anna,B-PER\n1,",",O\n2,Paris,B-LOC\n',
+        text="word",
+        bag="sentence",
+        label="tag",
+        structure="tagged",
+        encoder=bert,
+    )
+    assert table.digest == read(conll([["Anna", ","], ["Paris"]]), "a.conll", encoder=bert).digest
+
+
+@pytest.mark.parametrize("form", ["column", "tabs", "parquet", "files", "folders"])
+def test_documents_give_the_same_sentences_however_they_are_stored(form, tmp_path, bert):
+    table, keys = reviews(6).sort_values("verdict", kind="stable"), {"label": "verdict", "encoder": bert}
+    table.to_csv(tmp_path / "plain.csv", index=False)
+    expected = load(DataSpec(path=str(tmp_path / "plain.csv"), text="review", id="id", **keys))
+    assert expected.locations[0].tolist() == (0, 13, "Bad bad film!") and expected.offsets[1] == 3
+    path = tmp_path / ("a.parquet" if form == "parquet" else "a.csv")
+    if form in ("files", "folders"):
+        for name, text, verdict in table.to_numpy():
+            (tmp_path / "texts" / verdict).mkdir(parents=True, exist_ok=True)
+            (tmp_path / "texts" / verdict / f"{name}.txt").write_text(text, "utf-16" if name == "r1" else "utf-8")
+        table = table.assign(review="texts/" + table.verdict + "/" + table.id + ".txt")
+    table.to_parquet(path) if form == "parquet" else table.to_csv(
+        path, index=False, sep="\t" if form == "tabs" else ","
+    )
+    given = {"path": str(tmp_path / "texts"), "encoder": bert} if form == "folders" else {"path": str(path), **keys}
+    assert load(DataSpec(**given)).digest == expected.digest
+
+
+def test_a_model_of_documents_points_at_the_sentence(tmp_path, bert, write):
+    data = {
+        "path": write(reviews().to_csv(index=False)),
+        "text": "review",
+        "label": "verdict",
+        "id": "id",
+        "encoder": bert,
+    }
+    methods = {"uf": {"C": 10, "background_class": "bad"}}
+    model = load_model(
+        search({"name": "films", "data": data, "protocol": QUICK, "methods": methods}, tmp_path).model("uf")
+    )
+    texts = [f"{FILLER[0]} {FILLER[0]} Good good film!", f"Bad bad film! {FILLER[1]} {FILLER[1]}"]
+    files = [write(text, f"new/{i}.txt") for i, text in enumerate(texts)]
+    frame = pd.DataFrame({"review": texts})
+    for X in texts, frame.review, frame, files, tmp_path / "new", write(frame.to_csv(index=False), "new.csv"):
+        assert [(found.label, found.latent) for found in model.predict(X)] == [("good", 2), ("bad", -1)]
+    assert model.predict(files[0])[0].label == "good"
+
+
+def test_bad_text_input_is_named(read, bert, vit):
+    table = "a,b,label\nthe cat sat,a dog ran,x\nthe dog sat,a cat ran,y\n"
+    for keys, message in (
+        ({"encoder": bert}, "which column is the encoder to read"),
+        ({"text": "a", "encoder": vit}, r"\(vit\) is no text encoder"),
+        ({"text": "a", "encoder": {"name": bert, "layers": 3}}, "run from 0 to 2"),
+        ({"text": "a", "encoder": {"name": bert, "regions": "tiles"}}, "choose from sentences, whole"),
+        ({"text": "a", "noise": 1}, "'noise' does not apply to a column of texts"),
+    ):
+        with pytest.raises(InputError, match=message):
+            read(table, **keys)
+
+
+def test_the_default_encoder_puts_like_sentences_together(read, pretrained):
+    pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    table = "text,label\nThe parcel came late. I love this phone.,a\nA wonderful handset! Delivery was delayed.,b\n"
+    rows = read(table, text="text").rows
+    assert (rows[:2] @ rows[2:].T).argmax(1).tolist() == [1, 0]
