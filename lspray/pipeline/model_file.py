@@ -81,6 +81,7 @@ def why_unsaved(packed: bytes) -> str | None:
 def _save_one(folder: Path, part: Part, data: Dataset, spec: DataSpec, costs: Any) -> None:
     recipe = part.recipe
     write_whole(folder / "arrays.npz", part.packed)
+    layout = spec.model_dump(mode="json", exclude=_NOT_LAYOUT, exclude_defaults=True)
     description = {
         "format": FORMAT,
         "lspray": __version__,
@@ -88,7 +89,7 @@ def _save_one(folder: Path, part: Part, data: Dataset, spec: DataSpec, costs: An
         "arguments": recipe.arguments,
         "classes": data.classes,
         "n_features": data.rows.shape[1],
-        "layout": spec.model_dump(mode="json", exclude=_NOT_LAYOUT, exclude_defaults=True),
+        "layout": layout | ({"settled": data.settled} if data.settled else {}),
         "feature_names": data.feature_names,
         "calibration": part.calibration and part.calibration._asdict(),
         "costs": costs,

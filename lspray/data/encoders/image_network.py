@@ -51,7 +51,7 @@ class ImageNetwork:
             {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in self._takes else {}
         )
         if "noise" in self._takes:  # a masked autoencoder would drop some patches and shuffle the rest
-            self._model.config.mask_ratio = 0
+            self._model.config.mask_ratio = 0.0
             options["noise"] = torch.arange(count, device=self._model.device).expand(len(pictures), -1)
         states = self._model(pixel_values=self._pixels(pictures), **options).last_hidden_state
         if states.ndim == 4:
