@@ -114,7 +114,8 @@ def test_a_column_of_sentences(write):
     frame = pd.DataFrame({"review_id": np.arange(N), "review": reviews, "mood": np.array(["sad", "glad"])[Y]})
     keys = guess_keys(path := write(frame.to_csv(index=False)))[0]
     assert keys == {"path": path, "id": "review_id", "text": "review", "label": "mood"}
-    assert "text" not in guess_keys(write(frame.assign(**X, w=UNIT % 3).to_csv(index=False)), {"label": "mood"})[0]
+    measured = frame.assign(**{f"x{j}": X["u"] * j for j in range(9)}).to_csv(index=False)
+    assert guess_keys(write(measured), {"label": "mood"})[0]["ignore"] == ["review"]
 
 
 def test_other_formats(guess, write):
