@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from lspray import __version__
-from lspray.cli import auto, compare, infer, jobs, outputs, sweeps
+from lspray.cli import auto, compare, explain, infer, jobs, outputs, sweeps
 from lspray.errors import InputError, RunError
 from lspray.support.garbage import RARELY
 from lspray.support.redact import redact
@@ -24,7 +24,16 @@ app = typer.Typer(
 )
 for command in (
     auto.auto,
-    *(sweeps.init, sweeps.check, sweeps.run, sweeps.reproduce, outputs.ui, outputs.report, outputs.predict),
+    *(
+        sweeps.init,
+        sweeps.check,
+        sweeps.run,
+        sweeps.reproduce,
+        outputs.ui,
+        outputs.report,
+        outputs.predict,
+        explain.explain,
+    ),
     *(jobs.submit, jobs.status, jobs.logs, jobs.stop, jobs.fetch, compare.compare, infer.infer),
 ):
     app.command()(command)

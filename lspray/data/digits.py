@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from lspray.data.locations import Locations, boxes
 from lspray.errors import InputError
 
 SIDE, CANVAS = 8, 12
@@ -36,6 +37,12 @@ def digit_windows(
     chosen = np.sort(np.argsort(turn, kind="stable")[:n])
     windows = sliding_window_view(canvas[chosen].astype(np.float32), (SIDE, SIDE), axis=(1, 2))
     return windows.reshape(n, -1, SIDE * SIDE), y[chosen]
+
+
+def window_boxes(n: int) -> Locations:
+    """Of the windows of `n` canvases."""
+    top, left = np.divmod(np.arange((CANVAS - SIDE + 1) ** 2), CANVAS - SIDE + 1)
+    return np.tile(boxes(np.column_stack([left, top, left + SIDE, top + SIDE])), n)
 
 
 def _digits() -> tuple[NDArray[np.int64], NDArray[np.int64]]:

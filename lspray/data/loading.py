@@ -33,7 +33,8 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
     if spec.builtin:
         X, y = digits.digit_windows(spec.samples, digits.NOISE if spec.noise is None else spec.noise, seed)
         offsets = np.arange(len(X) + 1) * X.shape[1]
-        return _dataset(RawData("bags", X.reshape(-1, X.shape[2]), offsets, "the built-in digits", y), spec)
+        rows, located = X.reshape(-1, X.shape[2]), digits.window_boxes(len(X))
+        return _dataset(RawData("bags", rows, offsets, "the built-in digits", y, locations=located), spec)
     examples = _read(spec.path, request, seed)
     if spec.settled:
         examples.settled = spec.settled

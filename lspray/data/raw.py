@@ -12,6 +12,7 @@ from scipy import sparse
 
 from lspray.data.dataset import Index, Label, Structure
 from lspray.data.features.indicators import indicators, is_indicators, stacked
+from lspray.data.locations import table
 from lspray.data.places import Places, chained
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, shown
@@ -168,6 +169,8 @@ def gather(
     examples = RawData(structure or "bags", ordered, running_total(np.bincount(bags)), source)
     examples.labels, examples.names, examples.groups, examples.folds = map(chosen.get, ROLES)
     examples.names = chosen.get("id", examples.names)
+    if len(first) < len(order) and structure != "tagged":
+        examples.locations = table(row=order, **{k: columns[k][order] for k in ("row_id", "time") if k in columns})
     examples.places = Places(lambda row: where(row, "label"), first) if "label" in columns else None
     return examples
 
@@ -253,6 +256,9 @@ def _stack(key: str, first: Any, second: Any) -> Any:
         return stacked(first, second)
     if hasattr(first, "followed_by"):
         return first.followed_by(second)
+    if key == "locations":
+        names = [name for name in first.dtype.names if name in second.dtype.names]
+        return table(**{name: np.concatenate([first[name], second[name]]) for name in names}) if names else None
     if key == "places":
         return chained(first, second)
     if sparse.issparse(first) or sparse.issparse(second):

@@ -55,6 +55,22 @@ class Window(BaseModel):
         return self
 
 
+class TruthSpec(BaseModel):
+    """Where the evidence truly is. With no `path`, that is in the data's own `column`, or its own VOC annotations."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    path: Location = None
+    label: Annotated[tuple[Annotated[StrictInt | str, BeforeValidator(_as_text)], ...], BeforeValidator(_listed)] = ()
+    column: Column | None = None
+    tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str | Path) else value
+
+
 class DataSpec(BaseModel):
     """Where the data is and how to read it. docs/data.md describes every key."""
 
@@ -82,6 +98,7 @@ class DataSpec(BaseModel):
     group: Column | tuple[Column, ...] | None = None
     fold: Column | None = None
     id: Column | None = None
+    row_id: Column | None = None
     time: Column | None = None
     ignore: Values = ()
     token: Column | None = None
@@ -105,9 +122,22 @@ class DataSpec(BaseModel):
     neighbourhood: Literal[1, 3, 5, 7, 9] | None = None
     edge_features: Literal["direction", "ends", "neighbourhoods"] | None = None
     window: Window | None = None
+    truth: TruthSpec | None = None
 
     # What reading the training data decided, so that no later file is guessed at anew. A saved model carries it.
     settled: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _truth_is_no_feature(cls, keys: Any) -> Any:
+        truth = keys.get("truth") if isinstance(keys, dict) else None
+        if (
+            not isinstance(truth, dict)
+            or truth.get("path")
+            or truth.get("column") in (None, *_listed(keys.get("ignore")))
+        ):
+            return keys
+        return keys | {"ignore": (*_listed(keys.get("ignore")), truth["column"])}
 
     @field_validator("format", mode="before")
     @classmethod
@@ -167,7 +197,9 @@ class DataSpec(BaseModel):
             source, f"the {source} format"
         )
         self.refuse(
-            set(type(self).model_fields) - KEYS[source] - {"positive", "loader_path", "task", "label_type", "settled"},
+            set(type(self).model_fields)
+            - KEYS[source]
+            - {"positive", "loader_path", "task", "label_type", "settled", "truth"},
             what,
             place,
         )
@@ -189,9 +221,15 @@ class DataSpec(BaseModel):
         """The same data, with relative paths taken from `folder`, which is also where a loader is looked for."""
         loader_path = self.loader and (self.loader_path or ".")
         paths = {"path": self.path, "test_path": self.test_path, "root": self.root, "loader_path": loader_path}
+        paths["truth"] = self.truth and self.truth.path
         local = {key: path for key, path in paths.items() if path and not is_url(path)}
         changes: dict[str, Any] = {key: str((folder / local_path(path)).absolute()) for key, path in local.items()}
-        return self.model_copy(update=changes | {"encoder": self.encoder and self.encoder.anchored(folder)})
+        return self.with_paths(changes).model_copy(update={"encoder": self.encoder and self.encoder.anchored(folder)})
+
+    def with_paths(self, paths: dict[str, str]) -> Self:
+        """Under the key truth is its path."""
+        truth = self.truth and self.truth.model_copy(update={"path": paths.get("truth", self.truth.path)})
+        return self.model_copy(update=paths | {"truth": truth})
 
     def local_files(self) -> dict[str, Path]:
         """The files and folders of this machine that are read, under the keys path, test_path and loader.
@@ -202,6 +240,7 @@ class DataSpec(BaseModel):
         if self.encoder:
             is_folder = Path(self.encoder.name or "").is_absolute()
             paths |= {"encoder.name": self.encoder.name if is_folder else None, "encoder.boxes": self.encoder.boxes}
+        paths["truth.path"] = self.truth and self.truth.path
         files = {key: local_path(path) for key, path in paths.items() if path and not is_url(path)}
         if self.loader:
             top = Path(self.loader_path or ".", re.split("[.:]", self.loader)[0])

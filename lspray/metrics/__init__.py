@@ -1,7 +1,7 @@
 """Predictions and truth in, losses out. A new metric is a subclass of `Metric`, and a line in `METRICS`."""
 
-from lspray.metrics import entities, labels, probabilities, regression
-from lspray.metrics.base import Metric, Predictions, Truth
+from lspray.metrics import entities, labels, localisation, probabilities, regression
+from lspray.metrics.base import Evidence, Metric, Predictions, Truth
 
 METRICS: dict[str, type[Metric]] = {
     "error": labels.Error,
@@ -16,8 +16,10 @@ METRICS: dict[str, type[Metric]] = {
     "average_precision": probabilities.AveragePrecision,
     "log_loss": probabilities.LogLoss,
     "brier": probabilities.Brier,
+    "pointing": localisation.Pointing,
+    "instance_auc": localisation.InstanceAuc,
     "rmse": regression.Rmse,
     "mae": regression.Mae,
     "r2": regression.R2,
 }
-__all__ = ["METRICS", "Metric", "Predictions", "Truth"]
+__all__ = ["METRICS", "Evidence", "Metric", "Predictions", "Truth"]

@@ -1,7 +1,8 @@
 """What a metric is given, and what it must answer."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,64 @@ Floats = NDArray[np.float64]
 Index = NDArray[np.int64]
 
 
+class Evidence(NamedTuple):
+    """`scores` is (candidates, classes), and example i owns its rows `offsets[i]:offsets[i+1]`.
+
+    A class with no evidence, such as the background, has NaN. Shares follow from `pair`, which is (a, b); with none,
+    the scores are the terms of a sum. Candidates are the data's rows, or windows of them: (length, stride).
+    """
+
+    scores: NDArray[np.float32]
+    offsets: Index
+    pair: tuple[float, float] | None
+    window: tuple[int, int] | None = None
+
+    @property
+    def classes(self) -> list[int]:
+        return np.flatnonzero(~np.isnan(self.scores[0])).tolist()
+
+    def of(self, example: int) -> NDArray[Any]:
+        return self.scores[self.offsets[example] : self.offsets[example + 1]]
+
+    def through(self, window: Any) -> "Evidence":
+        """With a view's window."""
+        return self._replace(window=window and (window[0], window[1]))
+
+
+class Marks(Protocol):
+    """Where the evidence truly is. `data.marks.Marks` describes each part."""
+
+    @property
+    def codes(self) -> Index: ...
+
+    @property
+    def counts(self) -> NDArray[np.bool_]: ...
+
+    def near(self, example: int, window: tuple[int, int] | None, chosen: Index) -> NDArray[np.bool_]: ...
+
+    def on(self, example: int, window: tuple[int, int] | None) -> NDArray[np.bool_]: ...
+
+
 class Predictions(NamedTuple):
     """For the labels of some examples, end to end: `values` (m,) and, if they were kept, `scores` (m, classes).
 
-    `probabilities` are the scores once calibrated. `evidence` has a number for each candidate of each example.
+    `probabilities` are the scores once calibrated.
     """
 
     values: NDArray[Any]
     scores: NDArray[Any] | None = None
     probabilities: Floats | None = None
-    evidence: NDArray[Any] | None = None
+    evidence: Evidence | None = None
+
+    @staticmethod
+    def joined(parts: Sequence["Predictions"]) -> "Predictions":
+        """One model's, for the examples of all the parts."""
+        *tables, found = zip(*parts, strict=True)
+        values, scores, probabilities = (None if each[0] is None else np.concatenate(each) for each in tables)
+        if (evidence := found[0]) is not None:
+            offsets = np.cumsum(np.concatenate([[0], *(np.diff(own.offsets) for own in found)]))
+            evidence = evidence._replace(scores=np.concatenate([own.scores for own in found]), offsets=offsets)
+        return Predictions(np.asarray(values), scores, probabilities, evidence)
 
     @property
     def has_classes(self) -> bool:
@@ -34,6 +83,7 @@ class Truth(NamedTuple):
     classes: tuple[Any, ...]
     structure: str
     costs: list[list[float]] | None = None
+    marks: Marks | None = None
 
     def of(self, examples: Index) -> tuple[NDArray[Any], Index]:
         """The labels of the sorted `examples`, and for each label its example's position among them."""
@@ -62,6 +112,10 @@ class Metric(ABC):
 
     def is_defined(self, examples: Index) -> bool:
         return True
+
+    def counted(self, examples: Index) -> int:
+        """How many cases the loss is a fraction of."""
+        return int(self.truth.sizes[examples].sum())
 
     def decision_costs(self, labels: Index) -> Floats | None:
         """[true, predicted], given the training labels, if the most probable class is not the best answer."""

@@ -31,6 +31,7 @@ class Fit:
 
     Training starts from the result of `parent`, a fit on the same fold: by default, that of the recipe's parent.
     `keep` names the fields of `Predictions` that are needed beside the values; it changes no result, and is not hashed.
+    Nor is `is_shown`, which asks for the evidence but does without it if the ledger has the fit already.
     """
 
     data: str
@@ -38,6 +39,7 @@ class Fit:
     recipe: Recipe
     parent: "Fit | None" = None
     keep: frozenset[str] = frozenset()
+    is_shown: bool = False
 
     def __post_init__(self) -> None:
         if self.parent is None and self.recipe.parent is not None:
@@ -135,7 +137,7 @@ class Fitter:
             self._fold[fit.fold] = _prepare(fit, examples)
         learnt, train, held_out = self._fold[fit.fold]
         trained = self._train(fit, train, threads)
-        return _outcome(learnt, trained, None if held_out is None else [_predict(trained, held_out, fit.keep)])
+        return _outcome(learnt, trained, None if held_out is None else [_predict(trained, held_out, fit)])
 
     def _train(self, fit: Fit, examples: Examples, threads: int, is_parent: bool = False) -> Trained:
         if is_parent and fit.key in self._known:
@@ -174,7 +176,7 @@ def _concluded(ended: list[tuple[Fit, features.Arrays, Any]], examples: Any) -> 
         piece = features.apply(learnt, examples.take(some))
         for fit, _, done in ended:
             try:
-                parts[fit.key].append(_predict(done.value, piece, fit.keep))
+                parts[fit.key].append(_predict(done.value, piece, fit))
             except Exception as error:
                 outcomes[fit.key] = _failure(error)
     shared = (time.perf_counter() - start) / len(ended)
@@ -194,8 +196,7 @@ def _outcome(learnt: features.Arrays, trained: Trained, parts: list[Predictions]
         raise FloatingPointError("the objective is not finite; standardise the features, or lower C")
     if not parts:
         return Outcome(objective, converged, passes, pack(learnt, trained))
-    fields: Any = (None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True))
-    return Outcome(objective, converged, passes, payload.encode(Predictions(*fields)))
+    return Outcome(objective, converged, passes, payload.encode(Predictions.joined(parts)))
 
 
 def _failure(error: Exception) -> Outcome:
@@ -203,14 +204,17 @@ def _failure(error: Exception) -> Outcome:
     return Outcome(error=redact(f"{type(error).__name__}: {error}"), transient=transient)
 
 
-def _predict(trained: Trained, examples: Examples, keep: frozenset[str]) -> Predictions:
+def _predict(trained: Trained, examples: Examples, fit: Fit) -> Predictions:
     """Scores are always kept where an example has one label. Those of every position would swell the ledger."""
     predicted = trained.predict(examples)
     if len(predicted.values) > len(examples) or predicted.scores is None:
-        wanted = "scores" in keep and predicted.has_classes
+        wanted = "scores" in fit.keep and predicted.has_classes
         predicted = predicted._replace(scores=trained.scores(examples) if wanted else None)
     if not np.isfinite(predicted.values if predicted.scores is None else predicted.scores.max(axis=1)).all():
         raise FloatingPointError("the predictions are not finite")
+    if "evidence" in fit.keep or fit.is_shown:
+        evidence = trained.evidence(examples)
+        predicted = predicted._replace(evidence=evidence and evidence.through(fit.recipe.view.window))
     return predicted
 
 

@@ -12,6 +12,7 @@ from lspray.data.dataset import Dataset, DataWarning, Label
 from lspray.data.encoders.lists import as_table
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
+from lspray.metrics import Predictions
 from lspray.metrics.calibration import Calibration, decide
 from lspray.pipeline import features
 from lspray.pipeline.examples import Examples, View
@@ -71,12 +72,15 @@ class Model:
         """A file or DataFrame laid out like the training data, labelled or not. `data_keys` change how it is read."""
         from lspray.data import load_unlabelled
 
+        spec = self.spec_for(path, **data_keys)
+        return load_unlabelled(spec, path if hasattr(path, "iloc") else spec.path, self.feature_names, self.n_features)
+
+    def spec_for(self, path: Any, **data_keys: Any) -> DataSpec:
         kept = ("features", "settled") if "loader" in data_keys else self.layout
         layout = {key: value for key, value in self.layout.items() if key in kept}
         frame = hasattr(path, "iloc")
         spec = DataSpec.model_validate(layout | data_keys | {"path": "DataFrame" if frame else str(path)})
-        spec = spec.anchored(Path.cwd())
-        return load_unlabelled(spec, path if frame else spec.path, self.feature_names, self.n_features)
+        return spec.anchored(Path.cwd())
 
     def predict(self, X: Any) -> list[Prediction]:
         """`X` is a path, a DataFrame laid out like the training table, or examples as the estimator takes them.
@@ -117,6 +121,22 @@ class Model:
         examples = self.prepared(data)
         return examples.by_example(self._probabilities(data, examples))
 
+    def explain(self, X: Any) -> Any:
+        """A DataFrame with every candidate's score, share and place, for each class: the rows of evidence.csv."""
+        from lspray.pipeline.explanation import explain
+
+        return explain(self, self.dataset(X)).frame()
+
+    def predictions(self, data: Dataset, examples: Examples) -> Predictions:
+        """What `predict` answers, as arrays. `examples` are the data, prepared."""
+        predicted = self.trained.predict(examples)
+        if self.mix and not self.classes:
+            return Predictions(sum(w * part.trained.predict(part.prepared(data)).values for w, part in self.mix))
+        if not self.has_probabilities:
+            return predicted
+        p = self._probabilities(data, examples)
+        return predicted._replace(values=decide(p, self.costs) if self.costs else predicted.values, probabilities=p)
+
     def dataset(self, X: Any) -> Dataset:
         """Whatever `predict` takes, read and checked."""
         settled = self.layout.get("settled", {})
@@ -146,10 +166,14 @@ class Model:
         assert self.calibration
         return self.calibration.probabilities(self.trained.scores(examples or self.prepared(data)))
 
-    def _warn_if_seen(self, data: Dataset) -> None:
+    def count_seen(self, data: Dataset) -> int:
+        """How many of these examples the model was trained on."""
         from lspray.data.leaks import example_hashes
 
-        if self.seen is not None and (count := np.isin(example_hashes(data), self.seen).sum()):
+        return 0 if self.seen is None else int(np.isin(example_hashes(data), self.seen).sum())
+
+    def _warn_if_seen(self, data: Dataset) -> None:
+        if count := self.count_seen(data):
             message = (
                 f"the model was trained on {count:,} of these {len(data):,} examples, so its answers to them say "
                 "nothing of its accuracy. predictions.csv has held-out answers, and protocol: {final: train} keeps a "

@@ -29,7 +29,7 @@ from lspray.support.files import replacing, write_json, write_whole
 
 FORMAT = 1
 # The data keys that say how a file is laid out, which a file to be predicted shares.
-_NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "root", "loader", "loader_path", "options", "noise"}
+_NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "root", "loader", "loader_path", "options", "noise", "truth"}
 
 
 def pack(learnt: Arrays, trained: Trained) -> bytes:
@@ -68,9 +68,13 @@ def save_parts(
     for i, part in enumerate(parts):
         _save_one(folder / "members" / str(i), part, data, spec, None)
     (folder / "arrays.npz").unlink(missing_ok=True)
-    locator = max(range(len(parts)), key=lambda i: (parts[i].recipe.hidden, parts[i].weight))
+    locator = max(range(len(parts)), key=lambda i: _ability_to_locate(parts[i]))
     mix = {"weights": [part.weight for part in parts], "locator": locator, "costs": costs, "classes": data.classes}
     write_json(folder / "model.json", {"format": FORMAT, "lspray": __version__, **mix})
+
+
+def _ability_to_locate(part: Part) -> tuple[bool, bool, float]:
+    return part.recipe.kind.locates(part.recipe), part.recipe.hidden, part.weight
 
 
 def why_unsaved(packed: bytes) -> str | None:

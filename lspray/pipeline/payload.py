@@ -7,11 +7,10 @@ then the evidence. Real-valued predictions have no labels, and stand in the scor
 import io
 import zipfile
 import zlib
-from typing import Any
 
 import numpy as np
 
-from lspray.metrics import Predictions
+from lspray.metrics import Evidence, Predictions
 
 _MODEL = b"PK"
 
@@ -22,7 +21,7 @@ def encode(predicted: Predictions) -> bytes:
         parts = [b"", values.astype("<f8").tobytes()]
     else:
         parts = [values.astype("<i4").tobytes(), b"" if scores is None else scores.astype("<f4").tobytes()]
-    parts.append(b"" if evidence is None else evidence.astype("<f4").tobytes())
+    parts.append(b"" if evidence is None else _packed(evidence))
     while not parts[-1]:
         parts.pop()
     return b"".join(zlib.compress(part, 1) for part in parts)
@@ -38,12 +37,25 @@ def decode(payload: bytes) -> Predictions:
             raise zlib.error("the stream is cut short")
         payload = stream.unused_data
     labels, scores, rest, *_ = *parts, b"", b""
-    evidence: Any = np.frombuffer(rest, "<f4") if rest else None
+    evidence = _unpacked(rest) if rest else None
     if not labels:
         return Predictions(np.frombuffer(scores, "<f8"), evidence=evidence)
     values = np.frombuffer(labels, "<i4").astype(np.int64)
     table = np.frombuffer(scores, "<f4").reshape(len(values), -1).astype(float) if scores else None
     return Predictions(values, table, evidence=evidence)
+
+
+def _packed(evidence: Evidence) -> bytes:
+    """As float64 the number of offsets, the pair, the window and the offsets; then the scores as float32."""
+    head = [len(evidence.offsets), *(evidence.pair or (np.nan, np.nan)), *(evidence.window or (0, 0))]
+    return np.concatenate([head, evidence.offsets], dtype="<f8").tobytes() + evidence.scores.astype("<f4").tobytes()
+
+
+def _unpacked(part: bytes) -> Evidence:
+    count, a, b, length, stride = np.frombuffer(part, "<f8", 5).tolist()
+    offsets = np.frombuffer(part, "<f8", int(count), 40).astype(np.int64)
+    scores = np.frombuffer(part, "<f4", offset=40 + offsets.nbytes).reshape(offsets[-1], -1)
+    return Evidence(scores, offsets, None if np.isnan(a) else (a, b), (int(length), int(stride)) if length else None)
 
 
 def is_whole(payload: bytes) -> bool:

@@ -1,5 +1,6 @@
 """report.html and tables/, from a sweep's results.json, fits.csv and predictions.csv."""
 
+import json
 import os
 import sys
 from collections import Counter
@@ -85,10 +86,12 @@ def _add_ties(results: Results, trials: dict[str, list[TrialRow]]) -> None:
             result["ties"] = [tied_values((t.params, t.loss) for t in own if t.outer == outer) for outer in searches]
 
 
-def _evidence(folder: Path, condition: str, out: Path) -> list[tuple[str, str]]:
-    """The name and the relative address of each evidence page of a condition."""
-    pages = sorted((folder / "evidence" / file_name(condition)).glob("**/evidence.html"))
-    return [(page.parent.name, quote(Path(os.path.relpath(page, out)).as_posix())) for page in pages]
+def _evidence(folder: Path, condition: str, out: Path) -> Record | None:
+    """The method, the relative address and the first cards of a condition's evidence page."""
+    for page in (folder / "evidence" / file_name(condition)).glob("*/evidence.html"):
+        with reading(path := page.with_name("preview.json")):
+            return {"address": quote(Path(os.path.relpath(page, out)).as_posix())} | json.loads(path.read_bytes())
+    return None
 
 
 def _colours(results: Results, condition: str, trials: list[TrialRow]) -> dict[str, str]:

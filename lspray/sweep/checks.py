@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from lspray.data.leaks import repeated_across
 from lspray.errors import InputError
+from lspray.pipeline.explanation import NOTHING_HIDDEN
 from lspray.pipeline.kinds import KINDS, METHODS, default_kind
 from lspray.pipeline.kinds.parameters import BadKey
 from lspray.pipeline.stored import check_size
@@ -65,6 +66,11 @@ def check_values(plan: "Plan", arm: "Arm") -> None:
             check_size(recipe, arm.condition.data)
         except InputError as error:
             raise placed(plan, arm, error) from None
+        for metric in arm.condition.metric, arm.condition.selector:
+            if metric.needs == "evidence" and not arm.kind.locates(recipe):
+                problem = f"{arm.method.name} cannot be compared or tuned by {metric.title}, as {NOTHING_HIDDEN}"
+                advice = f"Leave it out, or list {metric.title.replace(' AUC', '_auc')} under metrics instead"
+                raise plan.sweep.document.error(("methods", arm.method.name), f"{problem}. {advice}")
 
 
 def placed(plan: "Plan", arm: "Arm", error: InputError) -> InputError:

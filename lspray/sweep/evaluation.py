@@ -85,7 +85,7 @@ def _estimate(condition: LoadedCondition, metric: Metric, choices: Sequence[Choi
 
 def _labels_tested(condition: LoadedCondition, metric: Metric) -> int | None:
     examples = np.unique(np.concatenate([split.held_out for outer in condition.outers for split in outer.tests]))
-    return int(metric.truth.sizes[examples].sum()) if metric.is_fraction else None
+    return metric.counted(examples) if metric.is_fraction else None
 
 
 def _unit_losses(condition: LoadedCondition, metric: Metric, choices: Sequence[Choice]) -> np.ndarray:

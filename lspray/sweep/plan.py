@@ -11,6 +11,7 @@ import numpy as np
 
 from lspray.data import DataSpec, DataWarning, load
 from lspray.data.dataset import Dataset
+from lspray.data.marks import Marks
 from lspray.data.splits import Split
 from lspray.errors import InputError
 from lspray.metrics import METRICS, Metric
@@ -28,6 +29,7 @@ from lspray.sweep.config.sections import ProtocolOptions
 from lspray.sweep.config.spec import Condition, Sweep, read_sweep
 from lspray.sweep.protocols import Outer
 
+_MOST_SHOWN = 5_000_000  # scores of candidates that a test fit keeps unasked
 Loaded = dict[str, tuple[Dataset, list[str]]]  # data sets by how they were read, with the warnings of reading them
 
 
@@ -36,7 +38,7 @@ class LoadedCondition:
     """A condition with its data loaded and split.
 
     `metric` is tested and `selector` searched on. `metrics` are all that are reported, by name, the tested one first.
-    `keep` names the fields of `Predictions` that fits must keep.
+    `keep` names the fields of `Predictions` that fits must keep; `keep_tested`, those that test fits must keep too.
     """
 
     written: Condition
@@ -47,6 +49,8 @@ class LoadedCondition:
     selector: Metric
     metrics: dict[str, Metric]
     keep: frozenset[str] = frozenset()
+    keep_tested: frozenset[str] = frozenset()
+    marks: Marks | None = None
     condition = former_attribute("written")
 
     @property
@@ -56,6 +60,25 @@ class LoadedCondition:
     @property
     def metric_name(self) -> str:
         return next(iter(self.metrics))
+
+    @cached_property
+    def _is_shown(self) -> dict[str, bool]:
+        """For each test split, by its digest: whether it is the first to hold its examples out."""
+        seen, found = np.zeros(len(self.data), bool), dict[str, bool]()
+        for split in (split for outer in self.outers for split in outer.tests):
+            found.setdefault(split.digest, not seen[split.held_out].any())
+            seen[split.held_out] = True
+        return found
+
+    def kept(self, split: Split, recipe: Recipe) -> dict[str, Any]:
+        """`keep` and `is_shown` of a fit. None is asked for evidence that it cannot give."""
+        if not recipe.kind.locates(recipe):
+            return {"keep": self.keep - {"evidence"}}
+        if split.digest not in self._is_shown:
+            return {"keep": self.keep}
+        candidates = np.diff(self.data.offsets)[split.held_out].sum() // (recipe.view.window or (1, 1))[1]
+        is_small = bool(candidates * max(1, len(self.data.classes)) <= _MOST_SHOWN)
+        return {"keep": self.keep | self.keep_tested, "is_shown": is_small and self._is_shown[split.digest]}
 
     def labels_of(self, splits: list[Split]) -> Any:
         """Of the held-out examples, end to end."""
@@ -175,11 +198,18 @@ def make_plan(
         protocols.settle(sweep, sharing) if sharing else protocols.settle(sweep, [datasets[0]], sweep.conditions[0])
     )
     metric = sweep.heading.metric or _default_metric(datasets[0])
-    conditions = [_joined(sweep, *pair, protocol, metric) for pair in zip(sweep.conditions, datasets, strict=True)]
+    marks, doubts = zip(*map(_read_truth, sweep.conditions, datasets), strict=True)
+    notes += doubts
+    conditions = [
+        _joined(sweep, *pair, protocol, metric) for pair in zip(sweep.conditions, datasets, marks, strict=True)
+    ]
     # One for all, as conditions may share fits.
     needs = {metric.needs for c in conditions for metric in (c.selector, *c.metrics.values())} - {"values"}
-    keep = frozenset(needs | {"scores" for method in sweep.methods if method.base == ENSEMBLE})
-    plan = Plan(sweep, protocol, metric, [replace(condition, keep=keep) for condition in conditions])
+    tested = frozenset(needs & {"evidence"} - {c.selector.needs for c in conditions})
+    keep = frozenset((needs - tested) | {"scores" for method in sweep.methods if method.base == ENSEMBLE})
+    plan = Plan(
+        sweep, protocol, metric, [replace(condition, keep=keep, keep_tested=tested) for condition in conditions]
+    )
     for arm in plan.arms:
         if not arm.is_ensemble:
             checks.check_keys(plan, arm)
@@ -199,11 +229,22 @@ def load_once(spec: DataSpec, seed: int, loaded: Loaded) -> tuple[Dataset, list[
     return loaded[key]
 
 
+def _read_truth(written: Condition, data: Dataset) -> tuple[Marks | None, list[str]]:
+    if written.data.truth is None:
+        return None, []
+    from lspray.data.truth import read_truth
+
+    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+        return read_truth(written.data, data), [str(w.message) for w in caught if w.category is DataWarning]
+
+
 def _default_metric(data: Dataset) -> str:
     return "rmse" if not data.classes else "error" if data.structure in ("bags", "sequences") else "hamming"
 
 
-def _joined(sweep: Sweep, written: Condition, data: Dataset, protocol: ProtocolOptions, name: str) -> LoadedCondition:
+def _joined(
+    sweep: Sweep, written: Condition, data: Dataset, marks: Marks | None, protocol: ProtocolOptions, name: str
+) -> LoadedCondition:
     assert data.labels is not None
     if not np.ptp(data.labels):
         only = data.classes[data.labels.flat[0]] if data.classes else data.labels.flat[0]
@@ -218,22 +259,21 @@ def _joined(sweep: Sweep, written: Condition, data: Dataset, protocol: ProtocolO
     def metric(key: str, name: str, splits: Iterable[Split] = ()) -> Metric:
         place = ("conditions", written.name, key) if getattr(own, key) else (key,)
         try:
-            found = make_metric(name, data, cost_table(written.model.get("cost_matrix"), data.classes))
+            found = make_metric(name, data, cost_table(written.model.get("cost_matrix"), data.classes), marks)
         except InputError as error:
             raise sweep.document.error(
                 written.places[error.key] if isinstance(error, BadKey) else place, str(error)
             ) from None
         if not all(found.is_defined(split.held_out) for split in splits):
-            raise sweep.document.error(
-                place, f"{name} is not defined on a fold whose labels are all alike; use fewer folds"
-            )
+            cause = "that has no marked example" if found.needs == "evidence" else "whose labels are all alike"
+            raise sweep.document.error(place, f"{name} is not defined on a fold {cause}; use fewer folds")
         return found
 
     name, select_by = own.metric or name, own.select_by or heading.select_by
     metrics = {name: metric("metric", name, (split for outer in outers for split in outer.tests))}
     selector = metric("select_by" if select_by else "metric", select_by or name, (s for o in outers for s in o.inner))
     metrics |= {other: metric("metrics", other) for other in (heading.metrics if own.metrics is None else own.metrics)}
-    return LoadedCondition(written, data, metrics[name], outers, protocol, selector, metrics)
+    return LoadedCondition(written, data, metrics[name], outers, protocol, selector, metrics, marks=marks)
 
 
 __getattr__ = former_names(__name__)

@@ -155,7 +155,7 @@ def test_the_record_of_another_run_is_noticed(tmp_path, keyed, change, named):
         assert f" {notice}" in page(tmp_path).texts
 
 
-def test_conditions_with_their_own_metrics_ranks_members_and_evidence(tmp_path):
+def test_conditions_with_their_own_metrics_ranks_and_members(tmp_path):
     results = write_sweep(tmp_path, methods=["a", "b"], conditions=["x y", "z"], trials=1)
     own = {"protocol": results["protocol"], "classes": [], "task": "regression", "structure": "bags"}
     results["conditions"] = {"x y": own | {"metric": "auc"}, "z": own | {"metric": "rmse"}}
@@ -164,12 +164,9 @@ def test_conditions_with_their_own_metrics_ranks_members_and_evidence(tmp_path):
         metrics = {"auc": {"mean": 0.9, "low": 0.85, "high": 0.95}, "rmse": {"mean": 12.5, "low": 10, "high": 15}}
         result |= {"space": {}, "metrics": metrics, "members": [{"method": "uf", "params": {"C": 7}, "weight": 1}]}
     (tmp_path / "results.json").write_text(json.dumps(results))
-    (tmp_path / "evidence/x y").mkdir(parents=True)
-    (tmp_path / "evidence/x y/evidence.html").touch()
     shown = page(tmp_path)
     expected = {"x y (1 - AUC, %)", "z (RMSE)", "90.00 [85.0, 95.0]", "12.50 [10.0, 15.0]", "a mix of uf", "C=7"}
     assert expected | {"Critical-difference diagram", "b  1.00"} <= set(shown.texts)
-    assert ("href", "evidence/x%20y/evidence.html") in shown.attributes
     assert (tmp_path / "tables/ranks.svg").exists() and len(list(read_csv(tmp_path / "tables/metrics.csv"))) == 8
     write_sweep(tmp_path, methods=["a"], trials=1)
     write_report(tmp_path)

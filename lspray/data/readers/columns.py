@@ -14,7 +14,7 @@ from lspray.errors import InputError, shown, suggest
 
 # Columns that take a role by their name alone, unless the sweep file says otherwise.
 USUAL_NAMES = {"label": ("label", "class"), "bag": ("bag", "bagid", "example")}
-_KEYS = (*ROLES, "id", "time", "ignore")
+_KEYS = (*ROLES, "id", "row_id", "time", "ignore")
 _NEEDED = ("bag", "time")  # in a file to be predicted
 
 
@@ -76,7 +76,11 @@ def assign(header: Sequence[str] | None, width: int, unused: Sequence[int], requ
         raise InputError(f"{where}: it has {len(features)} features, but the training data has {first['count']}")
     names = tuple(header[j] for j in features) if header else None
     layout = first or _layout(header, width, unused, request.spec, roles, features, where)
-    kept = {role: roles[role] for role in (_KEYS[:-1] if request.labelled else (*_NEEDED, "id")) if roles.get(role)}
+    kept = {
+        role: roles[role]
+        for role in (_KEYS[:-1] if request.labelled else (*_NEEDED, "id", "row_id"))
+        if roles.get(role)
+    }
     return Columns(kept, features, names, [features[k] for k in layout["categorical"]], layout)
 
 
@@ -114,8 +118,8 @@ def _as_in_training(header: Sequence[str] | None, used: list[int], request: Requ
             changes[key] = tuple(used[k] if k < len(used) and request.labelled else k for k in places)
         elif key == "ignore" and all(names):
             changes[key] = tuple(name for name in names if plain(name) in present)
-        elif key in ("id", "time") or (all(names) and present.issuperset(map(plain, names))):
-            changes[key] = tuple(name for name in names if key != "id" or plain(name) in present) or None
+        elif key in ("id", "row_id", "time") or (all(names) and present.issuperset(map(plain, names))):
+            changes[key] = tuple(name for name in names if key == "time" or plain(name) in present) or None
     request = replace(request, spec=request.spec.model_copy(update=changes))
     if "coding" in request.settled:  # the model's features are not the file's columns
         names = first.get("features")
@@ -163,12 +167,12 @@ def _for_prediction(
     if header and request.feature_names:
         taken = {*unused, *_named_features(header, request.feature_names, where)}
         spare = set(range(width)).difference(taken, usual.get("label", ()), *roles.values())
-        if not {"bag", "time", "id"}.intersection(numbered):
+        if not {"bag", "time", "id", "row_id"}.intersection(numbered):
             return usual
         if len(spare) == len(numbered.get("bag", ())) == 1 and "time" not in usual | numbered:
             return {"bag": list(spare)}
     roles |= {role: usual[role] for role in USUAL_NAMES if role in usual and role not in numbered}
-    optional = [key for key in ("label", "group", "fold", "ignore", "id") if key in numbered]
+    optional = [key for key in ("label", "group", "fold", "ignore", "id", "row_id") if key in numbered]
     for absent in chain.from_iterable(combinations(optional, count) for count in range(len(optional) + 1)):
         found = _shifted(numbered, absent, width)
         if found is not None and width - len(set(unused).union(*roles.values(), *found.values())) == request.n_features:

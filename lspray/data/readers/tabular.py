@@ -61,7 +61,7 @@ def examples_of_rows(
     values |= {role: joined([values_of[j] for j in roles[role]]) for role in ("bag", "group", "id") if role in roles}
     numbers = Numbers(mark, dtype=np.float64)
     if "time" in values:
-        values["time"] = _times(values["time"], numbers, lambda row: where(row, first["time"]))
+        values["time"] = read_times(values["time"], numbers, lambda row: where(row, first["time"]))
     if "label" in values and spec.task == "regression":
         advice = ", as 'task: regression' needs"
         values["label"] = numbers.convert(values["label"].tolist(), lambda row: where(row, first["label"]), advice)
@@ -96,7 +96,7 @@ def _check_filled(values: NDArray[Any], role: str, j: int, where: Where) -> None
         warnings.warn(message, DataWarning, stacklevel=2)
 
 
-def _times(texts: NDArray[Any], numbers: Numbers, where: Callable[[int], str]) -> NDArray[Any]:
+def read_times(texts: NDArray[Any], numbers: Numbers, where: Callable[[int], str]) -> NDArray[Any]:
     """Values that sort as the times do."""
     if is_number(texts[0]):
         whole = all(text.isdecimal() and len(text) < 20 for text in texts)  # nanoseconds are too fine for float64
@@ -112,7 +112,7 @@ def _times(texts: NDArray[Any], numbers: Numbers, where: Callable[[int], str]) -
             f"{where(row)}: {shown(texts[row])} is not a time that can be read in one way only; write numbers, "
             "times of day such as 14:30:05, or dates such as 2024-03-01 14:30"
         )
-    return times.asi8
+    return np.asarray(times.values)
 
 
 def _dates(texts: NDArray[Any]) -> Any:

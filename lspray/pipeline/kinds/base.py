@@ -9,7 +9,7 @@ import numpy as np
 
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError
-from lspray.metrics import Predictions
+from lspray.metrics import Evidence, Predictions
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds.parameters import Parameter
@@ -78,6 +78,10 @@ class Trained(ABC):
         """Each example's hidden value, given that it is of this class."""
         return self.decode(examples).latent
 
+    def evidence(self, examples: Examples) -> Evidence | None:
+        """Every candidate's score for every class, if `Kind.locates`. The caller adds the window."""
+        return None
+
     @abstractmethod
     def arrays(self) -> Arrays:
         """All that was learnt, for `Kind.restore`. They are saved without pickle."""
@@ -110,6 +114,10 @@ class Kind(ABC):
 
     def check(self, recipe: Recipe) -> None:  # noqa: B027
         """The checks that are too slow for `resolve`, which runs for every trial."""
+
+    def locates(self, recipe: Recipe) -> bool:
+        """Whether the trained model has `evidence`."""
+        return False
 
     def identity(self, recipe: Recipe) -> list[Any]:
         """What is hashed beside the view and the preprocessing. A new argument is left out while it has its default."""

@@ -5,11 +5,15 @@ from lspray.estimators.arguments import HiddenChainArguments
 from lspray.models.inputs import Candidates, Sequences
 from lspray.pipeline.examples import View, each_example
 from lspray.pipeline.kinds.linear import LinearKind
+from lspray.pipeline.recipe import Recipe
 
 
 class HiddenChain(LinearKind):
     name, estimator, arguments = "hidden_chain", "HiddenChainClassifier", HiddenChainArguments
     structures, takes = ("bags", "sequences"), ("window", "multiclass")
+
+    def locates(self, recipe: Recipe) -> bool:
+        return True
 
     def container(self, data: Dataset, view: View) -> Sequences:
         if not view.window:

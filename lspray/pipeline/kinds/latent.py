@@ -57,6 +57,9 @@ class Latent(LinearKind):
         square = 1 if steps.components else steps.convolutions or width * (pool or length)
         return with_parents(recipe, 10.0 ** round(math.log10(3 * len(data) / square)))
 
+    def locates(self, recipe: Recipe) -> bool:
+        return recipe.hidden
+
     def container(self, data: Dataset, view: View) -> Candidates:
         if view.summary:
             whole = view._replace(summary=False)

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.data.dataset import Index
-from lspray.metrics import Predictions
+from lspray.metrics import Evidence, Predictions
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds.base import Decoded, Trained, Training, by_code, under
+from lspray.pipeline.kinds.member_evidence import evidence_of
 from lspray.pipeline.recipe import Recipe
 
 REST = -1
@@ -75,6 +76,9 @@ class Members(Trained):
         if pair is None and hasattr(estimator, "class_scores"):
             return estimator.predict_latent(examples.X, codes)
         return super().locate(examples, codes)
+
+    def evidence(self, examples: Examples) -> Evidence | None:
+        return evidence_of(self.members, examples.X)
 
     def arrays(self) -> Arrays:
         """Each estimator's fitted attributes."""

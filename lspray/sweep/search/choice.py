@@ -48,7 +48,7 @@ class Candidate:
 
     def request(self, scheduler: Scheduler, split: Split) -> Future[Outcome]:
         condition = self.arm.condition
-        fit = Fit(condition.data.digest, split, self.recipe, keep=condition.keep)
+        fit = Fit(condition.data.digest, split, self.recipe, **condition.kept(split, self.recipe))
         return scheduler.request(fit, condition.data, family=self.arm.method.name)
 
     def with_outcome(self, outcome: Outcome) -> "Candidate":

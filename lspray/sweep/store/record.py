@@ -80,6 +80,7 @@ def make_record(plan: Plan, content: dict[str, Any] | None = None) -> dict[str, 
         "metrics": heading.metrics,
         "use": heading.use,
         "conditions": own,
+        "truth": {c.name: c.marks.digest for c in plan.conditions if c.marks},
     }
     # A default space is a matter of the data, and another library's results of its version.
     later["arms"] = [arm.method.identity() for arm in plan.arms if arm.method not in plan.sweep.methods]

@@ -16,6 +16,7 @@ from lspray.sweep import evaluation
 from lspray.sweep.execution.scheduler import Counts
 from lspray.sweep.plan import Arm, LoadedCondition, Plan
 from lspray.sweep.search.choice import Choice
+from lspray.sweep.store.evidence import write_evidence
 from lspray.sweep.store.predictions import write_predictions
 
 FORMAT = 1
@@ -91,6 +92,7 @@ def write_results(folder: Path, results: Results, searches: Searches) -> list[st
     write_csv(folder / "fits.csv", head + columns + tail, _rows(tried, names))
     usable = {arm: own for arm, own in searches.items() if not any(choice.error for choice in own)}
     write_predictions(folder / "predictions.csv", usable)
+    write_evidence(folder, results, usable)
     hashes = {condition: example_hashes(condition.data) for condition in {arm.condition for arm in usable}}
     paths = {arm: folder / model_folder(arm.condition.name, arm.method.name) for arm in usable}
     notes = [note for arm, own in usable.items() for note in _save(paths[arm], own[-1], hashes[arm.condition])]

@@ -1,0 +1,103 @@
+"""The command that shows where a saved model finds its evidence."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from lspray.errors import InputError
+
+if TYPE_CHECKING:
+    from lspray.data.dataset import Dataset
+    from lspray.data.marks import Marks
+    from lspray.data.spec import DataSpec
+    from lspray.pipeline.explanation import Explanation
+
+
+def explain(
+    model: Annotated[Path, Argument(help="A folder such as STORE/NAME/models/CONDITION/METHOD.")],
+    data: Annotated[str, Argument(help="Laid out like the training data; with labels, mistakes are shown apart.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where the files go.")] = Path("evidence"),
+    most: Annotated[int, Option(min=1, max=500, help="How many hits, and how many mistakes, the page shows.")] = 24,
+    geojson: Annotated[bool, Option("--geojson", help="Write GeoJSON for images too, and not only slides.")] = False,
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A data key, as in bag=id or truth.path=boxes.csv.")
+    ] = None,
+) -> None:
+    """Write every candidate's score and share to evidence.csv, and draw them in evidence.html."""
+    from lspray.data.spec import DataSpec
+    from lspray.data.truth import read_truth
+    from lspray.pipeline import explanation
+    from lspray.pipeline.model_file import load_model
+    from lspray.report.cells import guard_notice
+    from lspray.report.evidence import page
+    from lspray.report.evidence.cards import Cards, own_labels
+    from lspray.sweep.config import document
+    from lspray.sweep.config.sections import parse
+
+    keys = document.read({}, [text.removeprefix("data.") for text in overrides or ()])
+    parse(keys, DataSpec, keys.content | {"path": data}, ())
+    saved = load_model(model)
+    spec = saved.spec_for(data, **keys.content)
+    _check_folder(out, spec)
+    examples = saved.read(data, **keys.content)
+    part = explanation.explain(saved, examples)
+    labelled = _with_labels(examples, spec)
+    if spec.truth and labelled.labels is None:
+        raise InputError(f"truth is compared with the evidence for each example's class, but {data} has no labels")
+    marks = read_truth(spec, labelled)
+    lines = [f"{len(examples):,} examples, explained by the model in {model}.", *_judged(part, marks)]
+    if seen := saved.count_seen(examples):
+        lines.append(f"The model was trained on {seen:,} of them, so its hits here say nothing of its accuracy.")
+    out.mkdir(parents=True, exist_ok=True)
+    if guarded := page.write_table(out / "evidence.csv", part):
+        print(f"warning: {guard_notice(guarded)}", file=sys.stderr)
+    path = page.write_page(
+        out, Path(examples.source).name, lines, Cards([part], own_labels(labelled), marks).groups(most)
+    )
+    print(*lines, out / "evidence.csv", path, sep="\n")
+    if count := page.write_outlines(out / "geojson", part, geojson):
+        print(f"{out / 'geojson'}: {count:,} files for QuPath")
+
+
+def _check_folder(out: Path, spec: "DataSpec") -> None:
+    if file := next((path for path in (out, *out.parents) if path.is_file()), None):
+        raise InputError(f"--out needs a folder, and {file} is a file")
+    for path in spec.local_files().values():
+        if (out / "evidence.csv").exists() and path.exists() and path.samefile(out / "evidence.csv"):
+            raise InputError(f"--out would overwrite {path}; name another folder")
+
+
+def _with_labels(examples: "Dataset", spec: "DataSpec") -> "Dataset":
+    """Reading for a model passes over the labels, which a file is free to lack."""
+    from lspray.data import load
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            labelled = load(spec)
+    except InputError:
+        return examples
+    is_same = len(labelled) == len(examples) and labelled.names == examples.names
+    return replace(examples, labels=labelled.labels, classes=labelled.classes) if is_same else examples
+
+
+def _judged(part: "Explanation", marks: "Marks | None") -> Iterator[str]:
+    import numpy as np
+
+    from lspray.pipeline.scoring import make_metric
+
+    if marks is None:
+        return
+    if part.classes:  # the file's classes may be fewer than the model's, or others
+        names = [str(name) for name in part.classes]
+        names += [str(name) for name in marks.data.classes if str(name) not in names]
+        codes: Any = np.array([names.index(str(name)) for name in marks.data.classes])[marks.codes]
+        marks = replace(marks, data=replace(marks.data, labels=codes, classes=tuple(names)))
+    for name in "pointing", "instance_auc":
+        metric = make_metric(name, marks.data, marks=marks)
+        value, count = metric.usual(metric.loss(part.examples, part.predicted)), metric.counted(part.examples)
+        yield f"{name}: {value:.3f}, over {count:,} marked examples."

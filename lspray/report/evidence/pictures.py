@@ -1,0 +1,92 @@
+"""The small images inside an evidence page, as data URIs."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from lspray.data.dataset import Dataset
+from lspray.data.readers import FILE_KINDS
+from lspray.data.readers.files import File
+from lspray.errors import InputError
+
+LONGEST, _GRID = 512, 256  # pixels of a picture, and of its heat map
+# From no heat to full, as red, green, blue and opacity. Over a picture, what is cold is dimmed and what is hot glows.
+_OVER = [(10, 8, 50, 125), (120, 30, 110, 105), (255, 130, 10, 115), (255, 240, 40, 135)]
+_ALONE = [(48, 62, 130, 255), (130, 55, 140, 255), (235, 110, 50, 255), (255, 230, 60, 255)]
+_SHADE = [(255, 150, 20, 0), (255, 150, 20, 170)]
+
+
+def is_picture(data: Dataset, example: int) -> bool:
+    return data.files is not None and File(str(data.files[example])).suffix in FILE_KINDS["images"].suffixes
+
+
+def background(data: Dataset, example: int, low: Any, high: Any) -> tuple[str | None, list[float] | None, str | None]:
+    """The example's picture and the original's size, if it has one; or why it cannot be shown."""
+    if is_picture(data, example):
+        from lspray.data.encoders.pictures import open_picture, picture_size
+
+        try:
+            with File(str(data.files[example])).opened() as stream:  # type: ignore[index]
+                content = stream.read()
+            picture = open_picture(content, LONGEST)
+        except (InputError, OSError, ValueError):
+            return None, None, "The image could not be read."
+        picture.thumbnail((LONGEST, LONGEST))
+        return _uri(picture, "jpeg", quality=75), list(picture_size(content)), None
+    if data.files is None and np.all(np.prod(high - low, axis=1) == data.rows.shape[1]):
+        return _pasted(data.rows[data.offsets[example] : data.offsets[example + 1]], low.astype(int), high.astype(int))
+    return None, None, None
+
+
+def _pasted(rows: Any, low: Any, high: Any) -> tuple[str, list[float], None]:
+    """Where the features are the pixels of their boxes, the picture is put together from them."""
+    canvas = np.zeros(high.max(axis=0)[::-1])
+    for row, (x0, y0), (x1, y1) in zip(rows, low, high, strict=True):
+        canvas[y0:y1, x0:x1] = row.reshape(y1 - y0, x1 - x0)
+    grey = Image.fromarray((255 * np.clip(canvas / (canvas.max() or 1), 0, 1)).astype(np.uint8))
+    return _uri(grey, "png"), list(grey.size), None
+
+
+def heat_layer(low: Any, high: Any, heat: NDArray[Any], size: list[float], opaque: bool) -> str:
+    """Where candidates overlap, a pixel has their mean heat, in which the smaller count for more."""
+    scale = min(1, _GRID / max(size))
+    width, height = (max(1, round(side * scale)) for side in size)
+    first = np.clip(np.rint(low * scale).astype(int), 0, [width - 1, height - 1])
+    last = np.clip(np.rint(high * scale).astype(int), first + 1, [width, height])
+    weights = 1 / np.prod(last - first, axis=1)
+    sums = np.zeros((height + 1, width + 1, 2))
+    for x, y, sign in (first, first, 1), (last, first, -1), (first, last, -1), (last, last, 1):
+        np.add.at(sums, (y[:, 1], x[:, 0]), sign * np.column_stack([weights * heat, weights]))
+    total, weight = np.moveaxis(sums.cumsum(axis=0).cumsum(axis=1)[:-1, :-1], 2, 0)
+    covered = weight > weights.min() / 2
+    mean = np.where(covered, total, 0) / np.where(covered, weight, 1)
+    if opaque and scale < 1:  # many tiles fall on one pixel of a slide, and a single hot one must still show
+        np.maximum.at(mean, (first[:, 1], first[:, 0]), heat)
+    colours = _coloured(mean, _ALONE if opaque else _OVER)
+    colours[~covered & opaque] = 0
+    return _uri(Image.fromarray(colours), "png")
+
+
+def heat_strip(first: Any, stop: Any, heat: NDArray[Any], frames: int, width: int) -> str:
+    """One row of pixels, each as hot as the window whose middle is nearest, or as the hottest that it stands for."""
+    middles = (first + stop) / 2
+    strip = np.interp(np.arange(frames) + 0.5, middles, heat)
+    if frames > width:
+        strip = np.maximum.reduceat(strip, np.arange(width) * frames // width)
+    return _uri(Image.fromarray(_coloured(strip[None], _SHADE)), "png")
+
+
+def _coloured(heat: NDArray[Any], stops: list[tuple[int, int, int, int]]) -> NDArray[np.uint8]:
+    levels = np.rint(heat * 31) / 31  # few colours make a small file
+    channels = [np.interp(levels, np.linspace(0, 1, len(stops)), channel) for channel in zip(*stops, strict=True)]
+    return np.stack(channels, axis=-1).astype(np.uint8)
+
+
+def _uri(picture: Image.Image, kind: str, **options: Any) -> str:
+    content = io.BytesIO()
+    picture.save(content, kind, **options)
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
