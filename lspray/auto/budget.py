@@ -28,7 +28,7 @@ def duration(seconds: float) -> str:
     return "".join(f"{n}{unit}" for n, unit in ((hours, "h"), (minutes, "m"), (rest * (not hours), "s")) if n) or "0s"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Budget:
     seconds: float
     start: float = field(default_factory=time.monotonic)

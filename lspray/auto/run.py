@@ -11,7 +11,9 @@ from typing import Any
 from lspray.auto import findings
 from lspray.auto.budget import Budget, seconds_of
 from lspray.auto.draft import draft_sweep, read_draft
+from lspray.auto.encoding import with_encoder
 from lspray.auto.rounds import START_UP, RoundWatcher, spend
+from lspray.data.encoders.work import encoding_by
 from lspray.data.guess import guess_keys
 from lspray.pipeline.model import Model
 from lspray.pipeline.model_file import load_model
@@ -85,19 +87,31 @@ def auto(
     for value, as_column, as_values in (y, "label", "y"), (groups, "group", "groups"):
         keys |= {} if value is None else {as_column if isinstance(value, str | int) else as_values: value}
     watcher, loaded = RoundWatcher(), Loaded()
-    content = drafted(name or default_name, stored_data(keys | data_keys, options.store), overrides, watcher, loaded)
+    keys = stored_data(keys | data_keys, options.store)
+    content = drafted(name or default_name, keys, overrides, watcher, loaded, allowed, options)
     return run_within(content, allowed, options, watcher, loaded)
 
 
 def drafted(
-    name: str, keys: dict[str, Any], overrides: Sequence[str], watcher: RoundWatcher, loaded: Loaded
+    name: str,
+    keys: dict[str, Any],
+    overrides: Sequence[str],
+    watcher: RoundWatcher,
+    loaded: Loaded,
+    budget: Budget,
+    options: RunOptions | None,
 ) -> dict[str, Any]:
-    """The fullest sweep for these data keys, with the missing ones guessed."""
+    """The fullest sweep for these data keys, with the missing ones guessed. No `options`: it is run elsewhere."""
     given = document.read({"data": keys}, [text for text in overrides if text.startswith("data.")]).content["data"]
     keys, said = guess_keys(given["path"], given)
     for sentence in said:
         watcher.say(sentence)
-    return draft_sweep(name, keys, [text for text in overrides if not text.startswith("data.")], loaded)
+    others = [text for text in overrides if not text.startswith("data.")]
+    if options is None:
+        with encoding_by("nowhere"):
+            return draft_sweep(name, keys, others, loaded)
+    seed = document.read({"seed": 0}, others).content["seed"]
+    return draft_sweep(name, with_encoder(keys, seed, budget, options, watcher.say, loaded), others, loaded)
 
 
 def run_within(
@@ -109,7 +123,8 @@ def run_within(
     original: dict[str, Any] | None = None,
 ) -> AutoResult:
     """Run as much of the sweep as the budget allows."""
-    draft = read_draft(content, Loaded() if loaded is None else loaded)
+    with options.encoding():
+        draft = read_draft(content, Loaded() if loaded is None else loaded)
     watcher.say(f"{content['name']}: {describe_data(draft.data)}")
     if budget.left < START_UP:
         raise budget.too_small(budget.used + 2 * START_UP + math.prod(draft.data.rows.shape) * _SECONDS_A_VALUE)

@@ -49,8 +49,10 @@ def auto(
     keys = {key: int(text) if text.removeprefix("-").isdecimal() else text for key, text in columns.items() if text}
     keys |= {"path": data, "test_path": test} if test else {"path": data}
     watcher, loaded = LeaderboardWatcher(allowed), Loaded()
-    content = drafted(name or name_of(data), keys, overrides or (), watcher, loaded)
-    if address and address.startswith(("http://", "https://")):
+    is_sent = address and address.startswith(("http://", "https://"))
+    here = RunOptions(store, workers, address, tracking_uri, ledger)
+    content = drafted(name or name_of(data), keys, overrides or (), watcher, loaded, allowed, None if is_sent else here)
+    if address and is_sent:
         from lspray.cli.jobs import send
         from lspray.sweep.config import document
         from lspray.sweep.config.spec import read_sweep
@@ -58,7 +60,7 @@ def auto(
         on_head = None if store == options.DEFAULT_STORE else str(store)
         where = {"store": on_head, "workers": workers, "tracking_uri": tracking_uri, "ledger": ledger}
         return send(read_sweep(document.read(content)), address, where | {"budget": budget})
-    within(content, RunOptions(store, workers, address, tracking_uri, ledger), watcher, loaded)
+    within(content, here, watcher, loaded)
 
 
 def started_budget(text: str) -> "Budget":

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from lspray.data.encoders.options import Encoder, encoder_for
 from lspray.data.encoders.own_boxes import read_own_boxes
 from lspray.data.encoders.pictures import BadPicture, picture_size
 from lspray.data.encoders.store import open_store
-from lspray.data.encoders.work import Item, Job, Vectors, encoded, stacked
+from lspray.data.encoders.work import Item, Job, Vectors, encoded, is_affordable, stacked
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.folders import Located
 from lspray.data.readers.listing import Listing
@@ -65,7 +66,7 @@ def read_images(listing: Listing, request: Request) -> RawData:
         own = read_own_boxes(encoder.boxes, listing, {i: picture.size for i, picture in pictures.items()})
     examples, order = _each_once(*listing.sound(), pictures)
     chosen, several = [pictures[i] for i in order], len(order) > len(examples)
-    encoder = _with_defaults(encoder, chosen, stride, several or examples.structure == "multilabel")
+    encoder = _with_defaults(encoder, chosen, checkpoint, several or examples.structure == "multilabel")
     encoder = encoder.model_copy(update={"name": checkpoint.name, "revision": checkpoint.revision})
     if examples.structure == "multilabel" and encoder.regions != "whole":
         raise InputError(f"{examples.source}: with several labels an image is one vector; set encoder.regions: whole")
@@ -88,9 +89,18 @@ def read_images(listing: Listing, request: Request) -> RawData:
     return examples
 
 
+def _config(checkpoint: Checkpoint) -> dict[str, Any]:
+    return checkpoint.config.get("vision_config") or checkpoint.config
+
+
+def _width(checkpoint: Checkpoint) -> int:
+    config = _config(checkpoint)
+    return (config.get("hidden_sizes") or [config.get("hidden_size", 1)])[-1]
+
+
 def _stride(checkpoint: Checkpoint) -> int:
     """The pixels to a patch. A network of several stages halves the image in each."""
-    config = checkpoint.config.get("vision_config") or checkpoint.config
+    config = _config(checkpoint)
     stages, patch = config.get("depths") or config.get("hidden_sizes"), config.get("patch_size")
     if config.get("is_encoder_decoder") or not (stages or patch or "num_channels" in config):
         raise InputError(
@@ -136,19 +146,23 @@ def _each_once(examples: RawData, order: list[int], pictures: dict[int, Picture]
     return examples, [i for bag in distinct for i in bag]
 
 
-def _with_defaults(encoder: Encoder, pictures: list[Picture], stride: int, as_wholes: bool) -> Encoder:
+def _with_defaults(encoder: Encoder, pictures: list[Picture], checkpoint: Checkpoint, as_wholes: bool) -> Encoder:
     """As fine as the images are, within what is comfortable to train on."""
+    stride, layers = _stride(checkpoint), _config(checkpoint).get("num_hidden_layers", 0)
 
-    def count(size: int) -> int:
-        return sum(int(np.prod(regions.grid_of(picture.size, size, stride))) for picture in pictures)
+    def counts(size: int) -> list[int]:
+        return [math.prod(regions.grid_of(picture.size, size, stride)) for picture in pictures]
+
+    def suits(size: int) -> bool:
+        return sum(counts(size)) <= _COMFORTABLE and is_affordable(counts(size), layers, _width(checkpoint))
 
     sizes = [min(size, size * stride * _PATCHES_A_SIDE // _SIZES[0]) for size in _SIZES]
     kind, size = encoder.regions or ("whole" if as_wholes else None), encoder.size
     if size is None:
         usual = np.median([max(picture.size) for picture in pictures])
         fine = sizes[:-1] if kind in (None, "patches") else []
-        size = next((size for size in fine if size <= usual and count(size) <= _COMFORTABLE), sizes[-1])
-    kind = kind or ("patches" if count(size) <= _MOST else "windows")
+        size = next((size for size in fine if size <= usual and suits(size)), sizes[-1])
+    kind = kind or ("patches" if sum(counts(size)) <= _MOST else "windows")
     defaults = {"windows": {"scales": _SCALES}, "tiles": {"tile": size}}.get(kind, {})
     return Encoder.model_validate(defaults | encoder.written() | {"regions": kind, "size": size})
 
@@ -203,9 +217,7 @@ def _of_crops(
 
 def _check_count(count: int, checkpoint: Checkpoint, source: str) -> None:
     """Before any time is spent on them."""
-    config = checkpoint.config.get("vision_config") or checkpoint.config
-    width = (config.get("hidden_sizes") or [config.get("hidden_size", 1)])[-1]
-    if count * width > limits.VALUES:
+    if count * (width := _width(checkpoint)) > limits.VALUES:
         raise InputError(
             f"{source}: its {count:,} candidates of {width} features pass the limit of {limits.VALUES:,} values; "
             "take fewer, with a smaller encoder.size, a larger encoder.tile, or encoder.regions: windows or whole"

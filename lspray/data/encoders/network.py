@@ -14,20 +14,23 @@ from lspray.data.encoders.work import Vectors
 from lspray.errors import InputError, RunError, listed, shortened
 
 SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+# These do nothing after their last layer, so leaving out the later layers changes none of the others' states.
+_ENDS_ANYWHERE = ("bert", "roberta", "xlm-roberta", "camembert", "electra", "mpnet")
 _HALF_MAX = float(np.finfo(np.float16).max)
 
 
 @lru_cache(maxsize=1)
-def load_network(checkpoint: Checkpoint, tower: str) -> Any:
-    """Of a model of both images and text, such as CLIP, only the part named `tower`."""
+def load_network(checkpoint: Checkpoint, tower: str, layers: int | None = None) -> Any:
+    """Of a model of both images and text, such as CLIP, only the part named `tower`. `layers` are enough."""
     config = checkpoint.config
     if config.get("auto_map") and config.get("model_type") not in transformers.CONFIG_MAPPING:
         raise InputError(f"the encoder {checkpoint.name} comes with code of its own, which lspray never runs")
     if not str(config.get("transformers_weights", ".safetensors")).endswith(".safetensors"):
         raise InputError(f"the encoder {checkpoint.name} names weights that are not in the safetensors format")
+    shorter = {"num_hidden_layers": layers} if layers and config.get("model_type") in _ENDS_ANYWHERE else {}
     with explained(checkpoint, "cannot be loaded"):
         model, report = transformers.AutoModel.from_pretrained(
-            checkpoint.folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **SAFELY
+            checkpoint.folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **shorter, **SAFELY
         )
     # The library fills in missing weights at random. A pooler and a mask token are never used here.
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key and "mask_token" not in key):

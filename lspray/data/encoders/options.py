@@ -12,6 +12,10 @@ DEFAULT_NAMES = {
     "documents": "sentence-transformers/all-MiniLM-L6-v2",
     "tokens": "FacebookAI/roberta-base",
 }
+MULTILINGUAL_NAMES = {
+    "documents": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "tokens": "FacebookAI/xlm-roberta-base",
+}
 # For each input, the regions that it can be cut into, and the further keys that each of those reads.
 _KEYS: dict[str, dict[str | None, set[str]]] = {
     "images": {
@@ -84,10 +88,10 @@ class Encoder(BaseModel):
         return self.model_dump(mode="json", exclude_none=True)
 
 
-def encoder_for(inputs: str, given: Encoder | None, settled: dict[str, Any]) -> Encoder:
+def encoder_for(inputs: str, given: Encoder | None, settled: dict[str, Any], english: bool = True) -> Encoder:
     """A later file is encoded as the training data was, though the model and the boxes may now lie elsewhere."""
     given = given or Encoder()
     if first := settled.get("encoder"):
         return Encoder.model_validate(first | given.model_dump(include={"name", "boxes"}, exclude_none=True))
     given.check_for(inputs)
-    return given.model_copy(update={"name": given.name or DEFAULT_NAMES[inputs]})
+    return given.model_copy(update={"name": given.name or (DEFAULT_NAMES if english else MULTILINGUAL_NAMES)[inputs]})

@@ -33,7 +33,8 @@ class TextNetwork:
 
     def __init__(self, checkpoint: Checkpoint, layers: Sequence[int]) -> None:
         self._checkpoint, self._layers = checkpoint.fetched(), layers
-        self._tokenizer, self._model = _tokenizer(self._checkpoint), load_network(self._checkpoint, "text_model")
+        self._tokenizer = _tokenizer(self._checkpoint)
+        self._model = load_network(self._checkpoint, "text_model", max(layers))
         probe = self._tokenizer("a")
         own = [i for i, part in enumerate(probe.sequence_ids()) if part is not None]
         self._before, self._after = probe["input_ids"][: own[0]], probe["input_ids"][own[-1] + 1 :]

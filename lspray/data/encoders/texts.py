@@ -9,17 +9,21 @@ from typing import Any
 import numpy as np
 
 from lspray.data import limits, locations
-from lspray.data.encoders.checkpoint import find_checkpoint
+from lspray.data.encoders.checkpoint import Checkpoint, find_checkpoint
+from lspray.data.encoders.language import is_foreign
 from lspray.data.encoders.options import Encoder, encoder_for
 from lspray.data.encoders.sentences import sentence_spans
-from lspray.data.encoders.work import Item, Job, Vectors, encoded, stacked
+from lspray.data.encoders.work import Item, Job, Vectors, encoded, is_affordable, stacked
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.files import File
 from lspray.data.readers.listing import Listing
 from lspray.data.readers.named_columns import read_named_columns
 from lspray.errors import InputError
 
-_TOKEN_DEPTHS = (1 / 3, 1 / 2, 2 / 3, 5 / 6)  # of the layers that make a token's vector; the last serves pretraining
+# The depths of the layers that make a token's vector; the very last serves pretraining. The second set halves the cost.
+_TOKEN_DEPTHS = (1 / 3, 1 / 2, 2 / 3, 5 / 6), (1 / 3, 1 / 2)
+_COMFORTABLE = 150_000  # tokens, past which the second is taken
+_SUB_WORDS = 1.5  # to a token, roughly
 _LONGEST_WORD = 100  # characters that are read of a token, such as an address
 _BETWEEN = "\n\n"  # the texts of one bag
 
@@ -71,8 +75,8 @@ def read_text_files(listing: Listing, request: Request) -> RawData:
 
 def with_token_vectors(examples: RawData, tokens: Sequence[str], request: Request) -> RawData:
     """`tokens` has an entry for each row of the examples, which are sentences."""
-    encoder, job = _job("tokens", request)
-    limits.check_dense(len(tokens), _width(job), f"{examples.source}, once encoded,")
+    encoder, job = _job("tokens", request, tokens, np.diff(examples.offsets))
+    limits.check_dense(len(tokens), len(job.layers) * _width(job.checkpoint), f"{examples.source}, once encoded,")
     sentences = [[token[:_LONGEST_WORD] for token in tokens[a:b]] for a, b in pairwise(examples.offsets)]
     items = [Item(words, len(words), len(words), partial(list, words)) for words in sentences]
     examples.rows = stacked(encoded(job, items, "sentences", examples.source), len(tokens), examples.source)
@@ -80,16 +84,21 @@ def with_token_vectors(examples: RawData, tokens: Sequence[str], request: Reques
     return examples
 
 
+def can_afford_tokens(lengths: Any) -> bool:
+    """Whether the default encoders, of 12 layers of 768, can be run at all on sentences of these lengths."""
+    return is_affordable(_SUB_WORDS * lengths, round(12 * _TOKEN_DEPTHS[-1][-1]), 768)
+
+
 def with_sentence_vectors(examples: RawData, texts: Sequence[str], request: Request) -> RawData:
     """`texts` has an entry for each row of the examples. An example's rows are the paragraphs of one document."""
-    encoder, job = _job("documents", request)
+    encoder, job = _job("documents", request, texts)
     regions = encoder.regions or ("whole" if examples.structure == "multilabel" else "sentences")
     if examples.structure == "multilabel" and regions != "whole":
         raise InputError(f"{examples.source}: with several labels a text is one vector; set encoder.regions: whole")
     documents = [_BETWEEN.join(texts[a:b]) for a, b in pairwise(examples.offsets)]
     spans = [(regions == "sentences" and sentence_spans(text)) or [(0, len(text))] for text in documents]
     sentences = [text[start:stop] for text, own in zip(documents, spans, strict=True) for start, stop in own]
-    limits.check_dense(len(sentences), _width(job), f"{examples.source}, once encoded,")
+    limits.check_dense(len(sentences), len(job.layers) * _width(job.checkpoint), f"{examples.source}, once encoded,")
     words = (" ".join(sentence.split()) for sentence in sentences)
     items = [Item(text, 1, 2 + len(text) // 5, partial(str, text)) for text in words]
     vectors = encoded(job, items, "sentences" if regions == "sentences" else "texts", examples.source)
@@ -103,14 +112,19 @@ def with_sentence_vectors(examples: RawData, texts: Sequence[str], request: Requ
     return examples
 
 
-def _job(inputs: str, request: Request) -> tuple[Encoder, TextJob]:
-    encoder = encoder_for(inputs, request.spec.encoder, request.settled)
+def _job(inputs: str, request: Request, texts: Sequence[str], lengths: Any = None) -> tuple[Encoder, TextJob]:
+    """`lengths` are those of the sentences that tokens are in."""
+    encoder = encoder_for(inputs, request.spec.encoder, request.settled, not is_foreign(texts))
     checkpoint = find_checkpoint(encoder.name, encoder.revision)
     config = checkpoint.config.get("text_config") or checkpoint.config
     depth = _first(config, "num_hidden_layers", "n_layers", "n_layer", "encoder_layers", "num_layers")
     if not depth or "vocab_size" not in config:
         raise InputError(f"the data is text, and {checkpoint.name} ({config.get('model_type')}) is no text encoder")
-    usual = sorted({max(1, round(share * depth)) for share in _TOKEN_DEPTHS}) if inputs == "tokens" else [depth]
+    usual = [depth]
+    if inputs == "tokens":
+        full, half = (sorted({max(1, round(share * depth)) for share in shares}) for shares in _TOKEN_DEPTHS)
+        fits = len(texts) <= _COMFORTABLE and is_affordable(_SUB_WORDS * lengths, full[-1], _width(checkpoint))
+        usual = full if fits else half
     for layer in encoder.layers or ():
         if not -depth - 1 <= layer <= depth:
             raise InputError(f"encoder.layers has {layer}, but those of {checkpoint.name} run from 0 to {depth}")
@@ -119,9 +133,8 @@ def _job(inputs: str, request: Request) -> tuple[Encoder, TextJob]:
     return encoder, TextJob(checkpoint, layers, inputs == "tokens")
 
 
-def _width(job: TextJob) -> int:
-    config = job.checkpoint.config.get("text_config") or job.checkpoint.config
-    return len(job.layers) * _first(config, "hidden_size", "dim", "n_embd", "d_model")
+def _width(checkpoint: Checkpoint) -> int:
+    return _first(checkpoint.config.get("text_config") or checkpoint.config, "hidden_size", "dim", "n_embd", "d_model")
 
 
 def _first(config: dict[str, Any], *keys: str) -> int:

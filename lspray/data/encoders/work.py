@@ -24,8 +24,10 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[tuple[int, Any
 
 _VERSION = 1  # raise it when the same item would get other vectors
 _BATCH_COST = 2048  # patches or words
+_OPERATIONS_A_SECOND = 60e9  # of one core
 _QUIET_SECONDS, _LINE_SECONDS = 2, 10
 _mapper: ContextVar[Mapper | Literal["nowhere"] | None] = ContextVar("mapper", default=None)
+_allowance: ContextVar[float | None] = ContextVar("allowance", default=None)
 
 
 class Item(NamedTuple):
@@ -61,6 +63,23 @@ def encoding_by(mapper: Mapper | Literal["nowhere"]) -> Iterator[None]:
         yield
     finally:
         _mapper.reset(token)
+
+
+@contextmanager
+def encoding_within(core_seconds: float) -> Iterator[None]:
+    """In this block, the keys of `encoder` that are left open are chosen to take about this long at most."""
+    token = _allowance.set(core_seconds)
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
+
+
+def is_affordable(lengths: Iterable[int], layers: int, width: int) -> bool:
+    """For a transformer on inputs of these lengths. The cache is left out of it, so that a choice can be repeated."""
+    if (allowance := _allowance.get()) is None:
+        return True
+    return sum(layers * n * width * (24 * width + 4 * n) for n in lengths) <= allowance * _OPERATIONS_A_SECOND
 
 
 def encoded(job: Job, items: Sequence[Item], what: str, source: str) -> Iterator[Vectors]:

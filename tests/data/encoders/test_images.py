@@ -212,3 +212,16 @@ def test_the_default_encoder_tells_the_square_from_its_ground(tmp_path, pretrain
     alike = other @ (first[[0, 1, 8, 9]].mean(0) - first.mean(0))
     x0, y0, _, _ = data.locations[144 + alike.argmax()]
     assert (x0 // 16 * 16, y0 // 16 * 16) == square_of(3)
+
+
+def test_auto_takes_a_size_that_its_budget_pays_for(tmp_path, vit):
+    from lspray.auto.budget import Budget
+    from lspray.auto.encoding import with_encoder
+    from lspray.sweep.run import RunOptions
+
+    keys, said = write_pictures(tmp_path, 2) | {"encoder": vit}, []
+    for path in tmp_path.glob("all/*/*.png"):
+        picture(0, size=(400, 100)).save(path)
+    found = [with_encoder(keys, 0, Budget(seconds), RunOptions(tmp_path), said.append, {}) for seconds in (60, 1e-6)]
+    assert [each["encoder"]["size"] for each in found] == [256, 128] and found[0]["encoder"]["revision"]
+    assert len(said) == 3 and "patches at 128 pixels" in said[1] and "extended" in said[2]

@@ -4,6 +4,8 @@ import pytest
 
 from lspray import load_model
 from lspray.data import DataSpec, load
+from lspray.data.encoders import options
+from lspray.data.encoders.language import is_foreign
 from lspray.data.encoders.sentences import sentence_spans
 from lspray.errors import InputError
 from tests.sweep.small import search
@@ -154,3 +156,24 @@ def test_the_default_encoder_puts_like_sentences_together(read, pretrained):
     table = "text,label\nThe parcel came late. I love this phone.,a\nA wonderful handset! Delivery was delayed.,b\n"
     rows = read(table, text="text").rows
     assert (rows[:2] @ rows[2:].T).argmax(1).tolist() == [1, 0]
+
+
+def test_auto_encodes_tokens_only_of_a_language_and_within_its_budget(tmp_path, write, bert, monkeypatch):
+    from lspray.auto.budget import Budget
+    from lspray.auto.encoding import with_encoder
+    from lspray.sweep.run import RunOptions
+
+    def encoder(sentence, seconds):
+        keys = {"path": write(conll([sentence.split()] * 3), "a.conll")}
+        return with_encoder(keys, 0, Budget(seconds), RunOptions(tmp_path), said.append, {}).get("encoder")
+
+    said = []
+    monkeypatch.setitem(options.DEFAULT_NAMES, "tokens", bert)
+    assert encoder("Anna saw the cat", 60)["name"] == bert
+    assert encoder("Anna GLY ALA SER", 60) is None and len(said) == 1
+    assert encoder("Anna saw the cat", 1e-4) is None and "a larger budget" in said[1]
+
+
+def test_other_languages_are_told_from_english():
+    assert is_foreign(["Der Film war schön, aber viel zu lang."]) and is_foreign(["这部电影很好"])
+    assert not is_foreign(["The café was shut."]) and not is_foreign(["Blue cotton shirt", "Steel kettle"])
