@@ -112,7 +112,7 @@ def read_times(texts: NDArray[Any], numbers: Numbers, where: Callable[[int], str
             f"{where(row)}: {shown(texts[row])} is not a time that can be read in one way only; write numbers, "
             "times of day such as 14:30:05, or dates such as 2024-03-01 14:30"
         )
-    return np.asarray(times.values)
+    return np.asarray(times.tz_convert(None) if getattr(times, "tz", None) else times)
 
 
 def _dates(texts: NDArray[Any]) -> Any:
