@@ -88,8 +88,9 @@ def _add_ties(results: Results, trials: dict[str, list[TrialRow]]) -> None:
 
 def _evidence(folder: Path, condition: str, out: Path) -> Record | None:
     """The method, the relative address and the first cards of a condition's evidence page."""
-    for page in (folder / "evidence" / file_name(condition)).glob("*/evidence.html"):
-        with reading(path := page.with_name("preview.json")):
+    for path in (folder / "evidence" / file_name(condition)).glob("*/preview.json"):
+        page = path.with_name("evidence.html")
+        with reading(path):
             return {"address": quote(Path(os.path.relpath(page, out)).as_posix())} | json.loads(path.read_bytes())
     return None
 

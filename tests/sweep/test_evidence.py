@@ -74,9 +74,7 @@ def test_truth_changes_no_fit_and_only_test_fits_carry_evidence(contest):
     again = search(blind, done.folder.parent)
     assert again.counts["run"] == 0 and again.results["key"] != done.results["key"]
     with closing(sqlite3.connect(done.folder.parent / "ledger.db")) as ledger:
-        payloads = [
-            row[0] for row in ledger.execute("select payload from lspray_fits") if not row[0].startswith(b"PK")
-        ]
+        payloads = [row[0] for row in ledger.execute("select payload from lspray_fits") if not row[0].startswith(b"PK")]
     assert sum(payload.decode(each).evidence is not None for each in payloads) == 3
 
 

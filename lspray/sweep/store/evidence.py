@@ -18,7 +18,8 @@ _IN_REPORT = 4  # cards of each group
 
 def write_evidence(folder: Path, results: Results, usable: Mapping[Arm, Sequence[Choice]]) -> None:
     """For each condition: of the method to use or, if that has no evidence, of the best one that has."""
-    shutil.rmtree(folder / "evidence", ignore_errors=True)
+    for stale in list(folder.glob("evidence/*/*/preview.json")):
+        shutil.rmtree(stale.parent)
     arms = {(arm.condition.name, arm.method.name): arm for arm in usable}
     done = set()
     for result in sorted(results["results"], key=lambda r: (r["method"] != results["best"][r["condition"]], r["mean"])):
