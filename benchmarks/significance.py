@@ -83,7 +83,7 @@ def rates(losses, truth, n, repeats):
     return np.mean(found, axis=0)
 
 
-def designs(sets):
+def designs(sets, skip):
     print("| learner, features | examples | shared noise | true errors | false alarms | power ", end="")
     print("| gap covered | error covered |\n|---|---:|---:|---|---|---|---|---|")
     for learner, n, shared, signals, share in [
@@ -97,7 +97,7 @@ def designs(sets):
         (searched(ridge, 5), 200, 0, (1.55, 1.2), 0.5),
         (searched(ridge, 5), 500, 0.9, (1.55, 1.2), 0.5),
         (latent(5), 200, 0.9, (2.7, 2.2), 0.25),
-    ]:
+    ][skip:]:
         losses, equal = fold_losses(learner, n, shared, signals, round(share * sets)), signals[0] == signals[1]
         truth = [losses.mean()] * METHODS if equal else [losses[:, 0].mean(), *[losses[:, 1:].mean()] * (METHODS - 1)]
         pairs = np.transpose([rates(losses, truth, n, repeats) for repeats in (1, REPEATS)])
@@ -136,9 +136,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["designs", "shuffled"])
     parser.add_argument("--sets", type=int, help="data sets to draw; by default 800, and 150 shuffles")
+    parser.add_argument("--skip", type=int, default=0, help="leave out this many rows of designs")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        for part in arguments.parts:
-            measure, usual = {"designs": (designs, 800), "shuffled": (shuffled, 150)}[part]
-            measure(arguments.sets or usual)
+        if "designs" in arguments.parts:
+            designs(arguments.sets or 800, arguments.skip)
+        if "shuffled" in arguments.parts:
+            shuffled(arguments.sets or 150)

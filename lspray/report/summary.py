@@ -17,8 +17,8 @@ from lspray.stats.results import Across, PairTest, Results, Verdict
 
 # MLflow cuts a tag at 8,000 characters.
 _DESCRIPTION_LIMIT = 7900
-# MLflow gives a description's cells no padding, and Markdown would strip plain spaces.
-_PADDING = "\u2003"
+# MLflow gives a description's cells no padding, and trims any space that is not written as an entity.
+_PADDING = "&emsp;"
 _ACROSS = "Across conditions"
 
 

@@ -33,7 +33,7 @@ def test_summaries_give_losses_settings_tests_and_counts(tmp_path, summarise):
     figures = [f"{x:.4f}" for x in (p["corrected"]["p"], p["corrected"]["p_holm"], p["welch"]["p"])]
     standing = "worse" if "epsilon" in results["verdicts"][0]["beats"] else "undecided"
     assert ["epsilon", standing, *gap.split(), *figures] in [
-        re.sub(r"[|\\]", "", line).split() for line in text.splitlines()
+        re.sub(r"\| &emsp;|[|\\]", "", line).split() for line in text.splitlines()
     ]
     for phrase in ("descriptive only: welch", "3 unconverged", "30 pruned", "30 trials failed", "edge of its range"):
         assert phrase in text
