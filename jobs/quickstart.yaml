@@ -6,7 +6,7 @@ model: {standardize: false}          # the pixels already share one scale
 protocol: {kind: nested, folds: 5, inner_folds: 2}
 metric: error
 metrics: [auc]                       # also reported
-search: {space: default, trials: 4}  # a default range for each parameter that is not given
+search: {space: default, warm_start: true, trials: 4}  # a default range for each parameter that is not given
 methods:
   uf: {search: {trials: 12}}         # weighs every place by how well it fits; lssvm, m3e and mssvm are special cases
   logistic: {}                       # the rivals see the least, greatest and mean value over all places

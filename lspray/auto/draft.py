@@ -15,7 +15,7 @@ from lspray.sweep.config.spec import read_sweep
 from lspray.sweep.plan import Arm, Loaded, Plan, load_once, make_plan
 
 POOLED = "pooled_ensemble"
-_SEARCH = {"sampler": "random", "space": "default", "race": True}
+_SEARCH = {"sampler": "random", "space": "default", "race": True, "warm_start": True}
 
 
 @dataclass(frozen=True)

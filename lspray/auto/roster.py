@@ -1,5 +1,6 @@
 """The methods worth trying on a data set, by its structure and shape, each with the most trials that are of use."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from lspray.data.dataset import Dataset
 from lspray.metrics import METRICS, Truth
 
 Methods = dict[str, dict[str, Any]]
+_SCALED = {"standardize": ["clip", "rank"]}
+_MOST_COPIED = 2**24  # values
 _RARE = 0.1  # of the largest class: with a smaller class than that, plain error would reward ignoring it
 
 
@@ -17,11 +20,13 @@ def methods_for(data: Dataset) -> Methods:
         own = {"crf": _up_to(8), "ssvm": _up_to(4)}
         return own | _baselines(data, ("logistic",) if hasattr(data.rows, "nnz") else ("logistic", "forest"))
     rivals = _baselines(data, ("logistic" if data.classes else "ridge", "svm", "forest", "boosting"))
-    kernel = {"method": "uf", "feature_map": "nystroem"}
+    kernel = {"method": "uf", "feature_map": "nystroem", "standardize": ["rank", "clip"]}
+    # Large bags are read where they lie, which only plain standardising allows.
+    linear = _SCALED if math.prod(data.rows.shape) < _MOST_COPIED else {}
     if data.structure == "multilabel":
-        return {"crf": _up_to(8), "crf_kernel": _up_to(12, kernel | {"method": "crf"})} | rivals
+        return {"crf": _up_to(8, linear), "crf_kernel": _up_to(12, kernel | {"method": "crf"})} | rivals
     if data.rows.shape[0] == len(data):
-        return {"uf": _up_to(6), "uf_kernel": _up_to(12, kernel)} | rivals
+        return {"uf": _up_to(6, linear), "uf_kernel": _up_to(12, kernel)} | rivals
     if data.structure == "sequences":
         # Series of one length are also a plain table.
         flat = {"method": "svm", "summary": False}
@@ -30,7 +35,8 @@ def methods_for(data: Dataset) -> Methods:
     if data.on_disk:  # a kernel map would copy every row for each fold
         return {"uf": _up_to(16), "lssvm": _up_to(6)} | rivals
     set_kernel = kernel | {"method": "logistic" if data.classes else "ridge", "summary": ["mean"]}
-    return {"uf": _up_to(16), "uf_kernel": _up_to(24, kernel), "set_kernel": _up_to(12, set_kernel)} | rivals
+    own = {"uf": _up_to(12, linear), "uf_kernel": _up_to(16, kernel | {"model": {"context": True, "components": 500}})}
+    return own | {"set_kernel": _up_to(6, set_kernel)} | rivals
 
 
 def scoring_for(data: Dataset) -> dict[str, Any]:
@@ -58,8 +64,9 @@ def _up_to(trials: int, keys: dict[str, Any] | None = None) -> dict[str, Any]:
 
 
 def _baselines(data: Dataset, names: tuple[str, ...]) -> Methods:
-    trials = {"logistic": 6, "ridge": 6, "svm": 16, "forest": 4, "boosting": 8}
-    return {name: _up_to(trials[name]) for name in names} | {"dummy": _up_to(1)}
+    trials = {"logistic": 8, "ridge": 8, "svm": 16, "forest": 3, "boosting": 8}
+    scaled = () if hasattr(data.rows, "nnz") else ("logistic", "ridge", "svm")
+    return {name: _up_to(trials[name], _SCALED if name in scaled else {}) for name in names} | {"dummy": _up_to(1)}
 
 
 def _for_series(data: Dataset) -> Methods:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from lspray.data.features.ranks import learn_knots, to_ranks
 from lspray.models.inputs import Candidates, Sequences
 from lspray.pipeline.examples import Examples
 from lspray.support.identity import by_position
@@ -17,12 +18,13 @@ _FARTHEST = 3  # deviations; a filter that hardly fires in training would otherw
 
 
 class Preprocessing(NamedTuple):
-    standardize: bool = True
+    standardize: bool | str = True  # or clip, or rank
     components: int = 0  # of the Nystroem map; 0 for no map
     gamma: float | None = None
     seed: int = 0
     convolutions: int = 0  # how many features they give; 0 for none
     window: tuple[int, int] | None = None  # length and stride of the stretches that they are pooled over
+    context: bool = False  # each candidate is followed by its example's mean
 
     def identity(self) -> list[Any]:
         return by_position(self, 4)
@@ -32,25 +34,40 @@ def learn(steps: Preprocessing, examples: Examples) -> tuple[Arrays, Examples]:
     """What the steps learn, and the examples after them. Overwrites the examples' rows."""
     filters = _learn_filters(steps, examples) if steps.convolutions else {}
     examples = apply(filters, examples)
-    scaler = _learn_scaler(examples) if steps.standardize and not sparse.issparse(examples.rows) else {}
-    if filters and scaler:
+    is_scaled = steps.standardize and not sparse.issparse(examples.rows)
+    ranks = {"knots": learn_knots(examples.rows)} if is_scaled and steps.standardize == "rank" else {}
+    examples = apply(ranks, examples)
+    scaler = _learn_scaler(examples) if is_scaled else {}
+    if scaler and (filters or steps.standardize == "clip"):
         scaler["farthest"] = np.array(_FARTHEST, np.float32)
     examples = apply(scaler, examples)
     kernel_map = _learn_map(steps, examples) if steps.components else {}
-    return filters | scaler | kernel_map, apply(kernel_map, examples)
+    last = kernel_map | ({"context": np.array(True)} if steps.context else {})
+    return filters | ranks | scaler | last, apply(last, examples)
 
 
 def apply(learnt: Arrays, examples: Examples) -> Examples:
     """Overwrites the examples' rows."""
     if f"{_CONVOLUTIONS}sizes" in learnt:
         examples = replace(examples, X=_convolved(learnt, examples.X))
+    if "knots" in learnt:
+        to_ranks(examples.rows, learnt["knots"])
     if "mean" in learnt:
         rows = examples.rows
         rows -= learnt["mean"]
         rows /= learnt["scale"]
         if "farthest" in learnt:
             np.clip(rows, -learnt["farthest"], learnt["farthest"], out=rows)
-    return replace(examples, X=_mapped(learnt, examples)) if "landmarks" in learnt else examples
+    if "landmarks" in learnt:
+        examples = replace(examples, X=_mapped(learnt, examples))
+    return replace(examples, X=_in_context(examples.X)) if "context" in learnt else examples
+
+
+def _in_context(x: Candidates) -> Candidates:
+    """S(s + c) = S(s) + c, so the weights of the mean make a whole-bag term beside the candidates' scores."""
+    rows, sizes = x.dense(), np.diff(x.offsets)
+    means = (np.add.reduceat(rows, x.offsets[:-1], dtype=np.float64) / sizes[:, None]).astype(np.float32)
+    return Candidates.listed(np.hstack([rows, np.repeat(means, sizes, axis=0)]), x.offsets)
 
 
 def _learn_filters(steps: Preprocessing, examples: Examples) -> Arrays:

@@ -46,7 +46,9 @@ class Recipe:
     @property
     def streams(self) -> bool:
         """Whether its fits read the rows where they lie, and share their passes."""
-        as_stored = not (self.preprocessing.components or self.view.window or self.view.summary or self.view.convolved)
+        steps, view = self.preprocessing, self.view
+        is_affine = not (steps.components or steps.context or isinstance(steps.standardize, str))
+        as_stored = is_affine and not (view.window or view.summary or view.convolved)
         return self.view.kind == "latent" and self.arguments.get("solver") == "streamed" and as_stored
 
     def identity(self) -> list[Any]:

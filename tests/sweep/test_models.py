@@ -136,3 +136,13 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, bags):
     (folder / "model.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(InputError, match="newer lspray"):
         load_model(folder)
+
+
+@pytest.mark.parametrize("keys", [{"standardize": "rank"}, {"standardize": "clip", "context": True}])
+def test_robust_scaling_and_context_are_saved_with_the_model(bags, tmp_path, keys):
+    finished = search(sweep_of(bags, methods={"uf": {"C": 30, **keys}}), tmp_path)
+    model = load_model(finished.model("uf"))
+    assert finished.results["results"][0]["mean"] < 0.3
+    assert model.members[0].estimator.coef_.shape[1] == 4 * (1 + keys.get("context", 0))
+    near, far = (model.predict([[[0, 0, 0, 0], [size, 0, 0, 0]]])[0] for size in (1e3, 1e9))
+    assert near == far and (near.label, near.latent) == ("007", 1)

@@ -15,7 +15,7 @@ from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds import regression
 from lspray.pipeline.kinds.base import DefaultSpace, Trained
 from lspray.pipeline.kinds.linear import LinearKind
-from lspray.pipeline.kinds.parameters import BadKey, Parameter
+from lspray.pipeline.kinds.parameters import BadKey, Parameter, choice, one_of
 from lspray.pipeline.kinds.warm import is_round, with_parents
 from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.summaries import summarise
@@ -30,13 +30,16 @@ class Latent(LinearKind):
     tasks = ("classification", "regression")
 
     def __init__(self) -> None:
-        self.parameters = {**self.parameters, "huber_delta": Parameter(1.0, "real", needs=("loss", "huber"))}
+        own = {"huber_delta": Parameter(1.0, "real", needs=("loss", "huber")), "context": one_of(False, True)}
+        self.parameters = {**self.parameters, **own}
 
     def has_hidden(self, view: View, arguments: dict[str, Any], data: Dataset) -> bool:
         return not view.summary and (view.window is not None or data.rows.shape[0] > len(data))
 
     def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
         recipe = super().resolve(keys, data, seed)
+        if choice(self.parameters, keys, "context") and recipe.hidden:
+            recipe = replace(recipe, preprocessing=recipe.preprocessing._replace(context=True))
         if data.is_regression:
             return regression.as_regression(recipe, keys, self.defaults)
         if recipe.arguments["solver"] == "streamed" and recipe.view.window and not recipe.view.convolved:

@@ -65,7 +65,7 @@ def written_parameter(default: Any, written: Any) -> Parameter:
 
 PREPROCESSING = {
     "convolutions": Parameter(0, "whole"),
-    "standardize": one_of(True, False),
+    "standardize": one_of(True, False, "clip", "rank"),
     "feature_map": one_of("none", "nystroem"),
     "components": Parameter(300, "whole", needs=("feature_map", "nystroem")),
     "gamma": Parameter(None, "real", optional=True, needs=("feature_map", "nystroem")),

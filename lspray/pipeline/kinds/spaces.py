@@ -15,8 +15,8 @@ _SEARCHED: dict[str, dict[str, Any]] = {
 _OF_HIDDEN = ("epsilon_h", "alpha", "beta")
 # The first entry of each is C over the middle of its range.
 _PORTFOLIO = [
-    (1, {"epsilon_h": 1, "alpha": 2, "beta": 0.5, "epsilon": 0.3, "epsilon_y": 1}),
-    (0.1, {"epsilon_h": 0.3, "alpha": 2, "beta": 0, "epsilon": 1, "epsilon_y": 0.3}),
+    (1, {"epsilon_h": 0.3, "alpha": 2, "beta": 0.5, "epsilon": 0.3, "epsilon_y": 1}),
+    (0.1, {"epsilon_h": 1, "alpha": 2, "beta": 0.5, "epsilon": 1, "epsilon_y": 0.3}),
     (10, {"epsilon_h": 3, "alpha": 0.5, "beta": 1, "epsilon": 0.1, "epsilon_y": 1}),
     (0.3, {"epsilon_h": 0.1, "alpha": 10, "beta": 1, "epsilon": 0.03, "epsilon_y": 0.1}),
 ]
@@ -36,6 +36,8 @@ def linear_space(method: str, keys: dict[str, Any], data: Dataset, hidden: bool)
     middle = 30 * len(data) / _squared_length(keys, data)
     axes = {name: axis for name, axis in _SEARCHED.get(method, {}).items() if hidden or name not in _OF_HIDDEN}
     portfolio = [{"C": one_digit(middle * factor), **others} for factor, others in _PORTFOLIO]
+    if keys.get("feature_map") == "nystroem":  # the kernel's width matters more than C, so it is varied first
+        portfolio = [point | {"C": one_digit(middle)} for point in portfolio[:3]] + portfolio[1:3]
     return with_kernel_width(DefaultSpace({"C": log_range(middle, 100), **axes}, portfolio), keys, data)
 
 
@@ -43,8 +45,8 @@ def with_kernel_width(space: DefaultSpace, keys: dict[str, Any], data: Dataset) 
     """Under a kernel map, its width is searched too: over few values, since each is a map of its own."""
     if keys.get("feature_map") != "nystroem" or "gamma" in space.axes:
         return space
-    widths = [one_digit(factor / _squared_length(keys | {"feature_map": "none"}, data)) for factor in (1, 0.3, 3, 0.1)]
-    portfolio = [{**point, "gamma": width} for point, width in zip(space.portfolio, cycle(widths))]
+    widths = [one_digit(factor / _squared_length(keys | {"feature_map": "none"}, data)) for factor in (1, 3, 0.3, 0.1)]
+    portfolio = [{**point, "gamma": width} for point, width in zip(space.portfolio, cycle(widths[:3]))]
     return DefaultSpace({**space.axes, "gamma": sorted(widths)}, portfolio)
 
 

@@ -87,7 +87,12 @@ class Method:
                 axis = read_axis(document, ("methods", self.name, key), parameter, axis)
                 space[key] = _gridded(axis, parameter) if self.search.sampler == "grid" else axis
         points = [{k: v for k, v in point.items() if k in space and space[k].holds(v)} for point in default.portfolio]
-        start = [*self.start, *filter(None, points)]
+        # The method's own lists take turns.
+        lists = {key: axis.values for key, axis in self.space.items() if isinstance(axis, Values)}
+        points = [
+            {key: values[i % len(values)] for key, values in lists.items()} | p for i, p in enumerate(points) if p
+        ]
+        start = [*self.start, *points]
         return replace(self, space=space, start=tuple(p for i, p in enumerate(start) if p not in start[:i]))
 
     def identity(self) -> list[Any]:

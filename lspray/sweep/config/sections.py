@@ -109,7 +109,7 @@ class SearchOptions(Section):
 
 class EnsembleOptions(Section):
     of: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
-    members: Annotated[Whole, Field(ge=1, le=20)] = 8
+    members: Annotated[Whole, Field(ge=1, le=50)] = 10
 
 
 def _share_or_whole(gpus: float) -> float:

@@ -33,9 +33,9 @@ class Ensemble(Choice):
         chosen = mix_weights(tables, condition.labels_of(inner), self.arm.method.most_members)
         self.members = {candidates[i]: chosen[i] for i in sorted(chosen, key=lambda i: -chosen[i])}
         folds = self._folds()
-        # The mix was chosen by its probabilities. Where another loss is sought, one model's own labels may do better.
+        # The mix was chosen by its probabilities. On structured labels, one model's joint decoding may do better.
         lone = min((source for source in self.sources if source.candidates), key=lambda source: source.winner.loss)
-        if lone.winner.loss < mean_loss(folds):
+        if condition.data.structure not in ("bags", "sequences") and lone.winner.loss < mean_loss(folds):
             self.members, self.costs, folds = {lone.candidates[lone.winner.number]: 1.0}, lone.costs, lone.winner.folds
         weights: dict[str, float] = {}
         for member, weight in self.members.items():
