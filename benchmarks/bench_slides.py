@@ -19,8 +19,8 @@ README_EPOCHS, EPOCHS = 10, 20
 
 
 def slides(folder, count=FEW):
-    """At the default distance, 160 slides are too few for the rival to learn anything."""
-    return write_slides(folder, count, distance=8)
+    """Tumour lies as far off as another tissue. At half that distance, the rival learns nothing from 160 slides."""
+    return write_slides(folder, count, distance=16)
 
 
 def swept(keys, folder, **sections):

@@ -244,7 +244,9 @@ class Stack:
 
     def serve(self, folder):
         """The URL at which the containers find this folder of the client's."""
-        server = self.on_host("python", "-um", "http.server", "--bind", f"{_NET}.1", "--directory", folder, "8000")
+        self.server = server = self.on_host(
+            "python", "-um", "http.server", "--bind", f"{_NET}.1", "--directory", folder, "8000"
+        )
         self._servers.append(server)
         wait_for(lambda: "Serving" in server.output, "the file server")
         return f"http://{_NET}.1:8000"
