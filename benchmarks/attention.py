@@ -26,7 +26,7 @@ def cross_validate(keys, epochs, folds=range(5)):
     for fold in folds:
         torch.manual_seed(fold)
         model, rng = ABMIL(in_shape=tuple(bags[0].shape[1:])), np.random.default_rng(fold)
-        optimizer, seconds, history = torch.optim.Adam(model.parameters(), lr=1e-4), 0.0, []
+        optimizer, seconds, history = torch.optim.Adam(model.parameters(), lr=1e-3), 0.0, []
         train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
         for _ in range(epochs):
             start = time.process_time()

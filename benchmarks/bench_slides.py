@@ -36,7 +36,7 @@ def scaling(folder):
     """The same sweep on both sets. C grows with the bags, as in the default space."""
     usages = []
     for count in FEW, MANY:
-        methods = {"uf": {"C": [count / 200, count / 20]}, "logistic": {"C": 0.01}}
+        methods = {"uf": {"C": [count / 1000, count / 200]}, "logistic": {"C": 0.01}}
         protocol = {"kind": "holdout", "folds": 2}
         keys = slides(folder, count)
         usages.append(swept(keys, folder, methods=methods, protocol=protocol, search={"warm_start": True})[0])

@@ -50,14 +50,18 @@ def submit(
     Store, ledger and tracking URI default to LSPRAY_STORE, LSPRAY_LEDGER and LSPRAY_TRACKING_URI on the head.
     """
     from lspray.data.encoders.work import encoding_by
+    from lspray.data.spec import is_url
     from lspray.sweep.config import document
     from lspray.sweep.config.spec import read_sweep
     from lspray.sweep.plan import make_plan
 
     remember(ledger, tracking_uri)
     assignments = overrides or ()
-    with encoding_by("nowhere"):
-        checked = read_sweep(document.read(sweep, assignments)) if shared_data else make_plan(sweep, assignments).sweep
+    checked = read_sweep(document.read(sweep, assignments))
+    # To check examples' files at a URL is to download them all, which is left to the head.
+    if not (shared_data or any(is_url(condition.data.root or "") for condition in checked.conditions)):
+        with encoding_by("nowhere"):
+            make_plan(sweep, assignments)
     where = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri, "workers": workers}
     send(checked, address, where | {"retry_failed": retry_failed, "budget": budget}, wait, shared_data)
 

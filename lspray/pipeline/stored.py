@@ -67,10 +67,12 @@ def check_size(recipe: Recipe, data: Dataset) -> None:
         return
     if (values := len(data.rows) * (data.rows.shape[1] + recipe.preprocessing.components)) > limits.VALUES:
         key = "feature_map" if recipe.preprocessing.components else "solver" if recipe.hidden else "summary"
+        cause, cure = f"with this {key}", f"Leave '{key}' at its default, which reads the bags from disk"
+        if key != "feature_map" and (data.is_regression or recipe.view.kind != "latent"):
+            key, cause, cure = "method", "with this method", "Use one that takes a summary of each bag"
         raise BadKey(
             key,
-            f"with this {key}, each fit holds its rows in memory: {values:,} values, and the limit is "
-            f"{limits.VALUES:,}. Leave '{key}' at its default, which reads the bags from disk",
+            f"{cause}, each fit holds its rows in memory: {values:,} values; the limit is {limits.VALUES:,}. {cure}",
         )
 
 
