@@ -1,0 +1,15 @@
+# Does a piece of stained colon tissue hold epithelial cells? From a table of file names; needs lspray[torch].
+name: colon
+seed: 0
+data_dir: data                       # docs/datasets.md says where to get the images
+data: {path: colon/labels.csv, file: image, label: has_epithelial, encoder: facebook/dinov2-small}
+protocol: {kind: nested, folds: 5, inner_folds: 3}
+metric: auc
+select_by: log_loss
+metrics: [error]
+search: {sampler: grid}
+methods:
+  uf: {C: [0.3, 3], epsilon_h: [1, 10]}
+  whole image: {method: logistic, summary: whole, C: [0.01, 0.1, 1]}
+  pooled patches: {method: logistic, C: [0.01, 0.1, 1]}
+  ensemble: {}
