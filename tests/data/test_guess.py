@@ -50,6 +50,7 @@ def test_a_table_from_the_real_world(guess, name):
     [
         ({"y": Y[UNIT], "molecule": UNIT}, {"bag": "molecule"}),
         ({"y": Y[UNIT], "m": [f"m{i}" for i in UNIT], "k": [f"k{i}" for i in range(N)]}, {"bag": "m", "ignore": ["k"]}),
+        ({"y": Y[np.arange(N) % 30], "m": [f"m{i % 30}" for i in range(N)]}, {"bag": "m"}),
         ({"y": Y, "subject": UNIT % 9}, {"group": "subject"}),
         ({"y": Y[UNIT], "patient_id": UNIT}, {"group": "patient_id"}),
         ({"y": Y[UNIT], "slide_id": UNIT, "patient": UNIT // 3}, {"bag": "slide_id", "group": "patient"}),
@@ -75,6 +76,8 @@ def test_a_table_without_a_header(guess):
         "label": 0,
         "group": 1,
     }
+    numbered = pd.DataFrame({"n": 1000 + RNG.choice(10**7, N, replace=False), "y": Y} | X)
+    assert guess(numbered, has_header=False) == {"label": 1, "id": 0}
     assert guess(load_iris(as_frame=True).frame, has_header=False) == {"label": 4}
     assert guess(load_digits(as_frame=True).frame[:300], has_header=False) == {"label": 64}
 

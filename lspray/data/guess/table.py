@@ -158,7 +158,8 @@ class TableGuess:
                 return False
             if named:  # a few kinds of something are categories, even if they are called ids
                 return field.count > 30 or field.is_in_runs or bool({"group", *UNIT_WORDS}.intersection(field.words))
-            runs = field.count >= 10 and field.is_in_runs and self.n_rows >= 1.5 * field.count
+            together = field.count >= 10 if field.is_in_runs else field.count >= 20 and not field.is_numeric
+            runs = together and self.n_rows >= 1.5 * field.count
             # A table that is sorted by a measurement has runs too, but its labels change seldom.
             return runs and label is not None and field.fixes(label) and _could_be_names(field)
 
@@ -221,7 +222,8 @@ class TableGuess:
                     return False
                 counts_rows = bag is not None and is_id_name(field.name) and not bag.fixes(field)
                 unique = field.count == self.n_rows
-                return counts_rows or (unique and (is_id_name(field.name) or naming(field.values, "") == "id"))
+                leads = field.key == 0 and self.n_rows >= 100 and field.values.min() >= 1000
+                return counts_rows or (unique and (is_id_name(field.name) or leads or naming(field.values, "") == "id"))
             return field.count == self.n_rows and not (field.has_gaps or field.is_prose or field.is_date)
 
         found = sorted(self._where(names_rows), key=lambda field: not is_id_name(field.name))
