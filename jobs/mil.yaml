@@ -7,14 +7,16 @@ conditions:
   Musk1: {data: {path: mil/clean1.data, positive: 1}}
   Musk2: {data: {path: mil/musk2.csv.gz, label: 0, bag: 1, positive: 1}}
 model: {class_weight: null}          # `positive` alone would weight the classes
-protocol: {kind: nested, folds: 10, inner_folds: 5}
-search: {sampler: tpe, trials: 24}
+protocol: {kind: nested, folds: 10, repeats: 5, inner_folds: 3}
+select_by: log_loss
+metrics: [auc]
+search: {space: default, trials: 3}  # the first settings of each default portfolio
 methods:
-  lssvm: {C: [1, 30, 1000], background_class: [null, rest], feature_map: [none, nystroem]}
-  uf:
-    C: {low: 0.3, high: 3000, log: true}
-    epsilon_h: [0.1, 1]
-    alpha: [0.5, 2, inf]
-    beta: [0.5, 1]
-    background_class: [null, rest]
-    feature_map: [none, nystroem]
+  lssvm: {standardize: [clip, rank]}
+  uf: {standardize: [clip, rank]}
+  uf with a kernel map: {method: uf, standardize: [rank, clip], model: {feature_map: nystroem, context: true}}
+  logistic: {standardize: [clip, rank]}
+  svm: {standardize: [clip, rank]}
+  forest: {n_estimators: 200, search: {trials: 1}}
+  dummy: {}
+  ensemble: {}
