@@ -32,6 +32,7 @@ def words(data):
         written("sentence-{s}\t{word}\t{tag}"),
         written("{word} {tag}", "# newdoc\n#sent_id={s}\n"),
         written(above="# id {s}\tdomain=en\n# text = a b\n#checked\ttwice\tover\n"),
+        written('"{i}"\t"{word}"\t"{tag}"'),
         written("  {word}   {tag} "),
         "token\tlabel\n" + written(),
         written("{i}\t{word}\t_\t{tag}\t_\t_\t0\tdep\t_\t_", "# sent_id = {s}\n1-2\tjoined" + "\t_" * 8 + "\n"),

@@ -127,13 +127,14 @@ def _examples(layout: Layout, columns: _Columns, request: Request) -> RawData:
     if label == columns.token:
         raise InputError(f"{file.name}: 'label' is column {label}, which holds the tokens")
     text = _Text(layout, columns)
-    offsets = np.array([*text.starts, len(text.codes)], np.int64)
+    del file.content  # the features need its room
+    offsets = np.append(text.starts, len(text.codes))
     limits.check(len(text.codes), limits.ROWS, "tokens", file.name)
     examples = _described(text, offsets, columns, request, file.name)
     examples.settled |= {"token": columns.token} if columns.token else {}
     if label is not None:
         del text.lines, text.codes
-        examples.labels, examples.label_names = np.frombuffer(text.tag_codes, np.intc), objects(text.tags)
+        examples.labels, examples.label_names = np.frombuffer(text.tag_codes, np.ushort), objects(text.tags)
         # A File of its own, which does not hold the text.
         examples.places = Places(partial(File(file.name).at, column=label), np.array(text.first_lines))
         if request.spec.group is not None:
@@ -151,7 +152,7 @@ class _Text:
     """
 
     def __init__(self, layout: Layout, columns: _Columns) -> None:
-        self.codes, self.tag_codes, self.starts, self.first_lines = array("i"), array("i"), array("q"), array("q")
+        self.codes, self.tag_codes, self.starts, self.first_lines = array("i"), array("H"), array("q"), array("q")
         self.groups: list[object] = []
         lines: dict[tuple[str, ...], int] = {}
         tags: dict[str, int] = {}
@@ -169,6 +170,7 @@ class _Text:
                 own = (cells[columns.token], *(intern(cells[j]) for j in columns.extra))
                 group = None if columns.group is None else cells[columns.group]
                 coded = lines.setdefault(own, len(lines)), tags.setdefault(tag, len(tags)), group
+                limits.check(len(tags), limits.CLASSES, "different tags", layout.file.name)
                 if len(known) < _REMEMBERED and "#" not in line:
                     known[line] = coded
             if first:

@@ -12,6 +12,7 @@ from lspray.support.tags import marks_span
 _SAMPLE = 10_000  # lines that the layout is judged from
 _PART_OF_A_WORD = re.compile(r"\d+[-.]\d+")  # CoNLL-U's multiword tokens and empty nodes
 _HEADER = re.compile(r"(?i)(id\s+)?(token|word|form)s?\s(.*\s)?(ner[-_]?)?(tag|label|ner|pos|upos)s?")
+_QUOTED = re.compile(r'^"(.*)"$')
 Cells = list[str]
 
 
@@ -34,6 +35,8 @@ class Layout:
         rows = [split(line) for line in head if line.lstrip()[:1] != "#"]
         if not any(rows):
             rows = [cells for cells in map(split, head) if cells[:1] != ["#"]]
+        self._quoted = all(_QUOTED.fullmatch(cells[-1]) and len(cells) > 1 for cells in rows if cells)
+        rows = list(map(self._unquoted, rows))
         if not any(rows):
             raise InputError(f"{file.name} has no tokens")
         self.first_line = next(number for number, line in enumerate(head, 1 + self.has_header) if split(line))
@@ -53,6 +56,10 @@ class Layout:
             and all(cell.isdecimal() or cell == "_" for cell in self.values(6))
         )
 
+    def _unquoted(self, cells: Cells) -> Cells:
+        """Quotes are tokens, unless even the tags have them, as R and spreadsheets can write."""
+        return [_QUOTED.sub(r"\1", cell).replace('""', '"') for cell in cells] if self._quoted else cells
+
     def values(self, column: int) -> set[str]:
         return {cells[column] for sentence in self.sample for cells in sentence}
 
@@ -60,10 +67,8 @@ class Layout:
         return ((a[column], b[column]) for sentence in self.sample for a, b in pairwise(sentence))
 
     def counts(self, column: int) -> bool:
-        """Whether it numbers the tokens. A few may be missing."""
-        if not all(cell.isdecimal() and len(cell) < 19 for cell in self.values(column)):
-            return False
-        steps = [int(b) - int(a) == 1 for a, b in self._steps(column)]
+        """Whether it numbers the tokens. A few numbers may be missing or damaged."""
+        steps = [a.isdecimal() and len(a) < 19 and b.lstrip("0") == str(int(a) + 1) for a, b in self._steps(column)]
         return sum(steps) > len(steps) * 2 / 3 if steps else self.values(column) == {"1"}
 
     def is_of_sentences(self, column: int) -> bool:
@@ -72,7 +77,7 @@ class Layout:
 
     def cells(self, line: str, number: int, first: bool) -> Cells | None:
         """A token's cells; none for a break; None for a comment. `first` says that no token is above it."""
-        cells = split(line)
+        cells = self._unquoted(split(line))
         if not cells:
             return cells
         if (self.is_dependencies and not cells[0].isdecimal()) or (number == 1 and self.has_header):

@@ -15,12 +15,11 @@ from lspray.data import limits
 from lspray.data.dataset import DataWarning
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.files import File, most
-from lspray.data.readers.numerals import Numbers, is_number, is_word, number
+from lspray.data.readers.numerals import Numbers, is_missing, is_number, is_word, number
 from lspray.errors import InputError
 
 _SWITCHES = ("@classlabel", "@targetlabel", "@missing")
 Frames = NDArray[np.float32]
-_MISSING = {"?", "nan", "na", ""}
 _STAMPED = re.compile(r"\(([^()]*),([^(),]*)\)")
 
 
@@ -144,7 +143,7 @@ class _Series:
     def add(self, line: int, dimensions: list[list[str]], label: str, place: str, numbers: Numbers) -> None:
         file = self.file
         for d, cells in enumerate(dimensions):
-            while cells and cells[-1].strip().lower() in _MISSING:
+            while cells and is_missing(cells[-1]):
                 cells.pop()
             if not cells:
                 raise InputError(f"{file.at(line, d)}: there are no values")
@@ -161,7 +160,7 @@ class _Series:
         self.places.append(place)
 
     def _values(self, line: int, d: int, cells: list[str], length: int, numbers: Numbers) -> NDArray[np.floating]:
-        known = [i for i, cell in enumerate(cells) if cell.strip().lower() not in _MISSING]
+        known = [i for i, cell in enumerate(cells) if cell[-1:].isdigit() or not is_missing(cell)]
         place = f"{self.file.at(line, d)}, value"
         if len(known) < length and not self.gaps:
             gap = min(set(range(length)).difference(known))
