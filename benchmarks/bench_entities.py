@@ -39,7 +39,7 @@ def chosen_and_tested(encoder, grid):
 
 
 def run():
-    ours, how = chosen_and_tested({}, (5, 20, 80))
+    ours, how = chosen_and_tested({}, (10, 40))
     plain, plain_how = chosen_and_tested(None, (2000, 20_000))
     detail = f"roberta-base: {how}. Spelling: {plain_how}"
     yield Row("entity F1 on the test set", "spelling alone", "> 42%", f"{ours:.1%} against {plain:.1%}", detail)
