@@ -16,6 +16,8 @@ _RARE = 0.1  # of the largest class: with a smaller class than that, plain error
 
 def methods_for(data: Dataset) -> Methods:
     """Those that do not suit this data after all are dropped when the sweep is planned."""
+    if "encoder" in data.settled and data.rows.shape[0] > len(data):
+        return _for_encoded(data)
     if data.structure in ("tagged", "graphs"):
         own = {"crf": _up_to(8), "ssvm": _up_to(4)}
         return own | _baselines(data, ("logistic",) if hasattr(data.rows, "nnz") else ("logistic", "forest"))
@@ -67,6 +69,16 @@ def _baselines(data: Dataset, names: tuple[str, ...]) -> Methods:
     trials = {"logistic": 8, "ridge": 8, "svm": 16, "forest": 3, "boosting": 8}
     scaled = () if hasattr(data.rows, "nnz") else ("logistic", "ridge", "svm")
     return {name: _up_to(trials[name], _SCALED if name in scaled else {}) for name in names} | {"dummy": _up_to(1)}
+
+
+def _for_encoded(data: Dataset) -> Methods:
+    """A pretrained encoder's vectors are many and wide, and linear models get most of what is in them."""
+    if data.structure == "tagged":
+        loose = {"model": {"tol": 1e-3}}
+        return {"softmax_margin": _up_to(4, loose), "crf": _up_to(4, loose)} | _baselines(data, ("logistic",))
+    linear = "logistic" if data.classes else "ridge"
+    whole = {"method": linear, "summary": ["mean" if data.whole is None else "whole"]}
+    return {"uf": _up_to(12), "whole": _up_to(4, whole)} | _baselines(data, (linear, "svm", "forest"))
 
 
 def _for_series(data: Dataset) -> Methods:

@@ -16,7 +16,7 @@ from lspray.data.readers import FILE_KEYS, FILE_KINDS, FileKind
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder, Located, parent
 from lspray.data.readers.named_columns import read_named_columns
-from lspray.data.spec import DataSpec, is_url, local_path
+from lspray.data.spec import PART_NAMES, DataSpec, is_url, local_path
 from lspray.errors import InputError, listed
 
 _SUFFIXES = tuple(suffix for kind in FILE_KINDS.values() for suffix in kind.suffixes)
@@ -156,14 +156,19 @@ def _without_table(file: File, request: Request, suffixes: Sequence[str]) -> tup
     folder = Folder(file.location if file.is_folder else parent(file.location))
     if request.labelled:
         request.spec.refuse({"file", "root", "label", "bag", "group", "fold", "id"}, f"the folder {file.name}")
-        names = _in_classes(folder, suffixes)
+        # A stray file of another kind, such as a README, is no example.
+        names = max((_in_classes(folder, kind.suffixes) for kind in FILE_KINDS.values()), key=len)
     else:
         names = folder.with_suffix(suffixes) if file.is_folder else [file.location.rsplit("/", 1)[-1]]
     if not names:
         raise InputError(f"{file.name} holds no file that ends in {listed(suffixes)}")
     columns = {"id": objects(names)}
     if request.labelled:
-        columns["label"] = objects(name.split("/")[0] for name in names)
+        paths = [name.split("/") for name in names]
+        has_parts = all(len(path) > 2 and PART_NAMES.fullmatch(path[0]) for path in paths)  # as in train/cat/1.jpg
+        columns["label"] = objects(path[has_parts] for path in paths)
+        if has_parts and any(path[0].lower().startswith("test") for path in paths):
+            columns["fold"] = objects(path[0] for path in paths)
     rows = np.arange(len(names))[:, None]
     return gather(rows, columns, None, file.name, lambda row, _: f"{file.name}/{names[row]}"), names, [folder]
 

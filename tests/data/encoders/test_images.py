@@ -93,6 +93,14 @@ def test_a_bag_of_images_has_a_candidate_for_each(keys, tmp_path):
     assert data.offsets.tolist() == [0, 3, 6, 9, 12] and data.locations["file"][1] == "all/plain/02.png"
 
 
+def test_class_folders_may_lie_in_train_and_test(keys, tmp_path):
+    for part in "train", "Test":
+        shutil.copytree(tmp_path / "all", tmp_path / "parts" / part)
+    (tmp_path / "parts/train/red/README.txt").write_text("From the garden.")
+    data = read({"path": str(tmp_path / "parts"), "encoder": keys["encoder"]})
+    assert data.classes == ("plain", "red") and data.is_test.tolist() == [True] * 12 + [False] * 12
+
+
 def test_an_image_is_encoded_once_whatever_its_name(keys, tmp_path, runs, transformers, build, vit):
     first = read(keys)
     shutil.copytree(tmp_path / "all", tmp_path / "copy")
