@@ -12,36 +12,44 @@ from lspray.sweep.config.spec import read_sweep
 from lspray.sweep.protocols import Outer
 
 Design = tuple[dict[str, Any], list[Outer]]
-# The most examples or groups for which each is worth its cost. Few examples need many folds, to train on nearly all.
-_NESTED = (500, 10, 5), (3000, 5, 5), (20_000, 5, 3), (20_000, 3, 3), (300, 3, 2), (100, 2, 2)
+# The most examples for which each is worth its cost. Few examples need many folds, to train on nearly all.
+_NESTED = (500, 10, 5), (3000, 5, 5), (20_000, 5, 3), (20_000, 3, 3), (300, 3, 2)
+_FEW_GROUPS = 200  # one test set would then hold too few of them
 _SEARCH_FOLDS = (500, 10), (5000, 5), (np.inf, 3), (np.inf, 2)
 
 
 def designs(content: dict[str, Any], data: Dataset, earlier: dict[str, Any] | None) -> list[Design]:
     """Those that the data can fill. The user's own keys stand, and an `earlier` protocol is tried first."""
     asked, size = content.get("protocol") or {}, _size(data)
+    units = min(size, _NESTED[2][0]) if data.groups is not None and len(np.unique(data.groups)) <= _FEW_GROUPS else size
     held_out = [{"kind": "holdout", "folds": folds, "refit": True} for most, folds in _SEARCH_FOLDS if size <= most]
-    nested = [{"kind": "nested", "folds": k, "inner_folds": inner} for most, k, inner in _NESTED if size <= most]
+    nested = [{"kind": "nested", "folds": k, "inner_folds": inner} for most, k, inner in _NESTED if units <= most]
     if data.is_test is not None:
         ladder = [keys | {"final": "train"} for keys in held_out]
     elif data.folds is not None:
         ladder = [{"kind": "nested", "inner_folds": inner} for inner in (5, 3, 2)]
     else:
         ladder = nested + [keys for keys in held_out if size > 1000 and keys["folds"] <= 3]
+    # For rare classes and few groups, which can fill nothing else.
+    last_resorts = [{"kind": "nested", "folds": k, "inner_folds": 2} for k in (3, 2)] * (
+        data.is_test is None and not asked
+    )
     kind = asked.get("kind") or ("holdout" if {"test_fraction", "refit", "final"} & set(asked) else None)
     if kind or "inner_folds" in asked:
         ladder = [keys for keys in ladder if keys["kind"] == (kind or "nested")] or [{}]
     if earlier and not asked:
         ladder.insert(0, {key: value for key, value in earlier.items() if key != "repeats"})
     found: list[Design] = []
-    for keys in ladder:
+    for keys in ladder + last_resorts:
+        if found and any(keys is resort for resort in last_resorts):
+            break
         try:
             sweep = read_sweep(
                 document.read(content | {"protocol": keys | asked, "methods": {"dummy": {}}, "use": None})
             )
             found.append((keys | asked, protocols.draw(data, protocols.settle(sweep, [data]), sweep.heading.seed)))
         except InputError:
-            if keys is ladder[-1] and not found:
+            if keys is (ladder + last_resorts)[-1] and not found:
                 raise
     return found
 
@@ -55,7 +63,7 @@ def most_repeats(protocol: dict[str, Any], data: Dataset) -> int:
 
 
 def _size(data: Dataset) -> int:
-    """Of what the searches may see: labels, or groups if those are few."""
+    """How many labels the searches may see."""
     seen = np.ones(len(data), bool) if data.is_test is None else ~data.is_test
     labels = np.diff(data.offsets)[seen].sum() if data.structure in ("tagged", "graphs") else seen.sum()
     return int(labels)

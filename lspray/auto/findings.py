@@ -34,7 +34,11 @@ def sentences(results: Results) -> list[str]:
     if single:
         found.append(f"The best single method is {single}; {use} is {_gap(results, use, single)[0]}.")
     if "dummy" in by_name and use != "dummy" and (chance := _gap(results, use, "dummy"))[1] != "better":
-        found.append(f"Nothing shows that it has learnt anything: against guessing it is {chance[0]}.")
+        ranks = by_name[use]["metrics"].get("auc", {"low": 0})["low"] > 0.5
+        claim = "It ranks examples better than chance, but" if ranks else "Nothing shows that it has learnt anything:"
+        found.append(f"{claim} against always giving one answer it is {chance[0]}.")
+    if "balanced_error" in by_name[use]["metrics"] and results["metric"] == "error":
+        found.append("Some classes are rare; --set metric=balanced_error would make each class count alike.")
     if POOLED in by_name and use != POOLED:
         gap, outcome = _gap(results, use, POOLED)
         answer = {"better": "helped", "worse": "did harm", "unsure": "made no difference that this data can show"}
@@ -64,6 +68,8 @@ def _gap(results: Results, a: str, b: str) -> tuple[str, str]:
     sign = 1 if test["difference"] > 0 else -1
     low, high = (_amount(shown, end, "") for end in sorted((sign * test["low"], sign * test["high"])))
     words = f"{_amount(shown, abs(test['difference']), ' points')} {'worse' if sign > 0 else 'better'}"
+    if words.startswith(("0.0 ", "0 ")):
+        return f"level (95% interval {low} to {high})", outcome
     return f"{words} (95% interval {low} to {high}{', so that may be chance' * (outcome == 'unsure')})", outcome
 
 

@@ -11,7 +11,7 @@ from lspray.metrics import METRICS, Truth
 Methods = dict[str, dict[str, Any]]
 _SCALED = {"standardize": ["clip", "rank"]}
 _MOST_COPIED = 2**24  # values
-_RARE = 0.1  # of the largest class: with a smaller class than that, plain error would reward ignoring it
+_RARE = 0.1  # of the largest class: with a smaller class than that, plain error hides how it fares
 
 
 def methods_for(data: Dataset) -> Methods:
@@ -49,8 +49,11 @@ def scoring_for(data: Dataset) -> dict[str, Any]:
         return {"metric": "entity_f1" if _has_entities(data) else "hamming", "metrics": ["exact_match"]}
     counts = np.bincount(data.labels)
     lopsided = counts[counts > 0].min() < _RARE * counts.max()
-    scoring = {"metric": "balanced_error" if lopsided else "error", "select_by": "log_loss"}
-    return scoring | {"metrics": ["error"] * bool(lopsided) + ["auc", "log_loss"]}
+    return {
+        "metric": "error",
+        "select_by": "log_loss",
+        "metrics": ["auc", "log_loss"] + ["balanced_error"] * bool(lopsided),
+    }
 
 
 def _has_entities(data: Dataset) -> bool:

@@ -120,14 +120,15 @@ class _Spender:
         first = Size(dict.fromkeys([*(name for name in costs if name not in learners), *learners[:2]], 1))
         if (needed := self._wall(growth.seconds(first))) > self._usable(first, growth):
             raise self.budget.too_small(self.budget.used + self._finishing(first, growth) + 1.5 * needed)
-        return growth, growth.grown(first, 0.1 * self._usable(first, growth) / self._wall(1) - growth.seconds(first))
+        return growth, first
 
     def _next(self, growth: Growth, size: Size) -> Size:
-        """At most four times the work so far, so that an estimate that is wrong loses little."""
+        """A few times the work so far, so that an estimate that is wrong loses little."""
         seconds = _SAFETY * (self._usable(size, growth) - self.replay) / self._wall(1)
         # More trials are also more to write at the end.
         writing = self._finishing(growth.grown(size, seconds), growth) - self._finishing(size, growth)
-        return growth.towards(size, seconds - writing / self._wall(1), at_most=3 * growth.seconds(size))
+        at_most = max(3 * growth.seconds(size), seconds / 8)
+        return growth.towards(size, seconds - writing / self._wall(1), at_most)
 
     def _round(self, size: Size, stop_at: float) -> _Round:
         protocol = self.protocol | ({"repeats": size.repeats} if size.repeats > 1 else {})

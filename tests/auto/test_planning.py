@@ -82,3 +82,11 @@ def test_growth_takes_cheap_steps_first_and_keeps_to_the_time(tmp_path):
     sizes = [growth.grown(Size({}), seconds) for seconds in (5, 150, 1e6)]
     assert list(sizes[0].trials) == ["quick"] and sizes[1].trials["quick"] > sizes[1].trials["slow"]
     assert growth.seconds(sizes[0]) <= 5 and growth.seconds(sizes[1]) <= 150 and sizes[2] == growth.most
+
+
+def test_a_rare_class_gets_the_folds_that_it_can_fill(tmp_path):
+    draft = drafted({"X": RNG.normal(size=(600, 3)), "y": np.r_[np.arange(597) % 2, 2, 2, 2]}, tmp_path)
+    assert [keys for keys, _ in designs(draft.content, draft.data, None)] == [
+        {"kind": "nested", "folds": 3, "inner_folds": 2}
+    ]
+    assert "balanced_error" in draft.content["metrics"]

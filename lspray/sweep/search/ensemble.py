@@ -10,6 +10,8 @@ from lspray.sweep.search.loop import Search
 from lspray.sweep.search.mixing import mix_weights
 from lspray.sweep.search.trials import Fold, Trial, mean_loss
 
+_LOCATOR = 0.01  # the weight of a member that is there for its evidence alone
+
 
 @dataclass(eq=False)
 class Ensemble(Choice):
@@ -28,9 +30,16 @@ class Ensemble(Choice):
     def _choose(self) -> None:
         condition, inner = self.arm.condition, self.outer.inner
         candidates = [candidate for source in self.sources for candidate in source.candidates.values()]
+        losses = [source.trials[number].loss for source in self.sources for number in source.candidates]
         field_name = "probabilities" if condition.data.classes else "values"
         tables = [np.concatenate([getattr(c.calibrated(o), field_name) for o in c.outcomes]) for c in candidates]
         chosen = mix_weights(tables, condition.labels_of(inner), self.arm.method.most_members)
+        # So that the mix can say where the evidence is, if any of its methods can.
+        locators = [i for i, candidate in enumerate(candidates) if candidate.recipe.hidden]
+        if locators and not set(locators) & set(chosen) and (most := self.arm.method.most_members) > 1:
+            best = min(locators, key=lambda i: losses[i])
+            chosen = dict(list(chosen.items())[: most - 1])
+            chosen = {i: w * (1 - _LOCATOR) / sum(chosen.values()) for i, w in chosen.items()} | {best: _LOCATOR}
         self.members = {candidates[i]: chosen[i] for i in sorted(chosen, key=lambda i: -chosen[i])}
         folds = self._folds()
         # The mix was chosen by its probabilities. On structured labels, one model's joint decoding may do better.
