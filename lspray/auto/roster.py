@@ -11,6 +11,7 @@ from lspray.metrics import METRICS, Truth
 Methods = dict[str, dict[str, Any]]
 _SCALED = {"standardize": ["clip", "rank"]}
 _MOST_COPIED = 2**24  # values
+_CONVOLVED_VALUES = 100_000_000  # that a worker is to hold
 _RARE = 0.1  # of the largest class: with a smaller class than that, plain error hides how it fares
 
 
@@ -87,10 +88,10 @@ def _for_encoded(data: Dataset) -> Methods:
 def _for_series(data: Dataset) -> Methods:
     """Random convolutions: of the whole series, and for `uf` of each window, so that it can say when."""
     length = max(9, int(np.median(np.diff(data.offsets))) // 2)
+    most = min(20_000, max(2000, _CONVOLVED_VALUES // len(data)))
     window = {"length": length, "stride": length // 3}
     return {
         "uf": _up_to(6, {"model": {"convolutions": 2000}, "window": window}),
-        "ridge_convolved": _up_to(4, {"method": "ridge", "model": {"convolutions": 20_000}}),
-        "logistic_convolved": _up_to(3, {"method": "logistic", "model": {"convolutions": 10_000}}),
+        "ridge_convolved": _up_to(4, {"method": "ridge", "model": {"convolutions": most}}),
         "forest_convolved": _up_to(1, {"method": "forest", "model": {"convolutions": 2000}}),
     }
