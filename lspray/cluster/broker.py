@@ -19,7 +19,7 @@ def main() -> None:
     if start is None or start is CLOSED:
         return
     _, address, cpus, scratch, needs = start
-    threading.Thread(target=_end_with_parent, args=(pipe, scratch), daemon=True).start()
+    threading.Thread(target=end_with_parent, args=(pipe, scratch), daemon=True).start()
     try:
         _serve(pipe, address, cpus, scratch, needs)
     except Exception as error:
@@ -27,7 +27,7 @@ def main() -> None:
     threading.Event().wait()
 
 
-def _end_with_parent(pipe: Pipe, scratch: str | None) -> None:
+def end_with_parent(pipe: Pipe, scratch: str | None) -> None:
     """A private Ray holds nothing worth a slow shutdown, which would also leave its agents up for a minute."""
     pipe.closed.wait()
     if scratch:
@@ -44,7 +44,7 @@ def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None, need
     if address:
         ray.init(address, log_to_driver=False)
     else:
-        _start_local(ray, cpus, scratch, bool(needs.get("gpus")))
+        start_local(ray, cpus, scratch, bool(needs.get("gpus")))
     batches = Batches(pipe, needs)
     shared: dict[int, Any] = {}
     counted = 0.0
@@ -62,7 +62,7 @@ def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None, need
                 batches.submit(number, shared[source], fits, count, code)
 
 
-def _start_local(ray: Any, cpus: int, scratch: str | None, gpus: bool) -> None:
+def start_local(ray: Any, cpus: int, scratch: str | None, gpus: bool) -> None:
     """On a busy machine a node can miss Ray's fixed time limit for starting."""
     options = {"include_dashboard": False, "log_to_driver": False, "_temp_dir": scratch}
     for tries_left in 2, 1, 0:

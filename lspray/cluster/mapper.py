@@ -91,7 +91,7 @@ def main() -> None:
     if (start := pipe.receive()) is None or start is CLOSED:
         return
     address, cpus, scratch = start
-    threading.Thread(target=broker._end_with_parent, args=(pipe, scratch), daemon=True).start()
+    threading.Thread(target=broker.end_with_parent, args=(pipe, scratch), daemon=True).start()
     try:
         _serve(pipe, address, cpus, scratch)
     except Exception as error:
@@ -105,7 +105,7 @@ def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None) -> N
     if address:
         ray.init(address, log_to_driver=False)
     else:
-        broker._start_local(ray, cpus, scratch, True)
+        broker.start_local(ray, cpus, scratch, True)
     resources = ray.cluster_resources()
     gpus = int(resources.get("GPU", 0))
     # max_calls: Ray would otherwise start a new worker, and load the network anew, for each task that has a GPU.

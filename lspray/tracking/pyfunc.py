@@ -99,7 +99,7 @@ def _extra_libraries(folder: Path) -> Iterator[str]:
         yield from (library for name in formats for library in _BY_FORMAT.get(name, ()))
         if file.name == "model.json":
             description = json.loads(file.read_bytes())
-            if description.get("layout", {}).get("encoder"):
+            if "encoder" in description.get("layout", {}).get("settled", {}):
                 yield from ("torch", "transformers", "safetensors")
             if estimator := (description.get("arguments") or {}).get("estimator"):
                 package = re.split("[.:]", estimator)[0]
