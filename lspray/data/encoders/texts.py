@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -77,7 +78,9 @@ def with_token_vectors(examples: RawData, tokens: Sequence[str], request: Reques
     """`tokens` has an entry for each row of the examples, which are sentences."""
     encoder, job = _job("tokens", request, tokens, np.diff(examples.offsets))
     limits.check_dense(len(tokens), len(job.layers) * _width(job.checkpoint), f"{examples.source}, once encoded,")
-    sentences = [[token[:_LONGEST_WORD] for token in tokens[a:b]] for a, b in pairwise(examples.offsets)]
+    sentences = [
+        [normalize("NFC", token[:_LONGEST_WORD]) for token in tokens[a:b]] for a, b in pairwise(examples.offsets)
+    ]
     items = [Item(words, len(words), len(words), partial(list, words)) for words in sentences]
     examples.rows = stacked(encoded(job, items, "sentences", examples.source), len(tokens), examples.source)
     examples.settled["encoder"] = encoder.written()
@@ -99,7 +102,7 @@ def with_sentence_vectors(examples: RawData, texts: Sequence[str], request: Requ
     spans = [(regions == "sentences" and sentence_spans(text)) or [(0, len(text))] for text in documents]
     sentences = [text[start:stop] for text, own in zip(documents, spans, strict=True) for start, stop in own]
     limits.check_dense(len(sentences), len(job.layers) * _width(job.checkpoint), f"{examples.source}, once encoded,")
-    words = (" ".join(sentence.split()) for sentence in sentences)
+    words = (normalize("NFC", " ".join(sentence.split())) for sentence in sentences)
     items = [Item(text, 1, 2 + len(text) // 5, partial(str, text)) for text in words]
     vectors = encoded(job, items, "sentences" if regions == "sentences" else "texts", examples.source)
     examples.rows, examples.offsets = (
