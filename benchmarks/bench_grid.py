@@ -43,7 +43,9 @@ def grid_search(plan):
 
 
 def run():
-    sweep = digits_sweep(600, METHODS, protocol={"folds": 5, "inner_folds": 2}, search={"sampler": "grid"})
+    sweep = digits_sweep(
+        600, METHODS, protocol={"folds": 5, "inner_folds": 2}, search={"sampler": "grid", "warm_start": True}
+    )
     plan = make_plan(sweep)
     with tempfile.TemporaryDirectory() as folder:
         warming = digits_sweep(70, {"uf": {}, "lssvm": {}})
@@ -58,9 +60,9 @@ def run():
     their_loss = np.mean(grid_search(plan))
     theirs = time.perf_counter() - start
     yield Row(
-        f"five methods' grids on 600 digits, {plan.fits} fits, start-up included, 2 cores",
+        f"five methods' grids on 600 digits, {plan.fits} fits, `warm_start`, start-up included, 2 cores",
         "GridSearchCV(n_jobs=2) over the NumPy baseline",
-        "3× (aim 10×)",
+        "7× (aim 15×)",
         f"{theirs / ours:.1f}×",
         f"{ours:.0f} s against {theirs:.0f} s; winners' validation loss {our_loss:.1%} against {their_loss:.1%}",
     )

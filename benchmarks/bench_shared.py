@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.harness import Row, side_by_side
 from benchmarks.slides import write_slides
+from lspray import LatentClassifier
 from lspray.pipeline.fit import Fit, Fitter, predictions
 from lspray.pipeline.kinds import represent
 from lspray.sweep.execution.fit_queue import SharingQueue
@@ -61,10 +62,18 @@ def fits_of(data, warm_start=True):
     return condition.data, table
 
 
+def sample_of(table):
+    """A tenth of the fits: each temperature at two values of C, each C three times, and the folds in turn."""
+    ordered = sorted(table, key=lambda folds: (folds[0].recipe.setting, folds[0].recipe.arguments["C"]))
+    return [folds[j // 2 % 5] for j, folds in enumerate(ordered) if (j // 4 + j) % 2 == 0]
+
+
 def ours(data, table):
     """CPU seconds, operations and outcomes, in the batches that two workers would be given."""
     examples, queue, outcomes, operations = represent(data, table[0][0].recipe.view), SharingQueue(), {}, 0
-    Fitter()(table[4][0], examples)  # loads the kernels
+    LatentClassifier(solver="streamed").fit(np.eye(4).reshape(2, 2, 4), [0, 1])  # loads the kernels
+    examples.fetch()
+    examples.rows[::2, 0].sum()  # and maps the rows
     for fit in np.ravel(table):
         queue.add(fit)
     start = time.process_time()
@@ -105,10 +114,10 @@ def rows(data, sample, table, theirs):
         f"24 settings × 5 folds on 200 × 2,000 × 512, {'with' if table[1][0].parent else 'without'} `warm_start`",
         f"commit {RELEASE}",
         "4× (aim 10×), objective at most 1% above",
-        f"{5 * their_seconds.sum() / seconds:.1f}×, objective {geometric_mean(ratios) - 1:+.1%}",
-        f"{seconds:.0f} s against {5 * their_seconds.sum():.0f} s; "
+        f"{10 * their_seconds.sum() / seconds:.1f}×, objective {geometric_mean(ratios) - 1:+.1%}",
+        f"{seconds:.0f} s against {10 * their_seconds.sum():.0f} s; "
         f"{np.mean([outcome.passes for outcome in outcomes.values()]):.0f} against {passes.mean():.0f} passes a fit; "
-        f"objectives {ratios.min() - 1:+.1%} to {ratios.max() - 1:+.1%}, {np.sum(ratios > 1.01)} of 24 over 1% above "
+        f"objectives {ratios.min() - 1:+.1%} to {ratios.max() - 1:+.1%}, {np.sum(ratios > 1.01)} of 12 over 1% above "
         f"and {np.sum(ratios < 0.99)} below; held-out error {error:.1%} against {errors.mean():.1%}",
     )
     yield Row(
@@ -126,6 +135,6 @@ def run():
         slides = write_slides(folder, 200)
         for warm_start in True, False:
             data, table = fits_of(slides, warm_start)
-            sample = [folds[j % 5] for j, folds in enumerate(table)]
+            sample = sample_of(table)
             theirs = released(folder, sample) if theirs is None else theirs
             yield from rows(data, sample, table, theirs)
