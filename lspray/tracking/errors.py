@@ -34,8 +34,9 @@ def is_passing(error: BaseException) -> bool:
 
 
 def describe(error: BaseException) -> str:
-    text = redact(f"{type(error).__name__}: {error}").splitlines()[0]
-    text = text if len(text) <= 300 else f"{text[:170]} ... {text[-125:]}"
+    """One line. Libraries wrap a short cause in long texts, so of those only the start is kept."""
+    text, *deeper = (redact(f"{type(cause).__name__}: {cause}").splitlines()[0] for cause in _chain(error))
+    text = f"{text[:100]} ... {deeper[-1][:200]}" if len(text) > 200 and deeper else text[:400]
     missing = {cause.name for cause in _chain(error) if isinstance(cause, ImportError)}
     extra = "s3" if missing & {"boto3", "botocore"} else "postgres" if missing & {"psycopg", "psycopg2"} else None
     return text + (f"; install lspray's `{extra}` extra" if extra else "")

@@ -35,6 +35,7 @@ def links(client: Any, server: str, sweep_run: Any) -> Iterator[tuple[str, str]]
         state["selectedColumns"] += [*columns, *(f"params.`{name}`" for name in params)]
         for chart in state.get("compareRunCharts", ()):
             chart["selectedParams"] = params
+            chart["selectedMetrics"][:0] = ["setting/inverse_alpha"] * ("alpha" in params)
         text = Template(json.dumps(state)).safe_substitute(sweep=sweep, method_run=run.info.run_id)
         name = title if view == "runs" else f"{sweep_run.info.run_name}: {title}"
         key = view if view == "runs" else f"{view}-{run.info.run_id[:12]}"

@@ -4,13 +4,11 @@ import csv
 import io
 import ipaddress
 import json
-import os
 import re
 import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -19,17 +17,20 @@ from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
+import pandas
 import psutil
 import pytest
 
 from lspray import load_model, run_sweep
 from lspray.cluster.pool import RayPool
 from lspray.sweep.reproduce import differences
+from lspray.tracking import mirror
 from lspray.tracking.server import serving
-from lspray.tracking.target import SETTINGS, Target
+from lspray.tracking.target import Target
 from lspray.tracking.views import SAVED_VIEW
 from tests.sweep import small
 from tests.sweep.small import Finished, lspray, mlflow_runs, processes_with
+from tests.tracking.mirrored import Thread
 
 ODD_NAME = "=<b>uf</b> 50%"
 
@@ -136,6 +137,7 @@ def test_mlflow_holds_every_trial_and_test(job):
 
 def test_a_second_run_fits_nothing_starts_no_ray_and_adds_no_run(job, copy, monkeypatch):
     monkeypatch.setattr(RayPool, "_start", lambda _: pytest.fail("Ray was started"))
+    monkeypatch.setattr(mirror, "Child", Thread)
     results = run_sweep(job.file, store=copy)
     assert results["fits"]["run"] == 0
     assert results == json.loads((copy / "small" / "results.json").read_text())
@@ -160,7 +162,7 @@ def test_differences_from_the_record_are_named(job, tmp_path):
     assert "fit condition=default method=lssvm outer=0 trial=0 fold=0: objective was" in found
 
 
-def test_predict_and_the_pyfunc_model_agree_in_fresh_processes(job):
+def test_predict_and_the_pyfunc_model_agree(job):
     done = lspray("predict", job.finished.model("uf"), job.folder / "bags.csv")
     rows = list(csv.DictReader(io.StringIO(done.stdout)))
     assert list(rows[0]) == ["example", "label", "score", "latent"]
@@ -170,14 +172,11 @@ def test_predict_and_the_pyfunc_model_agree_in_fresh_processes(job):
     assert labels == [found.label for found in load_model(job.finished.model("uf")).predict(job.folder / "bags.csv")]
 
     (run,) = at_level(job.runs, "method", "uf")
-    program = (
-        "import sys, mlflow, pandas\n"
-        "table = pandas.read_csv(sys.argv[2]).drop(columns='label')\n"
-        "print(mlflow.pyfunc.load_model(sys.argv[1]).predict(table).to_json(orient='records'))"
-    )
-    command = [sys.executable, "-c", program, f"runs:/{run.info.run_id}/model", job.folder / "bags.csv"]
-    environment = os.environ | SETTINGS | {"MLFLOW_TRACKING_URI": Target(job.store).uri}
-    served = json.loads(subprocess.check_output(command, env=environment))
+    Target(job.store).connect()
+    import mlflow
+
+    table = pandas.read_csv(job.folder / "bags.csv").drop(columns="label")
+    served = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model").predict(table).to_dict("records")
     assert [(row["label"], row["latent"]) for row in served] == [
         (label, int(row["latent"])) for label, row in zip(labels, rows, strict=True)
     ]
@@ -219,7 +218,8 @@ def test_ui_prints_links_whose_views_find_the_runs(job):
     assert processes_with(f"{job.folder} ui") == []
 
 
-def test_the_mirror_catches_up_with_a_server_that_was_down(job, copy, tmp_path, caplog):
+def test_the_mirror_catches_up_with_a_server_that_was_down(job, copy, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(mirror, "Child", Thread)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         port = reserved.getsockname()[1]

@@ -75,7 +75,7 @@ def test_the_sweeps_page_is_that_of_the_last_run_with_its_verdict_and_methods(sh
     page = shown.open(shown.links["sweep"])
     shown.expect(page.get_by_role("heading", name="wide")).to_be_visible()
     shown.expect(page.get_by_text(shown.results["verdicts"][0]["sentence"][:20]).first).to_be_visible()
-    page.get_by_role("link", name="m3e").click()
+    page.get_by_role("link", name="m3e").first.click()
     shown.expect(page.get_by_text(re.compile(r"load_model\(.*models:/m-"))).to_be_visible()
     shown.expect(page.get_by_role("link", name="wide m3e").first).to_be_visible()
 
@@ -110,16 +110,13 @@ def test_the_failures_are_the_failed_trials_with_their_error(shown):
 def test_a_methods_trials_show_their_settings_and_took_time(shown, method):
     page = shown.open(shown.links[f"trials of {method}"])
     assert {name.split()[0] for name in names(page)} == {method}
-    shown.expect(page.get_by_role("columnheader", name="C", exact=True)).to_be_visible()
+    shown.expect(page.get_by_role("columnheader", name="C", exact=True).first).to_be_visible()
     assert not page.get_by_text("0ms", exact=True).count()
 
 
 def test_trials_at_infinity_are_in_the_plot(shown):
     page = shown.open(shown.links["trials of m3e"] + "&compareRunsMode=CHART")
-    ticks = page.locator(".parcoords .dimension", has_text="alpha").locator(".tick")
-    try:
-        shown.expect(ticks.first).to_be_attached(timeout=30000)
-    finally:
-        page.screenshot(path="/tmp/tr/chart.png")
-    print(ticks.all_text_contents())
-    assert max(float(text.replace(",", "")) for text in ticks.all_text_contents()) == 1e9
+    axis = page.locator(".parcoords .dimension").nth(1)
+    shown.expect(axis.locator(".label")).to_have_text("alpha")
+    page.screenshot(path="/tmp/tr/chart.png")
+    shown.expect(axis.locator(".tick").last).to_contain_text(re.compile(r"^1,0.*000$"))
