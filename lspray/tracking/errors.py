@@ -35,7 +35,7 @@ def is_passing(error: BaseException) -> bool:
 
 def describe(error: BaseException) -> str:
     """One line. Libraries wrap a short cause in long texts, so of those only the start is kept."""
-    text, *deeper = (redact(f"{type(cause).__name__}: {cause}").splitlines()[0] for cause in _chain(error))
+    text, *deeper = (" ".join(redact(f"{type(cause).__name__}: {cause}").split()) for cause in _chain(error))
     text = f"{text[:100]} ... {deeper[-1][:200]}" if len(text) > 200 and deeper else text[:400]
     missing = {cause.name for cause in _chain(error) if isinstance(cause, ImportError)}
     extra = "s3" if missing & {"boto3", "botocore"} else "postgres" if missing & {"psycopg", "psycopg2"} else None

@@ -6,6 +6,7 @@ lspray is on no package index, so a logged model carries lspray's source, and re
 import io
 import json
 import re
+import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -60,10 +61,11 @@ def log_model(
         with tempfile.TemporaryDirectory() as scratch:
             source, saved = Path(scratch, "lspray.zip"), str(Path(scratch, "model"))
             source.write_bytes(_source())
+            copy = shutil.copytree(folder, Path(scratch, "saved"))  # MLflow would read the folder's name as a URL
             save_model(
                 saved,
                 python_model=str(Path(__file__).with_name("pyfunc_code.py")),
-                artifacts={"model": folder.as_uri(), "source": source.as_uri()},
+                artifacts={"model": str(copy), "source": str(source)},
                 pip_requirements=requirements(folder),
                 signature=False,
                 mlflow_model=Model(run_id=run_id, model_id=logged),

@@ -87,7 +87,7 @@ def test_the_terminal_shows_progress_losses_and_verdict(job):
     assert f"fits {total}/{total}" in job.output and "\x1b" not in job.output
     text = " ".join(job.output.split())
     assert job.finished.results["verdicts"][0]["sentence"] in text
-    assert "±" in text and "converge" in text and ODD_NAME in text
+    assert "95% interval" in text and "converge" in text and ODD_NAME in text
 
 
 def test_the_results_have_the_documented_form(job):
@@ -127,6 +127,7 @@ def test_mlflow_holds_every_trial_and_test(job):
     for result in results["results"]:
         (run,) = at_level(job.runs, "method", result["method"])
         assert run.data.metrics["test_loss"] == result["mean"]
+        assert client.get_logged_model(run.data.tags["model_uri"].removeprefix("models:/")).status == "READY"
     (sweep,) = at_level(job.runs, "sweep")
     assert sum(key.startswith("p/") for key in sweep.data.metrics) == len(results["tests"])
     assert sweep.data.tags["data_hash/default"] == results["data"]["default"]["digest"]
@@ -165,7 +166,7 @@ def test_differences_from_the_record_are_named(job, tmp_path):
 def test_predict_and_the_pyfunc_model_agree(job):
     done = lspray("predict", job.finished.model("uf"), job.folder / "bags.csv")
     rows = list(csv.DictReader(io.StringIO(done.stdout)))
-    assert list(rows[0]) == ["example", "label", "score", "latent"]
+    assert list(rows[0]) == ["example", "label", "score", "latent", "p_007", "p_=sum", "p_NA"]
     assert [row["example"] for row in rows] == [f"b{i}" for i in range(60)]
     labels = [row["label"].lstrip("'") for row in rows]
     assert sum(label == small.CLASSES[i % 3] for i, label in enumerate(labels)) >= 50
@@ -188,14 +189,14 @@ def test_the_report_is_rebuilt(job, copy):
     assert lspray("report", "small", "--store", copy).returncode == 0
     page = (copy / "small" / "report.html").read_text()
     assert page == (job.store / "small" / "report.html").read_text()
-    assert "<b>uf" not in page
+    assert "=<b>uf" not in page and "&lt;b&gt;uf" in page
 
 
 def test_ui_prints_links_whose_views_find_the_runs(job):
     command = [*small.LSPRAY, "ui", "--store", job.store]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=small.marked(f"{job.folder} ui")) as ui:
         try:
-            lines = iter(ui.stdout.readline, "Ctrl-C stops the server.\n")
+            lines = iter(lambda: next(ui.stdout), "Ctrl-C stops the server.\n")
             assert job.run_id in next(lines)
             links, found = dict(line.strip().rsplit(": ", 1) for line in lines), {}
             for title, link in links.items():

@@ -75,7 +75,7 @@ def test_the_sweeps_page_is_that_of_the_last_run_with_its_verdict_and_methods(sh
     page = shown.open(shown.links["sweep"])
     shown.expect(page.get_by_role("heading", name="wide")).to_be_visible()
     shown.expect(page.get_by_text(shown.results["verdicts"][0]["sentence"][:20]).first).to_be_visible()
-    page.get_by_role("link", name="m3e").first.click()
+    page.get_by_role("link", name=re.compile("^m3e,?$")).click()
     shown.expect(page.get_by_text(re.compile(r"load_model\(.*models:/m-"))).to_be_visible()
     shown.expect(page.get_by_role("link", name="wide m3e").first).to_be_visible()
 
