@@ -1,6 +1,7 @@
 import io
 import struct
 
+import h5py
 import numpy as np
 import pytest
 import scipy.io
@@ -43,7 +44,7 @@ def padded(filler, real=REAL):
         {"data": cells(BAGS, Y)},
         {"x": {"data": X, "nlab": ROW_Y, "ident": {"milbag": IDS}}},
         {"bags": np.array(list(zip(BAGS, Y, strict=True)), [("instances", object), ("label", object)])},
-        CLEAN | {"X": sparse.csc_matrix(X), "notes": cells(["a", X])},
+        CLEAN | {"X": sparse.csc_matrix(X), "notes": cells(["a", X]), "names": cells("uv"), "options": {"fold": 5}},
     ],
 )
 def test_matlab_bags(read, variables):
@@ -69,6 +70,25 @@ def test_matlab_objects_do_not_hide_the_other_variables(read):
     assert read(content, "a.mat").digest == read(CLEAN).digest
     with pytest.raises(InputError, match="cellstr"):
         read(content, "a.mat", group="who")
+
+
+def test_matlab_7_3(read):
+    def put(group, name, value, kind):
+        dataset = group.create_dataset(name, data=np.atleast_2d(value).T)
+        dataset.attrs["MATLAB_class"] = np.bytes_(kind)
+        return dataset
+
+    with h5py.File(stored := io.BytesIO(), "w", userblock_size=512) as root:
+        matrix, parts = sparse.csc_matrix(X), root.create_group("features")
+        parts.attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_sparse=6)
+        parts.update(data=matrix.data, ir=matrix.indices.astype("u8"), jc=matrix.indptr.astype("u8"))
+        put(root, "labels", ROW_Y, "int64")
+        words = [put(root, f"#refs#/{i}", np.uint16([98, 96 + bag]), "char").ref for i, bag in enumerate(IDS)]
+        put(root, "bag_ids", np.array(words, h5py.ref_dtype), "cell")
+        put(root, "when", np.uint32([1]), "datetime")
+    content = b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM" + stored.getvalue()[128:]
+    data = read(content, "a.mat")
+    assert (data.digest, data.names) == (read(CLEAN).digest, ("ba", "bb", "bc"))
 
 
 def test_instance_labels_are_not_a_feature(read):

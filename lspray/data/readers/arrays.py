@@ -40,6 +40,10 @@ def _read(arrays: Arrays) -> RawData:
     if arrays.request.labelled and not arrays.name("label"):
         raise InputError(f"{arrays.source} has no array 'y{arrays.suffix}' of labels; name another with 'label'")
     layouts = [role for role in ("bag", "offsets", "lengths", "shape") if arrays.name(role)]
+    if "lengths" in layouts and not arrays.is_certain("lengths") and X.ndim == 2 and spec.structure is None:
+        lengths = arrays.array("lengths")
+        if np.asarray(lengths).dtype.kind not in "iuf" or np.sum(lengths) != X.shape[0]:
+            layouts.remove("lengths")  # of something else
     if X.ndim > 2 or len(layouts) > 1:
         layouts = [role for role in layouts if arrays.is_certain(role)] or (layouts[:1] if X.ndim == 2 else [])
     if X.ndim == 2 and spec.structure == "sequences" and not sparse.issparse(X) and _rows_are_series(arrays, layouts):
@@ -59,8 +63,8 @@ def _read(arrays: Arrays) -> RawData:
         _add_edges(arrays, examples)
     if examples.structure in ("graphs", "multilabel") and arrays.request.labelled:
         spec.refuse({"structure"}, f"{examples.structure} data")
-    if (names := arrays.values("names", len(examples))) is not None:
-        examples.names = names
+    if arrays.has("names", len(examples)):  # and not those of the classes or the features
+        examples.names = arrays.values("names", len(examples))
     shared = Arrays(arrays.stored, "", arrays.request, arrays.source)
     if (features := shared.values("feature_names", examples.rows.shape[1])) is not None:
         examples.feature_names = tuple(map(str, features))

@@ -19,6 +19,7 @@ from lspray.data.readers.files import File
 from lspray.data.readers.named_arrays import Arrays, Unreadable
 from lspray.errors import InputError
 
+_PARTS = ("", "_train", "_test")
 _OBJECT = Unreadable("only MATLAB can read a string, categorical or table; save it with cellstr() or table2array()")
 _MIXED = Unreadable("its cells must all be words, all numbers, or all matrices with the same number of columns")
 _TURNED = Unreadable("each cell must have a row for each instance or frame; transpose them")
@@ -30,11 +31,11 @@ def read_mat(file: File, request: Request) -> RawData:
     with file.opened_as("MATLAB") as stream:
         variables = _variables(file, stream)
     stored = {name: _plain(value) for name, value in variables.items() if not _is_struct(value)}
-    # A struct's fields count as variables, where there is none of that name.
-    for name, value in _fields(variables):
-        stored.setdefault(name, _plain(value))
+    if not any(Arrays(stored, suffix, request, file.name).name("X") for suffix in _PARTS):
+        for name, value in _fields(variables):
+            stored.setdefault(name, _plain(value))
     settled: dict[str, Any] = {}
-    for suffix in ("", "_train", "_test"):
+    for suffix in _PARTS:
         settled |= _unpack_bags(Arrays(stored, suffix, request, file.name), stored)
     examples = from_arrays({name: _MIXED if _is_cell(v) else v for name, v in stored.items()}, request, file.name)
     examples.settled |= settled
@@ -45,7 +46,9 @@ def _variables(file: File, stream: IO[bytes]) -> dict[str, Any]:
     from scipy.io import matlab
 
     if matlab.matfile_version(stream)[0] == 2:
-        raise InputError(f"{file.name} is a MATLAB 7.3 (HDF5) file; save it again with -v7")
+        from lspray.data.readers.matlab_hdf5 import hdf5_variables
+
+        return hdf5_variables(stream, file.name, _OBJECT)
     try:
         shapes = [shape for _, shape, kind in matlab.whosmat(stream) if kind not in ("sparse", "logical")]
         parts = [stream]
@@ -98,14 +101,14 @@ def _unpack_bags(arrays: Arrays, stored: dict[str, Any]) -> dict[str, Any]:
     """Turn a cell array of matrices, or of (matrix, label) pairs, into X, lengths and y. Gives what that settled."""
     name, suffix = arrays.name("X"), arrays.suffix
     if name is None and not suffix and not Arrays(stored, "_train", arrays.request, arrays.source).name("X"):
-        cells = [key for key, value in stored.items() if _is_cell(value) and _is_table(value.flat[0])]
+        cells = [key for key, value in stored.items() if _is_cell(value) and any(map(_is_table, value.flat[:1]))]
         name = cells[0] if len(cells) == 1 else None
     if name is None or not _is_cell(stored[name]):
         return {}
     bags, labels = stored[name], None
     if bags.ndim == 2 and bags.shape[1] >= 2 and all(np.shape(cell) in ((1,), (1, 1)) for cell in bags[:, 1]):
         bags, labels = bags[:, 0], _plain(bags[:, 1])
-    if bags.size not in bags.shape or not all(map(_is_table, bags.flat)):
+    if not bags.size or bags.size not in bags.shape or not all(map(_is_table, bags.flat)):
         return {}
     if len({bag.shape[1] for bag in bags.flat}) > 1:
         turned = len({bag.shape[0] for bag in bags.flat}) == 1

@@ -1,5 +1,6 @@
 """Find the array that plays a role, and give its values in the form that the role needs."""
 
+import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -92,6 +93,11 @@ class Arrays:
     def shape(self, role: str) -> tuple[int, ...]:
         return np.shape(self.array(role)) if self.name(role) else ()
 
+    def has(self, role: str, *counts: int) -> bool:
+        """Whether the role's array can be read, and has one of these numbers of values."""
+        array = self.stored.get(self.name(role) or "")
+        return array is not None and not isinstance(array, Unreadable) and math.prod(np.shape(array)) in counts
+
     def real(self, role: str) -> Any:
         """Numbers of any type, dense or CSR."""
         array = self.array(role)
@@ -179,7 +185,8 @@ def warn_of_unused_ids(parts: list[Arrays]) -> None:
     for key, array in first.stored.items():
         if key in used or not _TOGETHER.fullmatch(plain(key)) or first.name("group"):
             continue
-        if isinstance(array, Unreadable) or (not sparse.issparse(array) and 1 < len(np.unique(array)) < np.size(array)):
+        ids = array.ravel().tolist() if isinstance(array, np.ndarray) and array.dtype.kind in "iufUS" else []
+        if isinstance(array, Unreadable) or 1 < len(set(ids)) < len(ids):
             name = key.removesuffix(first.suffix)
             split = f", and store it as {name}_train and {name}_test" if first.suffix and name == key else ""
             message = f"{first.source}: the array '{key}' is passed over; if it says who belongs together, set"
