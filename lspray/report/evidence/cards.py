@@ -12,7 +12,9 @@ from lspray.data.marks import Marks
 from lspray.data.truth import NO
 from lspray.pipeline.explanation import Explanation
 from lspray.report.evidence.panels import Card, draw
+from lspray.report.wording import shortened
 
+_NEGATIVE = NO | {"none", "other", "background", "normal", "benign", "healthy", "control", "neg", "absent"}
 _TITLES = {
     "classes": ("Most confident hits", "Most confident mistakes"),
     "numbers": ("Closest predictions", "Largest errors"),
@@ -46,15 +48,15 @@ class Cards:
         """Hits and mistakes, or without labels all predictions, with at most `most` cards in each."""
         picks = sorted(self._picks(), key=lambda pick: -pick.rank)
         if self.labels is None:
-            found = {"Most confident predictions" if self.classes else "Highest predictions": self._mixed(picks)}
+            found = {"Most confident predictions" if self.classes else "Highest predictions": picks}
         elif self.classes:
             sides = [[p for p in picks if (self.classes[p.predicted] == str(p.true)) == hit] for hit in (True, False)]
-            found = dict(zip(_TITLES["classes"], map(self._mixed, sides), strict=True))
+            found = dict(zip(_TITLES["classes"], sides, strict=True))
         else:
             half = len(picks) // 2
             found = dict(zip(_TITLES["numbers"], (picks[half:][::-1], picks[:half]), strict=True))
         return [
-            {"title": title, "count": len(own), "cards": [self._card(pick) for pick in own[:most]]}
+            {"title": title, "count": len(own), "cards": [self._card(pick) for pick in self._chosen(own, most)]}
             for title, own in found.items()
         ]
 
@@ -65,13 +67,14 @@ class Cards:
             ranks = _confidence(part) if self.classes else values if self.labels is None else np.abs(values - true)
             yield from (Pick(number, i, *each) for i, each in enumerate(zip(values.tolist(), true, ranks, strict=True)))
 
-    def _mixed(self, picks: list[Pick]) -> list[Pick]:
+    def _chosen(self, picks: list[Pick], most: int) -> list[Pick]:
         """The predicted classes take turns, or one easy class would fill the page. A positive class has two turns."""
         if not self.classes:
-            return picks
+            return picks[:most]
         queues = {code: [p for p in picks if p.predicted == code] for code in dict.fromkeys(p.predicted for p in picks)}
         own = queues.pop(self._positive(), [])
-        return [pick for pick in chain(*zip_longest(own[::2], own[1::2], *queues.values())) if pick]
+        turns = [pick for pick in chain(*zip_longest(own[::2], own[1::2], *queues.values())) if pick]
+        return sorted(turns[:most], key=lambda pick: -pick.rank)
 
     def _positive(self) -> Any:
         """The one class whose evidence is sought, if there is such a one."""
@@ -79,7 +82,7 @@ class Cards:
             return None
         sought = [
             set(self.parts[0].evidence.classes),
-            {k for k, name in enumerate(self.classes) if name.lower() not in NO},
+            {k for k, name in enumerate(self.classes) if name.lower() not in _NEGATIVE},
         ]
         if self.marks:
             names = {str(self.marks.data.classes[code]) for code in set(self.marks.codes[self.marks.counts])}
@@ -89,6 +92,7 @@ class Cards:
     def _card(self, pick: Pick) -> Card:
         part, i = self.parts[pick.part], pick.position
         card: Card = {"name": part.name(i), "true": None if pick.true is None else str(pick.true), "chance": None}
+        card["title"] = f"example {card['name']}" if card["name"].isdecimal() else shortened(card["name"], 32)
         if not self.classes:
             card |= {"predicted": f"{pick.predicted:.4g}", "true": None if pick.true is None else f"{pick.true:.4g}"}
             return card | {"wrong": False, "panels": [self._panel(pick, 0) | {"class": None}]}

@@ -9,6 +9,11 @@ from lspray.data.locations import BOX
 from lspray.pipeline.explanation import Explanation
 from lspray.support.files import write_whole
 
+_TILE = (
+    '{"type":"Feature","geometry":{"type":"Polygon","coordinates":[[' + ",".join(["[%.8g,%.8g]"] * 5) + "]]},"
+    '"properties":{"objectType":"tile","measurements":{MEASUREMENTS}}}'
+)
+
 
 def write_geojson(path: Path, part: Explanation, i: int) -> None:
     """Coordinates are pixels from the top left corner, as QuPath has them."""
@@ -16,16 +21,9 @@ def write_geojson(path: Path, part: Explanation, i: int) -> None:
     for code in part.evidence.classes:
         ending = f": {part.classes[code]}" if part.classes else ""
         measured |= {f"score{ending}": part.scores(i, code), f"share{ending}": part.shares(i, code)}
-    boxes = np.column_stack([part.places(i)[name] for name in BOX]).astype(float).round(2).tolist()
-    features = [
-        {
-            "type": "Feature",
-            "geometry": {"type": "Polygon", "coordinates": [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]]},
-            "properties": {
-                "objectType": "tile",
-                "measurements": {name: float(f"{value:.6g}") for name, value in zip(measured, values, strict=True)},
-            },
-        }
-        for (x0, y0, x1, y1), *values in zip(boxes, *measured.values(), strict=True)
-    ]
-    write_whole(path, json.dumps({"type": "FeatureCollection", "features": features}, separators=(",", ":")))
+    values = np.column_stack([*(part.places(i)[name] for name in BOX), *measured.values()]).tolist()
+    # A pattern is many times faster than json.dumps on a slide's thousands of tiles.
+    pairs = (f"{json.dumps(name).replace('%', '%%')}:%.6g" for name in measured)
+    pattern = _TILE.replace("MEASUREMENTS", ",".join(pairs))
+    tiles = (pattern % (x0, y0, x1, y0, x1, y1, x0, y1, x0, y0, *rest) for x0, y0, x1, y1, *rest in values)
+    write_whole(path, '{"type":"FeatureCollection","features":[\n' + ",\n".join(tiles) + "\n]}\n")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lspray.data.locations import has
 from lspray.data.marks import Marks, extents, has_boxes, row_ranges
-from lspray.pipeline.explanation import Columns, Explanation
+from lspray.pipeline.explanation import Columns, Explanation, places
 from lspray.report.evidence import pictures
 from lspray.report.wording import shortened
 
@@ -55,7 +55,7 @@ def _candidate(subject: _Subject, h: int) -> Card:
     elif "row_id" in at:
         name = shortened(str(at["row_id"]), 40)
     elif "start" in at:
-        name = f"{at['start']} to {at['stop']}"
+        name = " to ".join(dict.fromkeys([str(at["start"]), str(at["stop"])]))
     else:
         name = f"candidate {h}"
     numbers = {"score": subject.scores[h], "share": subject.shares[h], "heat": subject.heat[h]}
@@ -85,9 +85,10 @@ def _map(subject: _Subject) -> Card:
 
 
 def _signal(subject: _Subject) -> Card:
-    data, example, places = subject.part.data, subject.example, subject.places
+    data, example = subject.part.data, subject.example
     rows = np.asarray(data.rows[data.offsets[example] : data.offsets[example + 1]], np.float64)
     first, stop = row_ranges(len(rows), subject.part.evidence.window)
+    whole = places(data, example, (len(rows), 1))
     channels = np.sort(np.argsort(-rows.std(axis=0), kind="stable")[:_CHANNELS])
     best = subject.scores.argmax()
     true = np.hstack(subject.marks.of(example))[:_MARKS] if subject.marks and not subject.marks.in_pixels else []
@@ -98,7 +99,7 @@ def _signal(subject: _Subject) -> Card:
         "all_channels": rows.shape[1],
         "heat": pictures.heat_strip(first, stop, subject.heat, len(rows), WIDTH),
         "spans": (np.array([(first[best], stop[best]), *true]) * (WIDTH / len(rows))).round(1).tolist(),
-        "ends": [str(places["start"][0]), str(places["stop"][-1] if stop[-1] == len(rows) else "")],
+        "ends": [str(whole["start"][0]), str(whole["stop"][0])],
     }
 
 

@@ -15,7 +15,7 @@ from lspray.errors import InputError
 
 LONGEST, _GRID = 512, 256  # pixels of a picture, and of its heat map
 # From no heat to full, as red, green, blue and opacity. Over a picture, what is cold is dimmed and what is hot glows.
-_OVER = [(10, 8, 50, 125), (120, 30, 110, 105), (255, 130, 10, 115), (255, 240, 40, 135)]
+_OVER = [(10, 8, 40, 70), (40, 10, 60, 65), (255, 110, 10, 90), (255, 235, 30, 120)]
 _ALONE = [(48, 62, 130, 255), (130, 55, 140, 255), (235, 110, 50, 255), (255, 230, 60, 255)]
 _SHADE = [(255, 150, 20, 0), (255, 150, 20, 170)]
 
@@ -52,12 +52,12 @@ def _pasted(rows: Any, low: Any, high: Any) -> tuple[str, list[float], None]:
 
 
 def heat_layer(low: Any, high: Any, heat: NDArray[Any], size: list[float], opaque: bool) -> str:
-    """Where candidates overlap, a pixel has their mean heat, in which the smaller count for more."""
+    """Where candidates overlap, a pixel has their mean heat, in which the smaller and the hotter count for more."""
     scale = min(1, _GRID / max(size))
     width, height = (max(1, round(side * scale)) for side in size)
     first = np.clip(np.rint(low * scale).astype(int), 0, [width - 1, height - 1])
     last = np.clip(np.rint(high * scale).astype(int), first + 1, [width, height])
-    weights = 1 / np.prod(last - first, axis=1)
+    weights = np.exp(5 * heat.astype(float)) / np.prod(last - first, axis=1)
     sums = np.zeros((height + 1, width + 1, 2))
     for x, y, sign in (first, first, 1), (last, first, -1), (first, last, -1), (last, last, 1):
         np.add.at(sums, (y[:, 1], x[:, 0]), sign * np.column_stack([weights * heat, weights]))
@@ -72,7 +72,7 @@ def heat_layer(low: Any, high: Any, heat: NDArray[Any], size: list[float], opaqu
 
 
 def heat_strip(first: Any, stop: Any, heat: NDArray[Any], frames: int, width: int) -> str:
-    """One row of pixels, each as hot as the window whose middle is nearest, or as the hottest that it stands for."""
+    """One row of pixels, with each window's heat at its middle. A pixel has the hottest of its frames."""
     middles = (first + stop) / 2
     strip = np.interp(np.arange(frames) + 0.5, middles, heat)
     if frames > width:
