@@ -117,6 +117,6 @@ def test_a_methods_trials_show_their_settings_and_took_time(shown, method):
 def test_trials_at_infinity_are_in_the_plot(shown):
     page = shown.open(shown.links["trials of m3e"] + "&compareRunsMode=CHART")
     axis = page.locator(".parcoords .dimension").nth(1)
-    shown.expect(axis.locator(".label")).to_have_text("alpha")
-    page.screenshot(path="/tmp/tr/chart.png")
-    shown.expect(axis.locator(".tick").last).to_contain_text(re.compile(r"^1,0.*000$"))
+    # Without a screen, this chart is drawn only once something asks for a frame.
+    small.wait_for(lambda: page.screenshot() and axis.count(), seconds=120)
+    shown.expect(axis).to_contain_text("1,000,000,000alpha")
