@@ -135,7 +135,7 @@ def shuffled(sets):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["designs", "shuffled"])
-    parser.add_argument("--sets", type=int, help="data sets to draw; by default 800, and 150 shuffles")
+    parser.add_argument("--sets", type=int, help="data sets to draw; by default 800, and 125 shuffles")
     parser.add_argument("--skip", type=int, default=0, help="leave out this many rows of designs")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -143,4 +143,4 @@ if __name__ == "__main__":
         if "designs" in arguments.parts:
             designs(arguments.sets or 800, arguments.skip)
         if "shuffled" in arguments.parts:
-            shuffled(arguments.sets or 150)
+            shuffled(arguments.sets or 125)
