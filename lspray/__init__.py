@@ -25,6 +25,12 @@ _HOMES = {
     "run_sweep": "lspray.sweep.run",
 }
 __all__ = sorted([*_HOMES, "auto"])
+# These need PyTorch, which `import *` should not.
+_HOMES |= {
+    "NeuralChainCRF": "lspray.estimators.neural.chain",
+    "NeuralLatentClassifier": "lspray.estimators.neural.bags",
+    "NeuralLatentRegressor": "lspray.estimators.neural.bags",
+}
 
 
 def __getattr__(name: str) -> Any:

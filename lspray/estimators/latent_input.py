@@ -89,11 +89,15 @@ def as_candidates(X: Any) -> Candidates:
     return x
 
 
+def _fitted_width(estimator: Any) -> int:
+    return estimator.coef_.shape[-1] if hasattr(estimator, "coef_") else estimator.n_features_in_
+
+
 def checked_candidates(estimator: Any, X: Any, reset: bool) -> Any:
     """X, whose features the estimator notes if `reset`, and otherwise must have been fitted to."""
     x = X if reset and hasattr(X, "passes") else as_candidates(X)  # `ChosenBags` are checked already
-    if not reset and x.n_features != estimator.coef_.shape[-1]:
-        expected = f"{type(estimator).__name__} is expecting {estimator.coef_.shape[-1]} features as input"
+    if not reset and x.n_features != (width := _fitted_width(estimator)):
+        expected = f"{type(estimator).__name__} is expecting {width} features as input"
         raise InputError(f"X has {x.n_features} features, but {expected}")
     if hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):  # scikit-learn compares the names
         validate_data(estimator, X if hasattr(X, "columns") else x.dense(slice(1)), reset=reset, skip_check_array=True)

@@ -63,7 +63,7 @@ class LatentRegressor(RegressorArguments, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.check_arguments()
         x = checked_candidates(self, X, reset=True)
-        targets, shares = _numbers(one_label_each(y, len(x))), shares_of(sample_weight, len(x))
+        targets, shares = numbers(one_label_each(y, len(x))), shares_of(sample_weight, len(x))
         # The same problem in units of y's spread, for which the solver's tolerances and continuation are made.
         unit = math.sqrt(shares @ (targets - shares @ targets) ** 2) or abs(targets[0]) or 1.0
         setting = setting_of(self)
@@ -105,7 +105,7 @@ class LatentRegressor(RegressorArguments, RegressorMixin, BaseEstimator):
         return tags
 
 
-def _numbers(y: Any) -> Vector:
+def numbers(y: Any) -> Vector:
     try:
         targets = np.asarray(y, np.float64)
     except (TypeError, ValueError):

@@ -15,6 +15,7 @@ Arrays = dict[str, np.ndarray]
 _BLOCK = 4096  # candidates mapped at a time, so that windows are never all copied out
 _CONVOLUTIONS = "convolutions/"
 _FARTHEST = 3  # deviations; a filter that hardly fires in training would otherwise outweigh the rest when it does
+CLIPPED = {"farthest": np.array(_FARTHEST, np.float32)}
 
 
 class Preprocessing(NamedTuple):
@@ -39,7 +40,7 @@ def learn(steps: Preprocessing, examples: Examples) -> tuple[Arrays, Examples]:
     examples = apply(ranks, examples)
     scaler = _learn_scaler(examples) if is_scaled else {}
     if scaler and (filters or steps.standardize == "clip"):
-        scaler["farthest"] = np.array(_FARTHEST, np.float32)
+        scaler |= CLIPPED
     examples = apply(scaler, examples)
     kernel_map = _learn_map(steps, examples) if steps.components else {}
     last = kernel_map | ({"context": np.array(True)} if steps.context else {})

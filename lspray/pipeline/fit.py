@@ -219,6 +219,8 @@ def _predict(trained: Trained, examples: Examples, fit: Fit) -> Predictions:
 
 
 def _prepare(fit: Fit, examples: Source[Examples]) -> _Fold:
+    if in_place := fit.recipe.kind.fold_in_place(fit.recipe, examples, fit.split):
+        return _Fold(*in_place)
     learnt, train = features.learn(fit.recipe.preprocessing, examples.take(fit.split.train))
     held_out = features.apply(learnt, examples.take(fit.split.held_out)) if len(fit.split.held_out) else None
     return _Fold(learnt, train, held_out)

@@ -1,6 +1,7 @@
 """The model file: a folder with `model.json` and `arrays.npz`. Nothing in it is pickled, and none of it is run.
 
-`seen.npy` has a hash of each training example. An ensemble has a model folder for each member, under `members/`.
+A network's weights are in `weights.safetensors`, and `seen.npy` has a hash of each training example. An ensemble has a
+model folder for each member, under `members/`.
 """
 
 import io
@@ -23,18 +24,23 @@ from lspray.pipeline.examples import View
 from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds import KINDS
 from lspray.pipeline.kinds.base import Trained, under
+from lspray.pipeline.kinds.networks import WEIGHTS
 from lspray.pipeline.model import Model
 from lspray.pipeline.recipe import Recipe
 from lspray.support.files import replacing, write_json, write_whole
 
 FORMAT = 1
+_WEIGHTS_FILE = "weights.safetensors"
 # The data keys that say how a file is laid out, which a file to be predicted shares.
 _NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "root", "loader", "loader_path", "options", "noise", "truth"}
 
 
 def pack(learnt: Arrays, trained: Trained) -> bytes:
     """The content of `arrays.npz`: what the preprocessing and the model have learnt."""
-    arrays = {f"features/{name}": array for name, array in learnt.items()} | trained.arrays()
+    return _packed({f"features/{name}": array for name, array in learnt.items()} | trained.arrays())
+
+
+def _packed(arrays: Arrays) -> bytes:
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **arrays)
     return content.getvalue()
@@ -58,7 +64,8 @@ def save_parts(
 ) -> None:
     """One part is a plain model, and several are an ensemble. See `Model` for `costs` and `seen`."""
     shutil.rmtree(folder / "members", ignore_errors=True)
-    (folder / "seen.npy").unlink(missing_ok=True)
+    for name in "seen.npy", _WEIGHTS_FILE:
+        (folder / name).unlink(missing_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
     if seen is not None:
         with replacing(folder / "seen.npy", binary=True) as file:
@@ -82,9 +89,17 @@ def why_unsaved(packed: bytes) -> str | None:
         return archive["unsaved"].tobytes().decode() if "unsaved" in archive else None
 
 
+def _write_arrays(folder: Path, packed: bytes) -> None:
+    with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
+        if WEIGHTS in archive:
+            write_whole(folder / _WEIGHTS_FILE, archive[WEIGHTS].tobytes())
+            packed = _packed({name: archive[name] for name in archive if name != WEIGHTS})
+    write_whole(folder / "arrays.npz", packed)
+
+
 def _save_one(folder: Path, part: Part, data: Dataset, spec: DataSpec, costs: Any) -> None:
     recipe = part.recipe
-    write_whole(folder / "arrays.npz", part.packed)
+    _write_arrays(folder, part.packed)
     layout = spec.model_dump(mode="json", exclude=_NOT_LAYOUT, exclude_defaults=True)
     description = {
         "format": FORMAT,
@@ -103,7 +118,7 @@ def _save_one(folder: Path, part: Part, data: Dataset, spec: DataSpec, costs: An
 
 def load_model(path: str | Path) -> Model:
     """The model in a folder such as `lspray-runs/NAME/models/CONDITION/METHOD`."""
-    folder = Path(path).parent if Path(path).name in ("model.json", "arrays.npz") else Path(path)
+    folder = Path(path).parent if Path(path).name in ("model.json", "arrays.npz", _WEIGHTS_FILE) else Path(path)
     if not (folder / "model.json").is_file():
         below = sorted(found.parent for found in folder.glob("**/model.json"))
         advice = f"try {below[0]}" if below else "a sweep saves models in STORE/NAME/models/CONDITION/METHOD"
@@ -117,7 +132,10 @@ def load_model(path: str | Path) -> Model:
             model = replace(mix[description["locator"]][1], mix=mix)
         else:
             with np.load(folder / "arrays.npz", allow_pickle=False) as archive:
-                model = _restore(description, dict(archive))
+                arrays = dict(archive)
+            if (folder / _WEIGHTS_FILE).exists():
+                arrays[WEIGHTS] = np.fromfile(folder / _WEIGHTS_FILE, np.uint8)
+            model = _restore(description, arrays)
         seen = np.load(folder / "seen.npy", allow_pickle=False) if (folder / "seen.npy").exists() else None
         return replace(model, costs=description.get("costs"), seen=seen)
     except InputError:

@@ -4,7 +4,7 @@ from typing import Any
 
 from lspray.data.dataset import Dataset
 from lspray.pipeline.examples import Examples, View
-from lspray.pipeline.kinds import baselines, chain, foreign, graph, hidden_chain, latent
+from lspray.pipeline.kinds import baselines, chain, foreign, graph, hidden_chain, latent, neural
 from lspray.pipeline.kinds.base import Kind
 from lspray.pipeline.recipe import Recipe
 
@@ -15,6 +15,9 @@ _ALL: tuple[Kind, ...] = (
     hidden_chain.HiddenChain(),
     foreign.Foreign(),
     *baselines.BASELINES,
+    neural.NeuralUf(),
+    neural.Attention(),
+    neural.NeuralCrf(),
 )
 KINDS = {kind.name: kind for kind in _ALL}
 METHODS = {name: named for kind in _ALL for name, named in kind.methods.items()}

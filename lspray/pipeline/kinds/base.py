@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.data.dataset import Dataset
+from lspray.data.splits import Split
 from lspray.errors import InputError
 from lspray.metrics import Evidence, Predictions
 from lspray.pipeline.examples import Examples, View
@@ -134,6 +135,10 @@ class Kind(ABC):
     def copies_rows(self, recipe: Recipe) -> bool:
         """Whether a fit holds its training rows in memory, which those of data on disk may be too many for."""
         return not (recipe.view.summary or recipe.streams)
+
+    def fold_in_place(self, recipe: Recipe, examples: Any, split: Split) -> Any:
+        """What the preprocessing learns, the training and the held-out examples, if this kind need not copy them."""
+        return None
 
     def import_libraries(self, recipe: Recipe) -> None:
         """Called on a worker before a fit's clock starts."""

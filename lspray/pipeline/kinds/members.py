@@ -109,7 +109,7 @@ def train(estimator: Any, recipe: Recipe, examples: Examples, start: Any = None)
     labels, arguments = examples.labels, recipe.arguments
     assert labels is not None
     if recipe.multiclass == "joint":
-        joint = estimator(**_for_present_classes(arguments, labels))
+        joint = estimator(**for_present_classes(arguments, labels))
         return Members([Member(_fit(joint, examples.X, labels, **starts.get(None, {})))])
     present = np.unique(labels).tolist()
     pairs = [(REST, code) for code in present] if recipe.multiclass == "ovr" else combinations(present, 2)
@@ -141,7 +141,7 @@ def _fit(estimator: Any, X: Any, y: Index, weights: Any = None, **more: Any) -> 
         return estimator.fit(X, y, sample_weight=weights, **more)
 
 
-def _for_present_classes(arguments: dict[str, Any], labels: Index) -> dict[str, Any]:
+def for_present_classes(arguments: dict[str, Any], labels: Index) -> dict[str, Any]:
     """The arguments that name classes, for those classes that these examples have."""
     present, overrides = np.unique(labels), dict[str, Any]()
     if (weights := arguments.get("class_weight")) == "positive_ratio":
@@ -164,4 +164,4 @@ def _fit_pair(
         return _fit(
             estimator(**arguments | {"class_weight": None}), examples.X, y, np.array(weights)[examples.labels], **more
         )
-    return _fit(estimator(**_for_present_classes(arguments, y)), examples.X, y, **more)
+    return _fit(estimator(**for_present_classes(arguments, y)), examples.X, y, **more)

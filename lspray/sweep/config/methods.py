@@ -188,7 +188,7 @@ def _is_fixed(parameter: Parameter, value: Any) -> bool:
 
 def _estimator_path(document: Document, written: dict[str, Any]) -> dict[str, str]:
     """A class of the user's own may lie beside the sweep file."""
-    if not isinstance(name := written.get("estimator"), str):
+    if not isinstance(name := written.get("estimator") or written.get("scorer"), str):
         return {}
     folder = str(document.folder / local_path(str(written.get("estimator_path") or ".")))
     found = PathFinder.find_spec(name.replace(":", ".").partition(".")[0], [folder])

@@ -66,7 +66,8 @@ def pack_sweep(sweep: "Sweep", folder: Path, shared: bool) -> dict[str, Any]:
     estimators = {
         method.name: module
         for method in sweep.methods
-        if (home := method.model.get("estimator_path")) and (module := top_module(method.model["estimator"], home))
+        if (home := method.model.get("estimator_path"))
+        and (module := top_module(method.model.get("scorer") or method.model["estimator"], home))
     }
     sources = {path for own in files for key, path in own.items() if key != "root"}
     for module in [own["loader"] for own in files if "loader" in own] + list(estimators.values()):

@@ -1,0 +1,1 @@
+"""Estimators whose scores come from a network. `arguments` and `inputs` do not import PyTorch."""

@@ -1,0 +1,197 @@
+"""The methods whose scores come from a network. Only a fit, a loaded model or a user's `scorer` imports PyTorch."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cache
+from importlib import metadata
+from numbers import Real
+from typing import Any
+
+from lspray.data.dataset import Dataset
+from lspray.data.splits import Split
+from lspray.estimators.neural.arguments import ChainArguments, ClassifierArguments, RegressorArguments
+from lspray.models.inputs import Candidates, Sequences
+from lspray.models.setting import rounded
+from lspray.pipeline.examples import Examples, View, each_example
+from lspray.pipeline.features import Arrays
+from lspray.pipeline.kinds import networks, scorers
+from lspray.pipeline.kinds.base import DefaultSpace, Kind, NamedMethod, Trained
+from lspray.pipeline.kinds.classes import class_arguments
+from lspray.pipeline.kinds.members import for_present_classes
+from lspray.pipeline.kinds.parameters import PREPROCESSING, BadKey, Parameter, preprocessing, viewed_through
+from lspray.pipeline.recipe import TEMPERATURES, Recipe
+
+_ESTIMATORS: dict[str, Any] = {
+    "NeuralLatentClassifier": ClassifierArguments,
+    "NeuralLatentRegressor": RegressorArguments,
+    "NeuralChainCRF": ChainArguments,
+}
+_OF_SCORER = {name: Parameter(None, "fixed") for name in ("scorer", "scorer_arguments", "estimator_path")}
+_OF_CLASSES = {
+    "class_weight": Parameter(None, "mapping"),
+    "cost_matrix": Parameter(None, "fixed"),
+    "background_class": Parameter(),
+}
+_OF_LAYERS = ("hidden_units", "hidden_layers", "dropout", "input_dropout", "neighbours")
+_OF_ENTROPY = TEMPERATURES[1:]
+_AXES = {
+    "learning_rate": {"low": 5e-4, "high": 1e-2, "log": True},
+    "weight_decay": {"low": 0.01, "high": 3, "log": True},
+    "dropout": [0, 0.25, 0.5],
+    "input_dropout": [0, 0.1, 0.25],
+}
+_POOLING_AXES = {"epsilon_h": {"low": 0.1, "high": 10, "log": True}, "alpha": [0.5, 2, 10], "beta": [0, 0.5, 1]}
+# After the estimator's defaults: held back harder; deeper and quicker; wider and slower.
+_PORTFOLIO: list[dict[str, Any]] = [
+    {},
+    {"dropout": 0.5, "input_dropout": 0.25, "weight_decay": 1, "hidden_units": 256, "epsilon_h": 3},
+    {"hidden_layers": 2, "learning_rate": 5e-3, "input_dropout": 0, "epsilon_h": 0.3, "beta": 1},
+    {"hidden_units": 256, "learning_rate": 1e-3, "input_dropout": 0.1, "alpha": 0.5, "beta": 1},
+]
+
+
+@cache
+def torch_version() -> str | None:
+    """Without its build, such as +cpu. None if the extra is not installed."""
+    try:
+        return metadata.version("safetensors") and metadata.version("torch").partition("+")[0]
+    except metadata.PackageNotFoundError:
+        return None
+
+
+class _Neural(Kind):
+    """A recipe's arguments are the estimator's, its `class`, PyTorch's `version`, and those of `scorers.resolve`."""
+
+    searches_unasked = True
+    estimators: tuple[str, ...]  # for classes, and for numbers
+    held: Mapping[str, Any] = {}  # arguments that the method's name decides
+    unused: tuple[str, ...] = ()
+
+    def __init__(self) -> None:
+        self.methods = {self.name: NamedMethod()}
+
+    def own_parameters(self, written: dict[str, Any]) -> Mapping[str, Parameter]:
+        """They go directly under the method, so that `model` keys that are meant for linear methods pass it by."""
+        others = {*self.parameters, *self.held, *self.unused, "device"}
+        each = [field for name in self.estimators[::-1] for field in fields(_ESTIMATORS[name])]
+        return {field.name: _typed(field) for field in each if field.name not in others}
+
+    def _estimator(self, data: Dataset) -> tuple[str, dict[str, Any]]:
+        """Its name, and the defaults of the arguments that a recipe has."""
+        name, left_out = self.estimators[data.is_regression], (*self.unused, "scorer", "device")
+        return name, {f.name: f.default for f in fields(_ESTIMATORS[name]) if f.name not in left_out}
+
+    def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
+        if not (version := torch_version()):
+            raise BadKey("method", f"{self.name} needs PyTorch; install it with: pip install 'lspray[torch]'")
+        name, defaults = self._estimator(data)
+        given = {key: keys[key] for key in _OF_CLASSES if keys.get(key) is not None} | keys.get("arguments", {})
+        for key in given:
+            if key not in defaults:
+                raise BadKey(key, f"{key} does not apply to task: {self.tasks[data.is_regression]}")
+            if keys.get("scorer") and key in _OF_LAYERS:
+                raise BadKey(key, f"{key} is for the built-in layers; give your own network scorer_arguments")
+        arguments = defaults | {"random_state": seed} | given | dict(self.held)
+        arguments |= {key: _real(key, value) for key, value in arguments.items() if type(defaults[key]) is float}
+        if "class_weight" in arguments:
+            arguments |= class_arguments(arguments, data.classes, "joint")
+        steps, window = preprocessing(keys, data, seed), keys.get("window")
+        view = View(self.name, data.structure, window and (window["length"], window["stride"], window["pool"]))
+        view = viewed_through(steps, view)
+        hidden = "pooling" in arguments and not view.summary and bool(view.window or data.rows.shape[0] > len(data))
+        if "epsilon_h" in arguments:
+            arguments = {"epsilon_y": 1.0} | arguments | ({} if hidden else {k: defaults[k] for k in _OF_ENTROPY})
+        return Recipe(
+            view, steps, "joint", arguments | {"class": name, "version": version} | scorers.resolve(keys), hidden
+        )
+
+    def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
+        defaults = self._estimator(data)[1]
+        layers = {"hidden_units": [64, 128, 256], "hidden_layers": [2, 3] if "neighbours" in defaults else [1, 2]}
+        axes = _AXES | layers | (_POOLING_AXES if self.resolve(keys, data, 0).hidden else {})
+        axes = {k: axis for k, axis in axes.items() if k in defaults and not (keys.get("scorer") and k in _OF_LAYERS)}
+        return DefaultSpace(axes, [defaults | changes for changes in _PORTFOLIO])
+
+    def check(self, recipe: Recipe) -> None:
+        own = _for_estimator(recipe.arguments)
+        coded = dict.fromkeys({"class_weight"} & set(own))  # checked by `resolve`, in the sweep's own form
+        _ESTIMATORS[recipe.arguments["class"]](**own | coded).check_arguments()
+
+    def identity(self, recipe: Recipe) -> list[Any]:
+        pooled = _OF_ENTROPY if "epsilon_h" in recipe.arguments else ()
+        others = {key: value for key, value in recipe.arguments.items() if key not in (*pooled, "estimator_path")}
+        return [others, recipe.setting] if pooled else [others]
+
+    def import_libraries(self, recipe: Recipe) -> None:
+        networks.estimator_class(recipe.arguments["class"])
+        super().import_libraries(recipe)
+
+    def train(self, recipe: Recipe, examples: Examples, threads: int, start: Trained | None) -> Trained:
+        assert examples.labels is not None
+        arguments = for_present_classes(_for_estimator(recipe.arguments), examples.labels)
+        scorer = scorers.for_training(recipe.arguments)
+        return networks.train(networks.estimator_class(recipe.arguments["class"])(scorer=scorer, **arguments), examples)
+
+    def restore(self, arguments: dict[str, Any], arrays: Arrays) -> Trained:
+        return networks.restore(arguments["class"], arrays, scorers.for_loading(arguments))
+
+
+class _NeuralBags(_Neural):
+    structures, tasks = ("bags", "sequences"), ("classification", "regression")
+    estimators = ("NeuralLatentClassifier", "NeuralLatentRegressor")
+    parameters = PREPROCESSING | {"window": Parameter(None, "fixed")} | _OF_CLASSES | _OF_SCORER
+
+    def locates(self, recipe: Recipe) -> bool:
+        return recipe.hidden
+
+    def container(self, data: Dataset, view: View) -> Candidates:
+        if view.window:
+            return Candidates.windows(each_example(data), *view.window)
+        return Candidates.listed(data.rows, data.offsets)
+
+    def copies_rows(self, recipe: Recipe) -> bool:
+        steps = recipe.preprocessing
+        return bool(recipe.view.window or steps.convolutions or steps.components or steps.standardize == "rank")
+
+    def fold_in_place(self, recipe: Recipe, examples: Any, split: Split) -> Any:
+        from lspray.pipeline.stored import StoredExamples
+
+        if self.copies_rows(recipe) or not isinstance(examples, StoredExamples):
+            return None
+        return networks.fold_on_disk(recipe.preprocessing, examples, split)
+
+
+class NeuralUf(_NeuralBags):
+    name = "neural_uf"
+    held: Mapping[str, Any] = {"pooling": "entropy"}
+    corners = dict.fromkeys(_OF_ENTROPY, lambda values: [min(values, key=float)])
+
+
+class Attention(_NeuralBags):
+    name, unused = "attention", _OF_ENTROPY
+    held: Mapping[str, Any] = {"pooling": "attention"}
+
+
+class NeuralCrf(_Neural):
+    name, structures, estimators = "neural_crf", ("tagged",), ("NeuralChainCRF",)
+    parameters = PREPROCESSING | _OF_SCORER
+
+    def container(self, data: Dataset, view: View) -> Sequences:
+        return Sequences(data.rows, data.offsets)
+
+
+def _typed(field: Any) -> Parameter:
+    if field.name in ("batch_size", "random_state"):
+        return Parameter(None, "whole", optional=True)
+    return Parameter(field.default, "real" if field.type is float else "whole" if field.type is int else "plain")
+
+
+def _real(name: str, value: Any) -> float:
+    """10 and 10.0 are one value."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise BadKey(name, f"{name} must be a number; got {value!r}")
+    return float(value) if name in TEMPERATURES else rounded(float(value))
+
+
+def _for_estimator(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {f.name: arguments[f.name] for f in fields(_ESTIMATORS[arguments["class"]]) if f.name in arguments}

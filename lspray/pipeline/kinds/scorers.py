@@ -1,0 +1,73 @@
+"""A user's own network in a sweep. A recipe names it under `estimator`, the key by which code travels to workers."""
+
+import hashlib
+import inspect
+import os
+import sys
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from lspray.errors import InputError
+from lspray.pipeline.kinds.parameters import BadKey
+from lspray.pipeline.kinds.wrapped import TRUST
+
+
+def resolve(keys: dict[str, Any]) -> dict[str, Any]:
+    """What a recipe's arguments gain."""
+    name, given, folder = keys.get("scorer"), keys.get("scorer_arguments") or {}, keys.get("estimator_path")
+    if name is None and not given:
+        return {}
+    if not isinstance(name, str):
+        raise BadKey("scorer", "name the class of your network, as in scorer: networks.MyNetwork")
+    try:
+        inspect.signature(_find(name, folder)).bind(1, 1, **given)
+    except TypeError as error:
+        call = f"{name}(n_features, n_outputs{', **scorer_arguments' * bool(given)})"
+        raise BadKey("scorer_arguments" if given else "scorer", f"cannot call {call}: {error}") from None
+    own = {"estimator": name, "scorer_arguments": given, "scorer_version": _version(name, folder)}
+    return own | ({"estimator_path": folder} if folder else {})
+
+
+def for_training(arguments: dict[str, Any]) -> Any:
+    if not (name := arguments.get("estimator")):
+        return None
+    if _version(name, folder := arguments.get("estimator_path")) != arguments["scorer_version"]:
+        raise OSError(f"this worker and the driver have different versions of {name}")
+    return partial(_find(name, folder), **arguments["scorer_arguments"])
+
+
+def for_loading(arguments: dict[str, Any]) -> Any:
+    """A model file may come from anyone, so its word is not enough to import a module, or to look in a folder."""
+    if not (name := arguments.get("estimator")):
+        return None
+    trusted = tuple(f"{package}." for package in os.environ.get(TRUST, "").replace(",", " ").split())
+    if not (dotted := name.replace(":", ".")).startswith(trusted):
+        package = dotted.partition(".")[0]
+        raise InputError(f"loading this model would import {name}; if you trust it, set {TRUST}={package}")
+    try:
+        return partial(_find(name, None), **arguments["scorer_arguments"])
+    except BadKey as error:
+        raise InputError(f"this model needs its scorer: {error}; install it, or set PYTHONPATH") from None
+
+
+@cache
+def _find(name: str, folder: str | None) -> Any:
+    """`folder` is searched after the installed packages."""
+    module, _, member = name.replace(":", ".").rpartition(".")
+    if folder and folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        found = getattr(import_module(module), member)
+    except Exception as error:
+        advice = "; give the module too, as in networks.MyNetwork" * (not module)
+        raise BadKey("scorer", f"cannot import {name} ({type(error).__name__}: {error}){advice}") from None
+    if not (inspect.isfunction(found) or (inspect.isclass(found) and hasattr(found, "forward"))):
+        raise BadKey("scorer", f"{name} is neither a subclass of torch.nn.Module nor a function that makes one")
+    return found
+
+
+@cache
+def _version(name: str, folder: str | None) -> str:
+    return hashlib.sha256(Path(inspect.getfile(_find(name, folder))).read_bytes()).hexdigest()[:16]
