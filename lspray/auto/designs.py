@@ -15,7 +15,7 @@ Design = tuple[dict[str, Any], list[Outer]]
 # The most examples for which each is worth its cost. Few examples need many folds, to train on nearly all.
 _NESTED = (500, 10, 5), (3000, 5, 5), (20_000, 5, 3), (20_000, 3, 3), (300, 3, 2)
 _FEW_GROUPS = 200  # one test set would then hold too few of them
-_SEARCH_FOLDS = (500, 10), (5000, 5), (np.inf, 3), (np.inf, 2)
+_SEARCH_FOLDS = (500.0, 10), (5000.0, 5), (np.inf, 3), (np.inf, 2)
 
 
 def designs(content: dict[str, Any], data: Dataset, earlier: dict[str, Any] | None) -> list[Design]:

@@ -64,7 +64,7 @@ def draft_sweep(name: str, keys: dict[str, Any], overrides: list[str], loaded: L
     data = load_once(sweep.conditions[0].data, sweep.heading.seed, loaded)[0]
     # `positive` alone would weight the classes, which calibration would then have to undo.
     model = {"model": {"class_weight": None}} if sweep.conditions[0].data.positive is not None else {}
-    content = start | model | scoring_for(data) | {"search": _SEARCH, "methods": {}}
+    content: dict[str, Any] = start | model | scoring_for(data) | {"search": _SEARCH, "methods": {}}
     for method, written in methods_for(data).items():
         try:
             make_plan(

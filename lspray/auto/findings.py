@@ -53,7 +53,7 @@ def _chosen(results: Results, result: Result) -> str:
         weights[member["method"]] = weights.get(member["method"], 0) + member["weight"]
     shares = ", ".join(f"{name} {weight:.0%}" for name, weight in sorted(weights.items(), key=lambda pair: -pair[1]))
     shown, estimate = LossFormat.usual(results["metric"]), result["metrics"][results["metric"]]
-    mean, low, high = (_amount(shown, estimate[key], "%") for key in ("mean", "low", "high"))  # type: ignore[literal-required]
+    mean, low, high = (_amount(shown, estimate[key], "%") for key in ("mean", "low", "high"))
     return (
         f"Use {result['method']}{shares and f' ({shares})'}. On examples that it had not seen, its "
         f"{shown.label.removesuffix(', %')} is {mean} (95% interval {low} to {high})."
