@@ -46,7 +46,7 @@ def explain(
     _check_folder(out, spec)
     examples = saved.read(data, **keys.content)
     part = explanation.explain(saved, examples)
-    labelled = _with_labels(examples, spec)
+    labelled = _with_labels(examples, spec, saved.classes)
     if spec.truth and labelled.labels is None:
         raise InputError(f"truth is compared with the evidence for each example's class, but {data} has no labels")
     marks = read_truth(spec, labelled)
@@ -72,8 +72,8 @@ def _check_folder(out: Path, spec: "DataSpec") -> None:
             raise InputError(f"--out would overwrite {path}; name another folder")
 
 
-def _with_labels(examples: "Dataset", spec: "DataSpec") -> "Dataset":
-    """Reading for a model passes over the labels, which a file is free to lack."""
+def _with_labels(examples: "Dataset", spec: "DataSpec", classes: tuple[Any, ...]) -> "Dataset":
+    """Reading for a model passes over the labels, which a file is free to lack or to fill with anything."""
     from lspray.data import load
 
     try:
@@ -82,7 +82,8 @@ def _with_labels(examples: "Dataset", spec: "DataSpec") -> "Dataset":
     except InputError:
         return examples
     is_same = len(labelled) == len(examples) and labelled.names == examples.names
-    return replace(examples, labels=labelled.labels, classes=labelled.classes) if is_same else examples
+    is_known = not classes or set(map(str, classes)) & set(map(str, labelled.classes))
+    return replace(examples, labels=labelled.labels, classes=labelled.classes) if is_same and is_known else examples
 
 
 def _judged(part: "Explanation", marks: "Marks | None") -> Iterator[str]:

@@ -103,9 +103,12 @@ def test_the_command_and_the_method_agree_with_the_estimator(contest, tmp_path):
     assert model.explain(np.zeros((2, 4, 3))).share.tolist() == [0.25] * 8
 
 
-def test_a_file_without_labels(contest, tmp_path):
+@pytest.mark.parametrize("filled", [{}, {"label": "unknown"}])
+def test_a_file_without_labels(contest, tmp_path, filled):
     sweep, done = contest
-    pd.read_csv(sweep["data"]["path"]).drop(columns=["label", "seen", "part"]).to_csv(tmp_path / "n.csv", index=False)
+    pd.read_csv(sweep["data"]["path"]).drop(columns=["label", "seen", "part"]).assign(**filled).to_csv(
+        tmp_path / "n.csv", index=False
+    )
     explain(done.model("uf"), tmp_path / "n.csv", "--out", tmp_path)
     assert "Most confident predictions" in (tmp_path / "evidence.html").read_text()
     with pytest.raises(InputError, match=r"n\.csv is a file"):
@@ -128,6 +131,14 @@ def test_a_search_by_pointing_avoids_the_setting_that_hides_the_place(tmp_path):
     done = search(sweep_of(write_planted(tmp_path), methods=methods, metric="pointing", protocol=protocol), tmp_path)
     (result,) = done.results["results"]
     assert result["final_params"]["gamma"] == 0.1 and result["mean"] < 0.25
+
+
+def test_a_real_valued_target(tmp_path):
+    data = write_planted(tmp_path, ("no", "1", "2")) | {"task": "regression"}
+    pd.read_csv(data["path"]).replace({"label": {"no": "0"}}).to_csv(data["path"], index=False)
+    done = search(sweep_of(data, methods=UF, metrics=["pointing"]), tmp_path)
+    explain(done.model("uf"), data["path"], "--out", tmp_path, "--set", "truth.column=seen")
+    assert metrics(done)["uf"]["pointing"] > 0.8 and "Largest errors" in (tmp_path / "evidence.html").read_text()
 
 
 def test_spans_of_a_signal_in_its_own_times(tmp_path):
