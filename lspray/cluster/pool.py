@@ -34,6 +34,7 @@ class RayPool:
             raise InputError(f"{redact(address)} is a dashboard's address: use `lspray submit`, or {_HEAD_ADVICE}")
         self._address, self._workers, self._needs, self._say = address, workers, needs, say
         self.slots = workers or (1 if address else max(1, cpu_count() // needs["cpus"]))
+        self.is_counted = not address
         self._broker: Child | None = None
         self._scratch: Path | None = None
         self._sources: dict[tuple[object, ...], int] = {}
@@ -113,5 +114,5 @@ class RayPool:
             raise InputError(f"this machine has {lacking} free than {asked} asks for each fit")
         if not slots and not self._waiting_for_nodes:
             self._say("waiting: no node of the cluster has the CPUs, GPUs and memory that a fit needs")
-        self._waiting_for_nodes = not slots
+        self._waiting_for_nodes, self.is_counted = not slots, True
         self.slots = max(1, min(slots, self._workers or slots))

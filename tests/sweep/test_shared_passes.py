@@ -68,6 +68,37 @@ def test_results_depend_on_neither_batches_nor_what_a_worker_remembers(data, tmp
     assert (rows[0].label, rows[0].latent) == ("NA", 1)
 
 
+class Cluster(ShuffledPool):
+    """Learns that it has three slots only once it has been given a batch."""
+
+    slots, is_counted = 1, False
+
+    def __init__(self):
+        super().__init__()
+        self.batches = []
+
+    def submit(self, fits, data):
+        self.batches.append(fits)
+        super().submit(fits, data)
+
+    def collect(self, timeout):
+        self.slots, self.is_counted = 3, True
+        return super().collect(timeout)
+
+
+def test_fits_of_all_methods_are_dealt_evenly_to_a_cluster_with_their_relatives(data, tmp_path):
+    protocol, pool = {"kind": "holdout", "folds": 3}, Cluster()
+    search(
+        sweep_of(data, methods=METHODS, search=WARM, model={"solver": "streamed"}, protocol=protocol), tmp_path, pool
+    )
+    first, *rest = pool.batches[:4]
+    assert len({fit.root.key for fit in first}) == 1
+    assert sum(map(len, pool.batches[:4])) == 21
+    assert all(4 <= len(batch) <= 8 for batch in rest)
+    roots = [{fit.root.key for fit in batch} for batch in pool.batches[:4]]
+    assert sum(map(len, roots)) == len(set.union(*roots))
+
+
 def test_a_streamed_fit_agrees_with_one_on_a_standardised_copy(data, monkeypatch):
     monkeypatch.setattr(fit_module, "_PIECE_VALUES", 40)
     sweep = sweep_of(data, methods={"uf": {}})

@@ -86,10 +86,8 @@ class StreamedProblem:
         (a, b), slack, K = temperatures(setting), 3 * move, len(self.learnt)
         kinked = a > _KINKED and b >= 0
         reaches = _reach(setting.epsilon_y, negligible) + slack, _reach(1 / (b or a), negligible) if kinked else 0
-        weights, learnt = (
-            np.zeros((len(self._costs), self.learnt.shape[1]), np.float32),
-            np.zeros(len(self._costs), bool),
-        )
+        learnt = np.zeros(len(self._costs), bool)
+        weights = np.zeros((len(learnt), self.learnt.shape[1]), np.float32)
         given, learnt[:K] = w.reshape(self.learnt.shape), self.learnt.any(axis=1)
         weights[:K, :-1] = given[:, :-1] * self._factor
         weights[:K, -1] = given[:, -1] - (weights[:K, :-1] * self._centre).sum(axis=1)

@@ -18,7 +18,10 @@ T = TypeVar("T")
 
 
 class Pool(Protocol):
-    """One that keeps copies of data also has `release(digest)`, which is called when no fit on that data is left."""
+    """One that keeps copies of data also has `release(digest)`, which is called when no fit on that data is left.
+
+    One that learns its `slots` only after a first batch has `is_counted`, false until then.
+    """
 
     @property
     def slots(self) -> int:
@@ -115,14 +118,21 @@ class Scheduler(Loop):
         return not payload.holds(outcome.payload, fit.keep)
 
     def _dispatch(self) -> None:
-        # Fits that share passes wait for an idle worker, and gather meanwhile, unless there are enough to fill a batch.
+        self._dispatch_sharing()
+        while self._queue and self._submitted.total() < self._pool.depth:
+            self._submit(self._queue.take(shares=2 * self._pool.slots))
+
+    def _dispatch_sharing(self) -> None:
+        """These fits wait for an idle worker, and gather meanwhile, unless there are enough to fill a batch."""
+        if not getattr(self._pool, "is_counted", True):
+            if self._sharing and not self._submitted.total():
+                self._submit(self._sharing.take(shares=len(self._sharing)))
+            return
         while self._sharing and self._submitted[True] < self._pool.depth:
             idle = self._pool.slots - self._submitted[True]
             if idle < 1 and len(self._sharing) < self._sharing.MOST:
-                break
+                return
             self._submit(self._sharing.take(shares=max(idle, 1)))
-        while self._queue and self._submitted.total() < self._pool.depth:
-            self._submit(self._queue.take(shares=2 * self._pool.slots))
 
     def _submit(self, batch: list[Fit]) -> None:
         self._pool.submit(batch, self._data[batch[0].data])
