@@ -1,7 +1,7 @@
 """One fit's side of the shared passes. Weights are (K, D+1), as in `candidates.problem`, for standardised rows."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,7 +91,7 @@ class StreamedProblem:
         given, learnt[:K] = w.reshape(self.learnt.shape), self.learnt.any(axis=1)
         weights[:K, :-1] = given[:, :-1] * self._factor
         weights[:K, -1] = given[:, -1] - (weights[:K, :-1] * self._centre).sum(axis=1)
-        parts = (
+        parts: tuple[Any, ...] = (
             *(weights, learnt, self._centre.astype(np.float32), self._factor.astype(np.float32)),
             *(self._labels, self._shares, self._costs, np.array([setting.epsilon_y, a, b, *reaches, slack])),
             *(np.array([0, K, self._most * kinked, self._spare]), np.zeros(()), np.zeros((), np.int64)),
