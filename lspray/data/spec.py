@@ -221,7 +221,7 @@ class DataSpec(BaseModel):
         """The same data, with relative paths taken from `folder`, which is also where a loader is looked for."""
         loader_path = self.loader and (self.loader_path or ".")
         paths = {"path": self.path, "test_path": self.test_path, "root": self.root, "loader_path": loader_path}
-        paths["truth"] = self.truth and self.truth.path
+        paths["truth"] = self.truth.path if self.truth else None
         local = {key: path for key, path in paths.items() if path and not is_url(path)}
         changes: dict[str, Any] = {key: str((folder / local_path(path)).absolute()) for key, path in local.items()}
         return self.with_paths(changes).model_copy(update={"encoder": self.encoder and self.encoder.anchored(folder)})
@@ -240,7 +240,7 @@ class DataSpec(BaseModel):
         if self.encoder:
             is_folder = Path(self.encoder.name or "").is_absolute()
             paths |= {"encoder.name": self.encoder.name if is_folder else None, "encoder.boxes": self.encoder.boxes}
-        paths["truth.path"] = self.truth and self.truth.path
+        paths["truth.path"] = self.truth.path if self.truth else None
         files = {key: local_path(path) for key, path in paths.items() if path and not is_url(path)}
         if self.loader:
             top = Path(self.loader_path or ".", re.split("[.:]", self.loader)[0])

@@ -40,7 +40,7 @@ class Pointing(_Localisation):
         evidence = predicted.evidence
         assert evidence is not None
         misses = np.zeros(len(examples))
-        for i in np.flatnonzero(self.marks.counts[examples]):
+        for i in np.flatnonzero(self.marks.counts[examples]).tolist():
             scores = self._scores(evidence, i, self.marks.codes[examples[i]])
             best = np.flatnonzero(scores == scores.max())
             misses[i] = 1 - self.marks.near(examples[i], evidence.window, best).mean()
@@ -61,7 +61,7 @@ class InstanceAuc(_Localisation):
         codes, counts, sizes = self.marks.codes[examples], self.marks.counts[examples], np.diff(evidence.offsets)
         values, slopes = [], []
         for code in np.unique(codes[counts]):
-            used = np.flatnonzero(counts | (codes != code))
+            used = np.flatnonzero(counts | (codes != code)).tolist()
             scores = np.concatenate([self._scores(evidence, i, code) for i in used])
             marked = np.concatenate(
                 [self.marks.on(examples[i], evidence.window) if codes[i] == code else np.zeros(sizes[i]) for i in used]

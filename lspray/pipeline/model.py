@@ -131,7 +131,8 @@ class Model:
         """What `predict` answers, as arrays. `examples` are the data, prepared."""
         predicted = self.trained.predict(examples)
         if self.mix and not self.classes:
-            return Predictions(sum(w * part.trained.predict(part.prepared(data)).values for w, part in self.mix))
+            each = [weight * part.trained.predict(part.prepared(data)).values for weight, part in self.mix]
+            return Predictions(np.sum(each, axis=0))
         if not self.has_probabilities:
             return predicted
         p = self._probabilities(data, examples)

@@ -16,8 +16,9 @@ from lspray.errors import InputError
 from lspray.pipeline import payload
 from lspray.report import write_report
 from lspray.sweep.plan import make_plan
+from lspray.sweep.remote.upload import pack_sweep
 from tests.data.slides import corners, make_bags, write_h5, write_slides
-from tests.sweep.small import search, sweep_of
+from tests.sweep.small import search, sweep_of, write_sweep
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 UF = {"uf": {"C": 30, "alpha": 2, "beta": 0.5}}
@@ -131,6 +132,15 @@ def test_a_search_by_pointing_avoids_the_setting_that_hides_the_place(tmp_path):
     done = search(sweep_of(write_planted(tmp_path), methods=methods, metric="pointing", protocol=protocol), tmp_path)
     (result,) = done.results["results"]
     assert result["final_params"]["gamma"] == 0.1 and result["mean"] < 0.25
+
+
+def test_a_job_carries_its_truth_file(tmp_path):
+    sweep = sweep_of(write_planted(tmp_path) | {"truth": "spans.csv", "time": "t", "ignore": ["seen"]}, methods=UF)
+    plan, job = make_plan(write_sweep(tmp_path / "s.yaml", sweep)), tmp_path / "job"
+    packed = pack_sweep(plan.sweep, job, shared=False)
+    (tmp_path / "spans.csv").unlink()
+    moved = make_plan(write_sweep(job / "s.yaml", packed))
+    assert moved.conditions[0].marks.digest == plan.conditions[0].marks.digest
 
 
 def test_a_real_valued_target(tmp_path):

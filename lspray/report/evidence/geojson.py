@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lspray.data.locations import BOX
-from lspray.pipeline.explanation import Explanation
+from lspray.pipeline.explanation import Columns, Explanation
 from lspray.support.files import write_whole
 
 _TILE = (
@@ -17,7 +17,7 @@ _TILE = (
 
 def write_geojson(path: Path, part: Explanation, i: int) -> None:
     """Coordinates are pixels from the top left corner, as QuPath has them."""
-    measured = {}
+    measured: Columns = {}
     for code in part.evidence.classes:
         ending = f": {part.classes[code]}" if part.classes else ""
         measured |= {f"score{ending}": part.scores(i, code), f"share{ending}": part.shares(i, code)}

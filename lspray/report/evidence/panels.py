@@ -1,5 +1,6 @@
 """One example's evidence for one class, as plain data: a heat map, a shaded signal, marked sentences, or bars."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,7 +92,7 @@ def _signal(subject: _Subject) -> Card:
     whole = places(data, example, (len(rows), 1))
     channels = np.sort(np.argsort(-rows.std(axis=0), kind="stable")[:_CHANNELS])
     best = subject.scores.argmax()
-    true = np.hstack(subject.marks.of(example))[:_MARKS] if subject.marks and not subject.marks.in_pixels else []
+    true: Any = np.hstack(subject.marks.of(example))[:_MARKS] if subject.marks and not subject.marks.in_pixels else []
     return {
         "kind": "signal",
         "lines": [_line(rows[:, j], lane, len(channels)) for lane, j in enumerate(channels)],
@@ -122,7 +123,7 @@ def _sentences(subject: _Subject) -> Card:
         _candidate(subject, h)
         | {"text": shortened(subject.places["text"][h], _CHARACTERS), "true": bool(true[h]), "best": bool(h == best[0])}
         | {"gap": bool(h > before + 1)}
-        for before, h in zip([-1, *shown], shown, strict=False)
+        for before, h in pairwise([-1, *shown.tolist()])
     ]
     return {"kind": "text", "sentences": sentences, "more": bool(shown[-1] < count - 1)}
 
