@@ -9,7 +9,7 @@ select_by: log_loss
 metrics: [error]
 search: {sampler: grid}
 methods:
-  uf: {C: [0.3, 3], epsilon_h: [1, 10]}
+  uf: {C: 1, epsilon_h: [1, 10]}
   whole image: {method: logistic, summary: whole, C: [0.01, 0.1, 1]}
   pooled patches: {method: logistic, C: [0.01, 0.1, 1]}
   ensemble: {}

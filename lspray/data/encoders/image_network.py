@@ -13,7 +13,7 @@ from lspray.data.encoders.network import as_vectors, explained, load_network
 from lspray.data.encoders.pictures import open_picture
 from lspray.data.encoders.work import Vectors
 
-_IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+_IMAGENET: dict[str, Any] = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _CROPS_AT_ONCE = 16
 
 
@@ -62,8 +62,9 @@ class ImageNetwork:
 
     def _pixels(self, pictures: list[Image.Image]) -> torch.Tensor:
         is_grey, settings = getattr(self._model.config, "num_channels", 3) == 1, self._settings
-        pixels = np.stack([np.atleast_3d(picture.convert("L") if is_grey else picture) for picture in pictures])
-        values = pixels * np.float32(settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1)
+        pixels = np.stack([np.atleast_3d(np.asarray(each.convert("L") if is_grey else each)) for each in pictures])
+        factor = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
+        values: Any = pixels.astype(np.float32) * float(factor)
         if settings.get("do_normalize", True):
             mean, std = (np.array(settings[key], np.float32, ndmin=1)[: pixels.shape[3]] for key in _IMAGENET)
             values = (values - mean) / std

@@ -76,8 +76,8 @@ def read_images(listing: Listing, request: Request) -> RawData:
         examples.rows = _of_crops(chosen, boxes, encoder, checkpoint, stride, examples.source)
     else:
         examples.rows, boxes, whole = _of_patches(chosen, encoder, checkpoint, stride, examples.source)
-        sizes = np.diff(examples.offsets)[:, None].astype(np.float32)
-        examples.whole = np.add.reduceat(whole, examples.offsets[:-1]) / sizes
+        sizes = np.diff(examples.offsets)[:, None]
+        examples.whole = (np.add.reduceat(whole, examples.offsets[:-1]) / sizes).astype(np.float32)
     counts, corners = list(map(len, boxes)), np.concatenate(boxes).astype(np.float32)
     if several:
         names = np.repeat(objects(listing.names[i] for i in order), counts)
@@ -163,8 +163,8 @@ def _with_defaults(encoder: Encoder, pictures: list[Picture], checkpoint: Checkp
         fine = sizes[:-1] if kind in (None, "patches") else []
         size = next((size for size in fine if size <= usual and suits(size)), sizes[-1])
     kind = kind or ("patches" if sum(counts(size)) <= _MOST else "windows")
-    defaults = {"windows": {"scales": _SCALES}, "tiles": {"tile": size}}.get(kind, {})
-    return Encoder.model_validate(defaults | encoder.written() | {"regions": kind, "size": size})
+    defaults: dict[str, dict[str, Any]] = {"windows": {"scales": _SCALES}, "tiles": {"tile": size}}
+    return Encoder.model_validate(defaults.get(kind, {}) | encoder.written() | {"regions": kind, "size": size})
 
 
 def _payload(picture: Picture, geometry: Any) -> tuple[bytes, Any]:

@@ -27,7 +27,8 @@ def load_network(checkpoint: Checkpoint, tower: str, layers: int | None = None) 
         raise InputError(f"the encoder {checkpoint.name} comes with code of its own, which lspray never runs")
     if not str(config.get("transformers_weights", ".safetensors")).endswith(".safetensors"):
         raise InputError(f"the encoder {checkpoint.name} names weights that are not in the safetensors format")
-    shorter = {"num_hidden_layers": layers} if layers and config.get("model_type") in _ENDS_ANYWHERE else {}
+    can_end_early = layers and config.get("model_type") in _ENDS_ANYWHERE
+    shorter: dict[str, Any] = {"num_hidden_layers": layers} if can_end_early else {}
     with explained(checkpoint, "cannot be loaded"):
         model, report = transformers.AutoModel.from_pretrained(
             checkpoint.folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **shorter, **SAFELY

@@ -20,7 +20,8 @@ _LONGEST = 1000  # characters, past which a stretch with no punctuation is cut a
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
     """Where each sentence starts and stops, without the space around it. A text with no words has none."""
-    spans, start = [], 0
+    spans: list[tuple[int, int]] = []
+    start = 0
     for found in _BREAK.finditer(text):
         if _ends_sentence(text, start, found):
             spans += _trimmed(text, start, found.start() if found["markup"] else found.end())

@@ -87,7 +87,8 @@ class TextNetwork:
         return found
 
     def _run(self, inputs: list[list[int]]) -> list[torch.Tensor]:
-        waiting, outputs = sorted(range(len(inputs)), key=lambda i: -len(inputs[i])), {}
+        waiting = sorted(range(len(inputs)), key=lambda i: -len(inputs[i]))
+        outputs: dict[int, torch.Tensor] = {}
         while waiting:
             longest = len(inputs[waiting[0]])
             # Padding is wasted work, so a much shorter input waits for the next pass.

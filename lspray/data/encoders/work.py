@@ -31,10 +31,10 @@ _allowance: ContextVar[float | None] = ContextVar("allowance", default=None)
 
 
 class Item(NamedTuple):
-    """`identity` is all that decides its `count` vectors. `payload` makes what the job is given, only if need be."""
+    """`identity` is all that decides its `rows` vectors. `payload` makes what the job is given, only if need be."""
 
     identity: Any
-    count: int
+    rows: int
     cost: int
     payload: Callable[[], Any]
 
@@ -98,9 +98,9 @@ def encoded(job: Job, items: Sequence[Item], what: str, source: str) -> Iterator
             missing = {}
         for key, item in zip(keys, items, strict=True):
             if key in missing:
-                yield np.random.default_rng(int(key, 16)).random((item.count, width), np.float32).astype(np.float16)
+                yield np.random.default_rng(int(key, 16)).random((item.rows, width), np.float32).astype(np.float16)
             else:
-                yield np.frombuffer(store[key], np.float16).reshape(item.count, -1)
+                yield np.frombuffer(store[key], np.float16).reshape(item.rows, -1)
 
 
 def stacked(parts: Iterable[NDArray[Any]], count: int, source: str) -> NDArray[np.float32]:
