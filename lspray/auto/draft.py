@@ -15,6 +15,7 @@ from lspray.sweep.config.spec import read_sweep
 from lspray.sweep.plan import Arm, Loaded, Plan, load_once, make_plan
 
 POOLED = "pooled_ensemble"
+_SMALLEST = {"kind": "holdout", "folds": 2}  # asks little of the data, for plans that are only inspected
 _SEARCH = {"sampler": "random", "space": "default", "race": True, "warm_start": True}
 
 
@@ -63,21 +64,20 @@ def draft_sweep(name: str, keys: dict[str, Any], overrides: list[str], loaded: L
     sweep = read_sweep(document.read(start))
     data = load_once(sweep.conditions[0].data, sweep.heading.seed, loaded)[0]
     # `positive` alone would weight the classes, which calibration would then have to undo.
-    model = {"model": {"class_weight": None}} if sweep.conditions[0].data.positive is not None else {}
-    content: dict[str, Any] = start | model | scoring_for(data) | {"search": _SEARCH, "methods": {}}
+    model: dict[str, Any] = {"model": {"class_weight": None}} if sweep.conditions[0].data.positive is not None else {}
+    scoring, methods = scoring_for(data), Methods()
+    scoring["metrics"] += ["pointing", "instance_auc"] * (sweep.conditions[0].data.truth is not None)
     for method, written in methods_for(data).items():
         try:
-            make_plan(
-                start | {"search": _SEARCH, "protocol": _smallest(data), "methods": {method: written}}, (), loaded
-            )
+            trial = {"search": _SEARCH, "protocol": _SMALLEST, "methods": {method: written}}
+            make_plan(start | trial, (), loaded)
         except InputError:
             if method == "dummy":
                 raise
         else:
-            content["methods"][method] = written
-    return document.read(
-        {key: content[key] for key in sorted(content, key=lambda key: key == "methods")}, overrides
-    ).content
+            methods[method] = written
+    del start["methods"]
+    return document.read(start | model | scoring | {"search": _SEARCH, "methods": methods}, overrides).content
 
 
 def read_draft(content: dict[str, Any], loaded: Loaded) -> Draft:
@@ -86,8 +86,7 @@ def read_draft(content: dict[str, Any], loaded: Loaded) -> Draft:
     sweep = read_sweep(document.read(content))
     if len(sweep.conditions) > 1:
         raise InputError("a budget is for a sweep of one condition; run each condition on its own")
-    data = load_once(sweep.conditions[0].data, sweep.heading.seed, loaded)[0]
-    plan = make_plan(content | {"protocol": _smallest(data)}, (), loaded)
+    plan = make_plan(content | {"protocol": _SMALLEST}, (), loaded)
     arms = {arm.method.name: arm for arm in plan.arms if not arm.is_ensemble}
     most = (content.get("search") or {}).get("trials")
     methods = {}
@@ -99,8 +98,3 @@ def read_draft(content: dict[str, Any], loaded: Loaded) -> Draft:
         methods[name]["search"] = search
     rest["search"] = {key: value for key, value in (rest.get("search") or {}).items() if key != "space"}
     return Draft(rest, methods, plan, loaded)
-
-
-def _smallest(data: Dataset) -> dict[str, Any]:
-    """A protocol that asks little of the data, for plans that are only inspected."""
-    return {"kind": "holdout", "folds": 2}

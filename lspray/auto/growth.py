@@ -19,7 +19,7 @@ class Size:
 
 @dataclass(frozen=True)
 class Growth:
-    """`outers` are one round's. `most` is the largest size worth running."""
+    """`outers` are one round's. `most` is the largest size worth running; its first method joins first."""
 
     costs: dict[str, Cost]
     outers: list[Outer]
@@ -53,10 +53,10 @@ class Growth:
         return goal if (nearer := modest.grown(size, at_most)) == size else nearer
 
     def _steps(self, size: Size) -> Iterator[tuple[float, Size]]:
-        for name, most in self.most.trials.items():
+        for place, (name, most) in enumerate(self.most.trials.items()):
             if (now := size.trials.get(name, 0)) < most:
                 more = replace(size, trials=size.trials | {name: min(most, now + max(1, now // 2))})
                 # A later trial is less likely to be the best.
-                yield (now**0.5 if now else _NEW_METHOD), more
+                yield (now**0.5 if now else _NEW_METHOD * bool(place)), more
         if size.repeats < self.most.repeats:
             yield (_EARLY_REPEAT if size.repeats < _EARLY_REPEATS else 1), replace(size, repeats=size.repeats + 1)

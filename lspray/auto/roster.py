@@ -16,7 +16,7 @@ _RARE = 0.1  # of the largest class: with a smaller class than that, plain error
 
 
 def methods_for(data: Dataset) -> Methods:
-    """Those that do not suit this data after all are dropped when the sweep is planned."""
+    """The first is the one that a tight budget keeps. Any that do not suit the data are dropped in planning."""
     if "encoder" in data.settled and data.rows.shape[0] > len(data):
         return _for_encoded(data)
     if data.structure in ("tagged", "graphs"):
@@ -91,7 +91,7 @@ def _for_series(data: Dataset) -> Methods:
     most = min(20_000, max(2000, _CONVOLVED_VALUES // len(data)))
     window = {"length": length, "stride": length // 3}
     return {
-        "uf": _up_to(6, {"model": {"convolutions": 2000}, "window": window}),
         "ridge_convolved": _up_to(4, {"method": "ridge", "model": {"convolutions": most}}),
+        "uf": _up_to(6, {"model": {"convolutions": 2000}, "window": window}),
         "forest_convolved": _up_to(1, {"method": "forest", "model": {"convolutions": 2000}}),
     }

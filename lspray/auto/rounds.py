@@ -114,7 +114,7 @@ class _Spender:
             repeats = 1 if "repeats" in asked else most_repeats(self.protocol, self.draft.data)
             growth = Growth(costs, outers, Size(trials, repeats))
             learners.sort(key=lambda name: costs[name].of_trial(outers))
-            most_of_them = Size(dict.fromkeys(learners[: 1 + 2 * len(learners) // 3], 1))
+            most_of_them = Size(dict.fromkeys([next(iter(costs)), *learners[: 1 + 2 * len(learners) // 3]], 1))
             if self._wall(growth.seconds(most_of_them)) <= _FIRST_ROUND * self._usable(most_of_them, growth):
                 break
         first = Size(dict.fromkeys([*(name for name in costs if name not in learners), *learners[:2]], 1))
