@@ -197,7 +197,8 @@ class Entries:
 
 def _tests(results: Mapping[str, Any]) -> dict[str, list[float]]:
     """Every test's p, and the differences by the test that the verdict rests on."""
-    deciding, metrics = {(verdict["condition"], verdict["test"]) for verdict in results["verdicts"]}, {}
+    deciding = {(verdict["condition"], verdict["test"]) for verdict in results["verdicts"]}
+    metrics: dict[str, list[float]] = {}
     for test in results["tests"]:
         where, a, b = (test["condition"], test["test"]), test["a"], test["b"]
         metrics |= {metric_key(p, *where, a, "beats", b): [test[p]] for p in ("p", "p_holm")}
