@@ -1,4 +1,7 @@
-"""torchmil's attention MIL, trained as its README trains it: batches of 4, and Adam at 1e-4."""
+"""torchmil's attention MIL, in batches of 4 as in its README.
+
+Adam has its own default rate: at the README's, a tenth of that, the model stays at chance on these slides.
+"""
 
 import csv
 import time
@@ -26,7 +29,7 @@ def cross_validate(keys, epochs, folds=range(5)):
     for fold in folds:
         torch.manual_seed(fold)
         model, rng = ABMIL(in_shape=tuple(bags[0].shape[1:])), np.random.default_rng(fold)
-        optimizer, seconds, history = torch.optim.Adam(model.parameters(), lr=1e-3), 0.0, []
+        optimizer, seconds, history = torch.optim.Adam(model.parameters()), 0.0, []
         train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
         for _ in range(epochs):
             start = time.process_time()

@@ -15,11 +15,11 @@ from benchmarks.slides import usage_of, write_slides
 from benchmarks.sweeps import LSPRAY, sweep_file
 
 FEW, MANY = 200, 2000
-README_EPOCHS, EPOCHS = 10, 20
+EPOCHS = 10  # as in torchmil's README
 
 
 def slides(folder, count=FEW):
-    """Tumour lies as far off as another tissue. At half that distance, the rival learns nothing from 160 slides."""
+    """Tumour lies as far off as another tissue."""
     return write_slides(folder, count, distance=16)
 
 
@@ -68,15 +68,14 @@ def tuned(folder):
 def against_attention(folder):
     usage, auc, fits = tuned(folder)
     histories = np.array(list(cross_validate(slides(folder), EPOCHS)))
-    for epochs in README_EPOCHS, EPOCHS:
-        seconds, theirs = histories[:, epochs - 1, 0].sum(), histories[:, epochs - 1, 1].mean()
-        yield Row(
-            f"a tuned, cross-validated result on {FEW} × 2,000 × 512",
-            f"torchmil's ABMIL, untuned, {epochs} epochs",
-            "3× (aim 20×), no lower AUC",
-            f"{seconds / usage.cpu_seconds:.1f}×",
-            f"AUC {auc:.3f} in {usage.cpu_seconds:.0f} s of CPU ({fits} fits), against {theirs:.3f} in {seconds:.0f} s",
-        )
+    seconds, theirs = histories[:, -1, 0].sum(), histories[:, -1, 1].mean()
+    yield Row(
+        f"a tuned, cross-validated result on {FEW} × 2,000 × 512",
+        f"torchmil's ABMIL, untuned, {EPOCHS} epochs",
+        "3× (aim 20×), no lower AUC",
+        f"{seconds / usage.cpu_seconds:.1f}×",
+        f"AUC {auc:.3f} in {usage.cpu_seconds:.0f} s of CPU ({fits} fits), against {theirs:.3f} in {seconds:.0f} s",
+    )
 
 
 def run():
