@@ -1,4 +1,4 @@
-"""What a sweep on bags in files will take: disk, memory and time. The rates are those measured in docs/slides.md."""
+"""What a sweep on bags in files will take: disk, memory and time. The rates are rough; see docs/slides.md."""
 
 import math
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from lspray.sweep.plan import Arm, Plan
 _HEAD_BYTES, _WORKER_BYTES = 650e6, 350e6
 _START_SECONDS = 10.0
 _SECONDS_A_BYTE = 2.7e-9  # to convert
-_SECONDS_A_VALUE = {True: 1.5e-8, False: 6e-8}  # of a fit's training rows, with two classes: streamed, or copied
+_SECONDS_A_VALUE = {True: 1.5e-8, False: 8e-8}  # of a fit's training rows, with two classes: streamed, or copied
 _SECONDS_A_FIT = 0.1  # all that a fit on summaries takes
 
 
