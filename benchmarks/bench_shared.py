@@ -48,9 +48,9 @@ for train, held_out, arguments in jobs:
 """
 
 
-def fits_of(data, warm_start=True):
+def fits_of(data):
     """The data, and for each setting its fit on each fold."""
-    search = {"sampler": "grid", "warm_start": warm_start}
+    search = {"sampler": "grid", "warm_start": True}
     plan = make_plan({"name": "shared", "data": data, "search": search, "methods": METHODS})
     condition, table = plan.conditions[0], []
     for arm in plan.arms:
@@ -111,7 +111,7 @@ def rows(data, sample, table, theirs):
     ratios = np.array([outcomes[fit].objective for fit in sample]) / objectives
     error = np.mean([predictions(outcomes[fit]).values != data.labels[fit.split.held_out] for fit in sample])
     yield Row(
-        f"24 settings × 5 folds on 200 × 2,000 × 512, {'with' if table[1][0].parent else 'without'} `warm_start`",
+        "24 settings × 5 folds on 200 × 2,000 × 512, `warm_start`",
         f"commit {RELEASE}",
         "4× (aim 10×), objective at most 1% above",
         f"{10 * their_seconds.sum() / seconds:.1f}×, objective {geometric_mean(ratios) - 1:+.1%}",
@@ -131,10 +131,7 @@ def rows(data, sample, table, theirs):
 
 def run():
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["LSPRAY_DATA_CACHE"], theirs = f"{folder}/cache", None
-        slides = write_slides(folder, 200)
-        for warm_start in True, False:
-            data, table = fits_of(slides, warm_start)
-            sample = sample_of(table)
-            theirs = released(folder, sample) if theirs is None else theirs
-            yield from rows(data, sample, table, theirs)
+        os.environ["LSPRAY_DATA_CACHE"] = f"{folder}/cache"
+        data, table = fits_of(write_slides(folder, 200))
+        sample = sample_of(table)
+        yield from rows(data, sample, table, released(folder, sample))

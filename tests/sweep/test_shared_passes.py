@@ -10,7 +10,7 @@ from lspray.pipeline.kinds import latent, represent
 from lspray.sweep.plan import make_plan
 from tests.sweep.small import ShuffledPool, search, sweep_of, write_bags
 
-METHODS = {"lssvm": {"C": [3, 100, 1000]}, "uf": {"C": [10, 100], "epsilon_h": [0.01, 1]}}
+METHODS = {"lssvm": {"C": [30, 1000, 10000]}, "uf": {"C": [1000, 10000], "epsilon_h": [0.01, 1]}}
 WARM = {"sampler": "grid", "warm_start": True}
 
 
@@ -31,12 +31,12 @@ def ancestry(fit):
 def test_parents_lead_down_in_c_and_then_in_temperature_and_are_part_of_the_key(data):
     cold = sweep_of(data, methods={"uf": {}}, search={})
     warm = cold | {"search": {"warm_start": True}}
-    fit = fit_of(warm, C=3000, epsilon_h=0.001)
-    assert ancestry(fit) == [(3000, 1500), (1000, 1500), (100, 1500), (100, 150), (100, 15)]
-    assert fit.parent.key == fit_of(warm, C=1000, epsilon_h=0.001).key
-    assert fit.key != fit_of(cold, C=3000, epsilon_h=0.001).key
-    assert fit.root.key == fit_of(cold, C=100, epsilon_h=0.1).key
-    same_pair = fit_of(warm, C=1000, epsilon_h=0.5, alpha=1.5, beta=0.5), fit_of(warm, C=1000, alpha=2, beta=1)
+    fit = fit_of(warm, C=30000, epsilon_h=0.001)
+    assert ancestry(fit) == [(30000, 1500), (10000, 1500), (1000, 1500), (1000, 150), (1000, 15)]
+    assert fit.parent.key == fit_of(warm, C=10000, epsilon_h=0.001).key
+    assert fit.key != fit_of(cold, C=30000, epsilon_h=0.001).key
+    assert fit.root.key == fit_of(cold, C=1000, epsilon_h=0.1).key
+    same_pair = fit_of(warm, C=1e4, epsilon_h=0.5, alpha=1.5, beta=0.5), fit_of(warm, C=1e4, alpha=2, beta=1)
     assert same_pair[0].key == same_pair[1].key
 
 

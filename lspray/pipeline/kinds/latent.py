@@ -54,11 +54,11 @@ class Latent(LinearKind):
             recipe = _streamed(recipe)
         if not recipe.hidden or not (recipe.streams or is_round(recipe)):
             return recipe
-        # C weighs the mean loss, so the C at which the loss starts to count grows with the data.
+        # The middle of C's default range. A fit far below it averages over the candidates, and its children would too.
         length, _, pool = recipe.view.window or (1, 1, None)
         steps = recipe.preprocessing
         square = 1 if steps.components else steps.convolutions or width * (pool or length)
-        return with_parents(recipe, 10.0 ** round(math.log10(3 * len(data) / square)))
+        return with_parents(recipe, 10.0 ** round(math.log10(30 * len(data) / square)))
 
     def locates(self, recipe: Recipe) -> bool:
         return recipe.hidden
