@@ -2,19 +2,23 @@
 
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from lspray import InputError, load_model
+from lspray.cluster.pool import RayPool
 from lspray.data import limits
 from lspray.data.bags import rows
 from lspray.data.saving import save_data
-from lspray.pipeline.kinds import neural
+from lspray.pipeline.fit import Fit, Fitter
+from lspray.pipeline.kinds import neural, represent
 from lspray.pipeline.stored import StoredExamples
+from lspray.support.devices import RESERVED
 from lspray.sweep.plan import make_plan
 from tests.data.slides import make_bags, write_slides
-from tests.sweep.small import bag_rows, search, sweep_of, write_bags, write_sweep
+from tests.sweep.small import bag_rows, search, sweep_of, wait_for, write_bags, write_sweep
 
 torch = pytest.importorskip("torch", reason="needs the torch extra")
 safetensors = pytest.importorskip("safetensors.numpy", reason="needs the torch extra")
@@ -138,3 +142,29 @@ def test_without_the_extra(bags, monkeypatch):
     monkeypatch.setattr(neural, "torch_version", lambda: None)
     with pytest.raises(InputError, match=r"attention needs PyTorch; install it with: pip install 'lspray\[torch\]'"):
         make_plan(sweep_of(bags, methods={"attention": {}}))
+
+
+def test_a_worker_with_a_share_of_a_gpu_that_pytorch_cannot_see_gives_the_cpu_s_result(bags, monkeypatch):
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
+    if torch.cuda.is_available():
+        pytest.skip("needs a machine without a GPU")
+    plan = make_plan(sweep_of(bags, methods={"attention": QUICK}, resources={"gpus": 0.5, "cpus": 1}))
+    [arm], data = plan.arms, plan.conditions[0].data
+    fit = Fit(data.digest, arm.condition.outers[0].inner[0], arm.recipe({key: QUICK[key] for key in arm.method.space}))
+    with closing(RayPool(None, 1, dict(plan.sweep.resources), print)) as pool:
+        pool.submit([fit], data)
+        [[(_, remote)]] = wait_for(lambda: pool.collect(1))
+    assert (remote.error, remote.payload) == (None, Fitter()(fit, represent(data, fit.recipe.view)).payload)
+
+
+def test_the_device_follows_the_reservation(monkeypatch):
+    from lspray.nn.training import device_for
+
+    monkeypatch.setattr(torch, "empty", lambda *_, **__: None)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert str(device_for(None)) == "cpu"
+    monkeypatch.setenv(RESERVED, "1")
+    assert [str(device_for(asked)) for asked in (None, "cpu")] == ["cuda:0", "cpu"]
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.warns(UserWarning, match="runs on the CPU"):
+        assert str(device_for(None)) == "cpu"
