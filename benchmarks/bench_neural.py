@@ -22,6 +22,8 @@ CLASSIC = {
     "Elephant": ("elephant_100x100_matlab.mat", {}, 0.868),
 }
 Attention = partial(NeuralLatentClassifier, pooling="attention")
+# The third setting that the default space tries.
+THIRD = {"hidden_layers": 2, "learning_rate": 1e-2, "weight_decay": 1, "dropout": 0, "epsilon_h": 0.3}
 OUR_EPOCHS, THEIR_EPOCHS, NEAR = (1, 2, 3, 5, 8, 12), 25, 0.005
 
 
@@ -97,9 +99,8 @@ def made_up_slides():
         return bags_of(**write_slides(folder, 200, patches=200, width=128, distance=8))
 
 
-def time_to_auc():
+def time_to_auc(sets):
     """Each side's first time within 0.005 of the lower of the two best AUCs, which are means over the folds."""
-    sets = {name: partial(classic, name) for name in CLASSIC} | {"200 made-up slides of 200 × 128": made_up_slides}
     for name, read in sets.items():
         splits = list(folds(*read(), 4))
         for curve in our_curve, their_curve:
@@ -171,28 +172,29 @@ def crossed_bags(n, rng, width=10):
 
 
 def ringed_bags(n, rng, width=10):
-    """A bag is positive if one of its 5 to 20 instances lies within a distance of 0.33 of 0 in the first two features."""
+    """A bag is positive if one of its 5 to 20 instances is within 0.33 of 0 in the first two features."""
     bags = [rng.normal(size=(size, width)) for size in rng.integers(5, 21, n)]
     return bags, np.array([np.hypot(*bag[:, :2].T).min() < 0.33 for bag in bags], int)
 
 
-def non_linear():
+def non_linear(settings=(("the defaults", {}), ("the third setting", THIRD))):
     for words, make in ("two signs of a marked instance agree", crossed_bags), ("one is near 0", ringed_bags):
         rng = np.random.default_rng(0)
         train, test = make(1000, rng), make(2000, rng)
         linear = max(LatentClassifier(C).fit(*train).score(*test) for C in (10, 100, 1000, 10_000))
-        for name, pooling in ("neural_uf", "entropy"), ("attention", "attention"):
-            model, seconds = timed(NeuralLatentClassifier(pooling=pooling), *train)
+        for setting, keys in settings:
+            ours = [NeuralLatentClassifier(pooling=pooling, **keys).fit(*train) for pooling in ("entropy", "attention")]
             yield Row(
-                f"`{name}`, accuracy on 1,000 bags: {words}",
+                f"`neural_uf` at {setting}, accuracy on 1,000 bags: {words}",
                 "linear `uf`, at the best of four C on the test bags",
                 "solved where that fails",
-                f"{model.score(*test):.3f}",
-                f"against {linear:.3f}; {seconds:.1f} s",
+                f"{ours[0].score(*test):.3f}",
+                f"against {linear:.3f}; `attention` {ours[1].score(*test):.3f}",
             )
 
 
 def run():
     torch.set_num_threads(1)
-    for part in accuracy, time_to_auc, chain_loss, letters, non_linear:
+    sets = {name: partial(classic, name) for name in CLASSIC} | {"200 made-up slides of 200 × 128": made_up_slides}
+    for part in accuracy, partial(time_to_auc, sets), chain_loss, letters, non_linear:
         yield from part()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from lspray.auto.roster import Methods, methods_for, scoring_for
+from lspray.auto.roster import Methods, methods_for, neural_methods_for, scoring_for
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError
 from lspray.pipeline.kinds import KINDS
@@ -57,8 +57,10 @@ def looks_inside(arm: Arm) -> bool:
     return recipe.hidden or recipe.arguments.get("form") == "summaries"
 
 
-def draft_sweep(name: str, keys: dict[str, Any], overrides: list[str], loaded: Loaded) -> dict[str, Any]:
-    """An ordinary sweep, from the `data` keys. It has no protocol but what `overrides` give."""
+def draft_sweep(
+    name: str, keys: dict[str, Any], overrides: list[str], loaded: Loaded, seconds: float = 0
+) -> dict[str, Any]:
+    """An ordinary sweep, from the `data` keys and the budget. It has no protocol but what `overrides` give."""
     start: dict[str, Any] = {"name": name, "seed": 0, "data": keys, "methods": {"dummy": {}}}
     start["seed"] = document.read(start, overrides).content["seed"]
     sweep = read_sweep(document.read(start))
@@ -67,7 +69,7 @@ def draft_sweep(name: str, keys: dict[str, Any], overrides: list[str], loaded: L
     model: dict[str, Any] = {"model": {"class_weight": None}} if sweep.conditions[0].data.positive is not None else {}
     scoring, methods = scoring_for(data), Methods()
     scoring["metrics"] += ["pointing", "instance_auc"] * (sweep.conditions[0].data.truth is not None)
-    for method, written in methods_for(data).items():
+    for method, written in (methods_for(data) | neural_methods_for(data, seconds)).items():
         try:
             trial = {"search": _SEARCH, "protocol": _SMALLEST, "methods": {method: written}}
             make_plan(start | trial, (), loaded)

@@ -12,6 +12,7 @@ Methods = dict[str, dict[str, Any]]
 _SCALED = {"standardize": ["clip", "rank"]}
 _MOST_COPIED = 2**24  # values
 _CONVOLVED_VALUES = 100_000_000  # that a worker is to hold
+_FOR_NETWORKS, _FOR_LARGE_NETWORKS = 180, 1800  # seconds of budget
 _RARE = 0.1  # of the largest class: with a smaller class than that, plain error hides how it fares
 
 
@@ -40,6 +41,15 @@ def methods_for(data: Dataset) -> Methods:
     set_kernel = kernel | {"method": "logistic" if data.classes else "ridge", "summary": ["mean"]}
     own = {"uf": _up_to(12, linear), "uf_kernel": _up_to(16, kernel | {"model": {"context": True, "components": 500}})}
     return own | {"set_kernel": _up_to(6, set_kernel)} | rivals
+
+
+def neural_methods_for(data: Dataset, seconds: float) -> Methods:
+    """A network's fit costs tens of linear ones, and each worker has to load PyTorch. Without it they are dropped."""
+    is_light = not hasattr(data.rows, "nnz") and math.prod(data.rows.shape) < _MOST_COPIED
+    if seconds < (_FOR_NETWORKS if is_light else _FOR_LARGE_NETWORKS) or data.rows.shape[0] == len(data):
+        return {}
+    names = {"tagged": ["neural_crf"], "bags": ["attention", "neural_uf"]}.get(data.structure, [])
+    return {name: _up_to(4) for name in names}
 
 
 def scoring_for(data: Dataset) -> dict[str, Any]:

@@ -109,9 +109,10 @@ def drafted(
     others = [text for text in overrides if not text.startswith("data.")]
     if options is None:
         with encoding_by("nowhere"):
-            return draft_sweep(name, keys, others, loaded)
+            return draft_sweep(name, keys, others, loaded, budget.seconds)
     seed = document.read({"seed": 0}, others).content["seed"]
-    return draft_sweep(name, with_encoder(keys, seed, budget, options, watcher.say, loaded), others, loaded)
+    keys = with_encoder(keys, seed, budget, options, watcher.say, loaded)
+    return draft_sweep(name, keys, others, loaded, budget.seconds)
 
 
 def run_within(

@@ -83,7 +83,7 @@ def own_tables(n_labels: int, offsets: Index, ends: Index) -> Batch:
     owners, steps = np.searchsorted(offsets, ends[:, 0], "right") - 1, np.arange(len(ends) + 1)
     firsts = offsets_of(np.bincount(owners, minlength=len(offsets) - 1))
     edges = firsts, (ends - offsets[owners, None]).ravel(), steps[:-1] - firsts[owners]
-    kinds = firsts, steps, steps[:-1], np.ones(len(ends))
+    kinds: Any = firsts, steps, steps[:-1], np.ones(len(ends))
     return Batch(n_labels, False, len(ends), offsets, np.arange(len(offsets) - 1), *edges, *kinds)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from lspray import InputError, load_model
+from lspray.auto.draft import draft_sweep, read_draft
 from lspray.cluster.pool import RayPool
 from lspray.data import limits
 from lspray.data.bags import rows
@@ -136,6 +137,16 @@ def test_default_spaces_are_planned_without_importing_torch(bags, tmp_path):
 def test_bad_keys(bags, methods, message):
     with pytest.raises(InputError, match=message):
         make_plan(sweep_of(bags, methods=methods))
+
+
+def test_auto_takes_them_given_time_and_the_extra(bags, monkeypatch):
+    def drafted(seconds):
+        return set(read_draft(draft_sweep("x", bags, [], loaded := {}, seconds), loaded).methods)
+
+    without = drafted(60)
+    assert drafted(300) - without == set(BOTH)
+    monkeypatch.setattr(neural, "torch_version", lambda: None)
+    assert drafted(300) == without
 
 
 def test_without_the_extra(bags, monkeypatch):

@@ -41,11 +41,11 @@ _AXES = {
     "input_dropout": [0, 0.1, 0.25],
 }
 _POOLING_AXES = {"epsilon_h": {"low": 0.1, "high": 10, "log": True}, "alpha": [0.5, 2, 10], "beta": [0, 0.5, 1]}
-# After the estimator's defaults: held back harder; deeper and quicker; wider and slower.
+# After the estimator's defaults: more dropout; deeper, with a decay that removes idle features; wider and slower.
 _PORTFOLIO: list[dict[str, Any]] = [
     {},
     {"dropout": 0.5, "input_dropout": 0.25, "weight_decay": 1, "hidden_units": 256, "epsilon_h": 3},
-    {"hidden_layers": 2, "learning_rate": 5e-3, "input_dropout": 0, "epsilon_h": 0.3, "beta": 1},
+    {"hidden_layers": 2, "learning_rate": 1e-2, "weight_decay": 1, "dropout": 0, "epsilon_h": 0.3},
     {"hidden_units": 256, "learning_rate": 1e-3, "input_dropout": 0.1, "alpha": 0.5, "beta": 1},
 ]
 
