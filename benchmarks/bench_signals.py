@@ -1,29 +1,35 @@
-"""Test error of `lspray auto` on four sets of the UCR archive, beside aeon's MiniRocket ($AEON_PYTHON)."""
+"""Test error of `lspray auto` on four sets of the UCR archive, beside aeon's MiniRocket ($AEON_PYTHON).
 
-import json
-import subprocess
-import sys
+A budget would make the result depend on the machine, so auto's sweep is run whole, with no repeats.
+"""
+
 import tempfile
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.bench_convolutions import archive, ask_aeon
 from benchmarks.harness import Row, data_file
+from lspray import run_sweep
+from lspray.auto.designs import designs
+from lspray.auto.draft import draft_sweep, read_draft
+from lspray.sweep.plan import Loaded
 
 # HIVE-COTE 2's published error in percent, on the archive's own split.
 PUBLISHED = {"ArrowHead": 13.1, "ItalyPowerDemand": 3.0, "OSULeaf": 3.3, "PickupGestureWiimoteZ": None}
-BUDGET = "2m"
+
+
+def auto_sweep(name):
+    train, test = (str(data_file("ucr", f"{name}_{part}.ts")) for part in ("TRAIN", "TEST"))
+    loaded = Loaded()
+    draft = read_draft(draft_sweep(name, {"path": train, "test_path": test}, [], loaded), loaded)
+    trials = {method: keys["search"]["trials"] for method, keys in draft.methods.items()}
+    return draft.sweep(trials, designs(draft.content, draft.data, None)[0][0])
 
 
 def auto_error(name):
-    train, test = (data_file("ucr", f"{name}_{part}.ts") for part in ("TRAIN", "TEST"))
     with tempfile.TemporaryDirectory() as store:
-        options = ["--test", test, "--budget", BUDGET, "--name", name, "--store", store]
-        subprocess.run([sys.executable, "-m", "lspray", "auto", train, *options], check=True, stdout=sys.stderr)
-        results = json.loads(Path(store, name, "results.json").read_text())
-    (best,) = results["best"].values()
-    return 100 * next(result["mean"] for result in results["results"] if result["method"] == best)
+        results = run_sweep(auto_sweep(name), store=store)
+    return 100 * next(result["mean"] for result in results["results"] if result["method"] == "ensemble")
 
 
 def run():
@@ -35,5 +41,5 @@ def run():
     for (name, published), peer in zip(PUBLISHED.items(), theirs, strict=True):
         ours.append(auto_error(name))
         target = f"below HIVE-COTE 2's {published}%" if published else "level"
-        yield Row(f"{name}, in {BUDGET}", "aeon's MiniRocket", target, f"{ours[-1]:.1f}%", f"against {peer:.1f}%")
+        yield Row(name, "aeon's MiniRocket", target, f"{ours[-1]:.1f}%", f"against {peer:.1f}%")
     yield Row("their mean", "aeon's MiniRocket", "level", f"{np.mean(ours):.1f}%", f"against {theirs.mean():.1f}%")

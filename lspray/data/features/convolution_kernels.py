@@ -56,7 +56,7 @@ def _at(signal: Any, t: int, steps: int) -> Any:
 
 
 @inner
-def _convolve(signal: Any, steps: int, weights: Any, bank: int, dilation: int, out: Any, at: int) -> None:
+def _convolve(signal: Any, steps: int, weights: Any, bank: int, dilation: int, out: Any, at: Any) -> None:
     """out[at + t] = Σ_j weights[bank, j]·signal[t + (j − 4)·dilation], with zeros beyond the ends.
 
     The mirror images' outputs follow, from `at + steps`. The two are the sum and the difference of an even and an odd

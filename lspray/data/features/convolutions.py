@@ -4,7 +4,7 @@ The ideas are those of MiniRocket (Dempster, Schmidt and Webb, 2021), MultiRocke
 (Dempster, Schmidt and Webb, 2023). docs/signals.md describes the features.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +65,7 @@ class Convolutions(NamedTuple):
             steps = rng.integers(margin, len(series) - margin, (2, WIDTH)) + np.array([[0], [len(series)]])
             self.thresholds[bank] = buffers[2:].reshape(-1, WIDTH)[steps, lanes]
         # Off the value itself, or rounding would decide whether a flat stretch is above it.
-        self.thresholds[:] += rng.choice(np.float32([-1e-4, 1e-4]), self.thresholds.shape)
+        self.thresholds[:] += rng.choice(np.array([-1e-4, 1e-4], np.float32), self.thresholds.shape)
 
     def transform(self, rows: Floats, offsets: Index) -> tuple[Floats, Index]:
         """A row of features for each window, and the offsets of each series' windows among them."""
@@ -74,9 +74,10 @@ class Convolutions(NamedTuple):
         windows = window_offsets(offsets, length or longest, stride)
         features = np.empty((windows[-1], count), np.float32)
         buffers = aligned_zeros(2 + RIVALS, longest, WIDTH)
-        drawn: Any = (np.array(part) for part in self[2:])  # writable, as the kernel was compiled for
+        mixtures, banks, weights, thresholds = map(np.array, self[2:])  # writable, or the kernel would compile again
         series = np.ascontiguousarray(rows - self.centre, np.float32)
-        kernels.transform(series, np.array(offsets), windows, length or longest, stride, *drawn, buffers, features)
+        cuts = np.array(offsets), windows, length or longest, stride
+        kernels.transform(series, *cuts, mixtures, banks, weights, thresholds, buffers, features)
         counts = features[:, self.thresholds.size * POOLINGS :]
         np.sqrt(counts, out=counts)
         return features, windows

@@ -75,7 +75,7 @@ def _rows_are_series(arrays: Arrays, layouts: list[str]) -> bool:
     """Under `structure: sequences`, an (n, T) array that nothing else divides holds series of one channel."""
     if layouts == ["lengths"]:
         n = arrays.shape("X")[0]
-        return np.size(arrays.array("lengths")) == n and np.sum(arrays.integers("lengths")) > n
+        return arrays.has("lengths", n) and bool(arrays.real("lengths").sum() > n)
     return not layouts and arrays.request.n_features in (None, 1)
 
 

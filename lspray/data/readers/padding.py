@@ -53,7 +53,7 @@ def _inside(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 def _warn_of_zeros(arrays: Arrays, X: NDArray[Any]) -> None:
     """Zeros can be data, so they stay. Padding is at one end, and leaves no such rows in the middle."""
-    filled = X.any(axis=2)
+    filled = np.asarray(X.any(axis=2))
     sizes = filled.sum(axis=1)
     at_one_end = filled[:, 0].all() or filled[:, -1].all()
     if at_one_end and np.array_equal(filled, _inside(filled)) and sizes.min() < sizes.max():
