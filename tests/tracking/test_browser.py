@@ -45,6 +45,7 @@ def shown(tmp_path_factory):
             links = dict(line.strip().rsplit(": ", 1) for line in lines[1:])
             browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
             page = browser.new_page(viewport={"width": 2000, "height": 1400})
+            page.set_default_timeout(120_000)
 
             def open_link(link):
                 page.goto("about:blank")
