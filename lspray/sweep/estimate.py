@@ -13,7 +13,7 @@ from lspray.support.cache import VARIABLE
 from lspray.support.units import duration_text, size_text
 from lspray.sweep.plan import Arm, Plan
 
-_HEAD_BYTES, _WORKER_BYTES = 650e6, 350e6
+_HEAD_BYTES, _WORKER_BYTES = 850e6, 350e6
 _START_SECONDS = 10.0
 _SECONDS_A_BYTE = 2.7e-9  # to convert
 _SECONDS_A_VALUE = {True: 1.5e-8, False: 8e-8}  # of a fit's training rows, with two classes: streamed, or copied
