@@ -12,7 +12,9 @@ from lspray.stats.results import Failure, Result, Results
 _MARGIN = 0.05
 # Numbers that are names, with no order to extend.
 _UNORDERED = {"background_class", "random_state"}
-_LEAST = dict.fromkeys(["hidden_states", "components", "n_neighbors", "min_samples_leaf", "max_depth"], 1)
+_LEAST = dict.fromkeys(
+    ["hidden_states", "hidden_layers", "components", "n_neighbors", "min_samples_leaf", "max_depth"], 1
+)
 _MOST = dict.fromkeys(["max_features", "subsample", "l1_ratio"], 1)
 
 
@@ -30,7 +32,9 @@ def warnings(results: Results) -> list[str]:
     if failed := results["trials"]["failed"]:
         found.append(f"{counted(failed, 'trial')} failed; the error column of fits.csv says why.")
     if results["unconverged"]:
-        found.append(f"{counted(results['unconverged'], 'fit')} did not converge; a higher max_iter may help.")
+        found.append(
+            f"{counted(results['unconverged'], 'fit')} did not converge; a higher max_iter or max_epochs may help."
+        )
     classes = [str(name) for own in results.get("conditions", {}).values() for name in own["classes"]]
     if guarded := {name for name in (*classes, *methods(results), *conditions(results)) if guard(name) != name}:
         found.append(guard_notice(guarded))
