@@ -1,5 +1,6 @@
 """The protocols that suit a data set, from the most thorough to the cheapest."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ Design = tuple[dict[str, Any], list[Outer]]
 # The most examples for which each is worth its cost. Few examples need many folds, to train on nearly all.
 _NESTED = (500, 10, 5), (3000, 5, 5), (20_000, 5, 3), (20_000, 3, 3), (300, 3, 2)
 _FEW_GROUPS = 200  # one test set would then hold too few of them
-_SEARCH_FOLDS = (500.0, 10), (5000.0, 5), (np.inf, 3), (np.inf, 2)
+_SEARCH_FOLDS = (500, 10), (5000, 5), (sys.maxsize, 3), (sys.maxsize, 2)
+# For rare classes and few groups, which can fill nothing else.
+_LAST_RESORTS = [{"kind": "nested", "folds": k, "inner_folds": 2} for k in (3, 2)]
 
 
 def designs(content: dict[str, Any], data: Dataset, earlier: dict[str, Any] | None) -> list[Design]:
@@ -30,10 +33,7 @@ def designs(content: dict[str, Any], data: Dataset, earlier: dict[str, Any] | No
         ladder = [{"kind": "nested", "inner_folds": inner} for inner in (5, 3, 2)]
     else:
         ladder = nested + [keys for keys in held_out if size > 1000 and keys["folds"] <= 3]
-    # For rare classes and few groups, which can fill nothing else.
-    last_resorts = [{"kind": "nested", "folds": k, "inner_folds": 2} for k in (3, 2)] * (
-        data.is_test is None and not asked
-    )
+    last_resorts = [] if asked or data.is_test is not None else _LAST_RESORTS
     kind = asked.get("kind") or ("holdout" if {"test_fraction", "refit", "final"} & set(asked) else None)
     if kind or "inner_folds" in asked:
         ladder = [keys for keys in ladder if keys["kind"] == (kind or "nested")] or [{}]

@@ -24,6 +24,6 @@ def _extend(_: Any, bits: Any) -> Any:
 @overload(from_half, inline="always")
 def _overload(bits: Any) -> Any:
     def compiled(bits: Any) -> Any:
-        return _extend(bits)
+        return _extend(bits)  # type: ignore[call-arg]
 
     return compiled

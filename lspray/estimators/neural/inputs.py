@@ -39,7 +39,7 @@ class Reader:
         start, most = 0, max(1, _VALUES // width)
         while start < len(chosen):
             longest = np.maximum.accumulate(self.lengths[chosen[start : start + most]])
-            count = max(1, np.count_nonzero(longest * np.arange(1, len(longest) + 1) <= most))
+            count = max(1, int(np.count_nonzero(longest * np.arange(1, len(longest) + 1) <= most)))
             yield chosen[start : start + count]
             start += count
 

@@ -109,7 +109,11 @@ class _Tagger(Network):
         return super().decode(examples)._replace(scores=self.estimator.output_scores(examples.X))
 
 
-_TRAINED = {"NeuralLatentClassifier": _Classifier, "NeuralLatentRegressor": _Regressor, "NeuralChainCRF": _Tagger}
+_TRAINED: dict[str, Any] = {
+    "NeuralLatentClassifier": _Classifier,
+    "NeuralLatentRegressor": _Regressor,
+    "NeuralChainCRF": _Tagger,
+}
 
 
 @_on_one_thread
