@@ -40,11 +40,19 @@ def test_results_equal_those_from_memory(tmp_path, on_disk, dtype):
     keys, n = write_slides(tmp_path, bags), np.arange(24)
     arrays = {"X": np.concatenate(bags, dtype=np.float32), "y": np.array(["normal", "tumor"])[n % 2]}
     np.savez(tmp_path / "all.npz", **arrays, lengths=list(map(len, bags)), groups=n // 4 * 2 + n % 2)
-    stored, held = (
-        search(sweep_of(data, methods=METHODS, metrics=["log_loss"]), tmp_path / name)
-        for name, data in (("stored", keys), ("held", {"path": str(tmp_path / "all.npz")}))
+    in_memory, same_solver = (
+        {"path": str(tmp_path / "all.npz")},
+        {"uf": METHODS["uf"] | {"model": {"solver": "streamed"}}},
+    )
+    stored, held, by_default = (
+        search(sweep_of(data, methods=METHODS | changes, metrics=["log_loss"]), tmp_path / name)
+        for name, data, changes in (("stored", keys, {}), ("held", in_memory, same_solver), ("default", in_memory, {}))
     )
     assert stored.findings == held.findings
+    # Data in memory has another default solver, which ends at the same models to within its tolerance.
+    for ours, theirs in zip(stored.fits, by_default.fits, strict=True):
+        assert ours["validation_loss"] == theirs["validation_loss"]
+        assert float(ours["objective"] or 0) == pytest.approx(float(theirs["objective"] or 0), rel=0.01)
     assert stored.results["results"][0]["mean"] < 0.2
     for method in "uf", "logistic":
         model = load_model(stored.model(method))
