@@ -160,7 +160,7 @@ def latent(store):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["rivals", "fits", "honesty", "latent"])
-    parser.add_argument("--budget", default="3m")
+    parser.add_argument("--budget", default="2m")
     parser.add_argument("--seeds", type=int, default=1, help="of `fits`")
     parser.add_argument("--sets", type=int, default=60, help="of `honesty`")
     parser.add_argument("--store", help="keeps the fits; by default they are thrown away")

@@ -14,7 +14,8 @@ from lspray.sweep.protocols import Outer
 
 Design = tuple[dict[str, Any], list[Outer]]
 # The most examples for which each is worth its cost. Few examples need many folds, to train on nearly all.
-_NESTED = (500, 10, 5), (3000, 5, 5), (20_000, 5, 3), (20_000, 3, 3), (300, 3, 2)
+# Inner folds are given up first, as three test folds make very wide intervals.
+_NESTED = (500, 10, 5), (3000, 5, 5), (20_000, 5, 3), (20_000, 5, 2), (20_000, 3, 2)
 _FEW_GROUPS = 200  # one test set would then hold too few of them
 _SEARCH_FOLDS = (500, 10), (5000, 5), (sys.maxsize, 3), (sys.maxsize, 2)
 # For rare classes and few groups, which can fill nothing else.

@@ -44,7 +44,7 @@ class LeaderboardWatcher(TerminalWatcher, RoundWatcher):
         if time.monotonic() - self._shown_at < (0.2 if self.console.is_terminal else _LINE_SECONDS):
             return
         self._shown_at = time.monotonic()
-        doing = f"fits {counts.done}/{counts.total} of this round" if counts.total else "timing each method"
+        doing = f"fits {counts.done}/{counts.total} of this round" if counts.total else "compiling and timing"
         line = f"{doing}; {duration(self.budget.left)} left"
         if not self.console.is_terminal:
             return print(line, flush=True)
