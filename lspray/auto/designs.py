@@ -26,6 +26,7 @@ def designs(content: dict[str, Any], data: Dataset, earlier: dict[str, Any] | No
     """Those that the data can fill. The user's own keys stand, and an `earlier` protocol is tried first."""
     asked, size = content.get("protocol") or {}, _size(data)
     units = min(size, _NESTED[2][0]) if data.groups is not None and len(np.unique(data.groups)) <= _FEW_GROUPS else size
+    held_out: list[dict[str, Any]]
     held_out = [{"kind": "holdout", "folds": folds, "refit": True} for most, folds in _SEARCH_FOLDS if size <= most]
     nested = [{"kind": "nested", "folds": k, "inner_folds": inner} for most, k, inner in _NESTED if units <= most]
     if data.is_test is not None:
