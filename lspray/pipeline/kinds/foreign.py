@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from lspray.pipeline.kinds.parameters import (
     viewed_through,
     written_parameter,
 )
+from lspray.pipeline.kinds.user_code import import_named
 from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.summaries import WHOLE, Summary, check_whole, read_summary, summarise
 
@@ -134,15 +135,7 @@ class Foreign(Kind):
 
 @cache
 def find_class(name: str, folder: str | None = None) -> Any:
-    """`folder` is searched after the installed packages."""
-    module, _, member = name.replace(":", ".").rpartition(".")
-    if folder and folder not in sys.path:
-        sys.path.append(folder)
-    try:
-        found = getattr(import_module(module), member)
-    except Exception as error:
-        advice = "; give the module too, as in sklearn.svm.SVC" * (not module)
-        raise BadKey("estimator", f"cannot import {name} ({type(error).__name__}: {error}){advice}") from None
+    found = import_named("estimator", name, folder, "sklearn.svm.SVC")
     if not (inspect.isclass(found) and hasattr(found, "fit") and hasattr(found, "predict")):
         raise BadKey("estimator", f"{name} is not a class with fit and predict")
     return found

@@ -2,16 +2,13 @@
 
 import hashlib
 import inspect
-import os
-import sys
 from functools import cache, partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from lspray.errors import InputError
 from lspray.pipeline.kinds.parameters import BadKey
-from lspray.pipeline.kinds.wrapped import TRUST
+from lspray.pipeline.kinds.user_code import TRUST, import_named, is_trusted
 
 
 def resolve(keys: dict[str, Any]) -> dict[str, Any]:
@@ -42,8 +39,7 @@ def for_loading(arguments: dict[str, Any]) -> Any:
     """A model file may come from anyone, so its word is not enough to import a module, or to look in a folder."""
     if not (name := arguments.get("estimator")):
         return None
-    trusted = tuple(f"{package}." for package in os.environ.get(TRUST, "").replace(",", " ").split())
-    if not (dotted := name.replace(":", ".")).startswith(trusted):
+    if not is_trusted(dotted := name.replace(":", ".")):
         package = dotted.partition(".")[0]
         raise InputError(f"loading this model would import {name}; if you trust it, set {TRUST}={package}")
     try:
@@ -54,15 +50,7 @@ def for_loading(arguments: dict[str, Any]) -> Any:
 
 @cache
 def _find(name: str, folder: str | None) -> Any:
-    """`folder` is searched after the installed packages."""
-    module, _, member = name.replace(":", ".").rpartition(".")
-    if folder and folder not in sys.path:
-        sys.path.append(folder)
-    try:
-        found = getattr(import_module(module), member)
-    except Exception as error:
-        advice = "; give the module too, as in networks.MyNetwork" * (not module)
-        raise BadKey("scorer", f"cannot import {name} ({type(error).__name__}: {error}){advice}") from None
+    found = import_named("scorer", name, folder, "networks.MyNetwork")
     if not (inspect.isfunction(found) or (inspect.isclass(found) and hasattr(found, "forward"))):
         raise BadKey("scorer", f"{name} is neither a subclass of torch.nn.Module nor a function that makes one")
     return found

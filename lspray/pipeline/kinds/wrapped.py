@@ -1,6 +1,5 @@
 """A trained estimator of another library: its input, its scores, and its saved form, which is no pickle."""
 
-import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,9 +15,9 @@ from lspray.models.inputs import Candidates
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.features import Arrays
 from lspray.pipeline.kinds.base import Trained, Training, by_code
+from lspray.pipeline.kinds.user_code import TRUST, is_trusted
 from lspray.pipeline.summaries import summarise
 
-TRUST = "LSPRAY_TRUST"
 _SMOOTHING = 0.01  # of probabilities, as a forest's are often exactly 0
 
 
@@ -73,8 +72,7 @@ def restore(arguments: dict[str, Any], arrays: Arrays) -> Wrapped:
         )
     content = arrays["skops"].tobytes()
     types = skops.io.get_untrusted_types(data=content)
-    named = tuple(f"{package}." for package in os.environ.get(TRUST, "").replace(",", " ").split())
-    if strange := sorted(name for name in types if not name.startswith(named) and not _is_plain(name)):
+    if strange := sorted(name for name in types if not is_trusted(name) and not _is_plain(name)):
         packages = ",".join(sorted({name.partition(".")[0] for name in strange}))
         raise InputError(
             f"loading this model would import {', '.join(strange[:8])}; if you trust it, set {TRUST}={packages}"
