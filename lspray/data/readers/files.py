@@ -24,7 +24,10 @@ from lspray.errors import InputError, suggest
 WORKBOOK = "is a spreadsheet's workbook; save the sheet as CSV"
 # A table has too few words to choose among all code pages. `encoding` names any other.
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = ("cp1252", "iso8859-1", "cp1251", "cp932", "gb18030")
+_WESTERN = ("cp1252", "iso8859-1")
+_CODE_PAGES = (*_WESTERN, "cp1251", "cp932", "gb18030")
+# A word in any of the others has this. Without it, chardet would read "bénin" or "£5" as Cyrillic.
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{2}|[\x81-\x90\x98-\x9f]")
 
 
 def _zstandard(stored: IO[bytes]) -> Any:
@@ -141,11 +144,10 @@ class File:
     @cached_property
     def encoding(self) -> str:
         """Python's name for it."""
-        offered = _UNICODE + ((self._likely,) if self._likely in _CODE_PAGES else _CODE_PAGES)
-        name = (
-            self._given
-            or chardet.detect(_words(self.content), include_encodings=offered, prefer_superset=True)["encoding"]
-        )
+        words = _words(self.content)
+        pages = _CODE_PAGES if _OTHER_SCRIPT.search(words) else _WESTERN
+        offered = _UNICODE + ((self._likely,) if self._likely in _CODE_PAGES else pages)
+        name = self._given or chardet.detect(words, include_encodings=offered, prefer_superset=True)["encoding"]
         if name is None:
             raise InputError(f"{self.name} is not text, nor any format that lspray reads; if it is, set 'encoding'")
         return codecs.lookup(name).name.removesuffix("-sig")
