@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from lspray.cli import options
 from lspray.errors import InputError, suggest
+from lspray.support.moved import former_arguments
 from lspray.support.resources import resource
 
 if TYPE_CHECKING:
@@ -114,6 +115,7 @@ def reproduce(
     raise Exit(1)
 
 
+@former_arguments(venue="where")
 def watch(plan: "Plan", where: "RunOptions", watcher: "TerminalWatcher", content: dict[str, Any] | None = None) -> None:
     from lspray.sweep.run import execute
 

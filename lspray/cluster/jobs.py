@@ -32,7 +32,7 @@ class Job(NamedTuple):
     exit_code: int | None
     message: str
     metadata: dict[str, str]
-    node: str | None
+    node: str | None = None
 
 
 class Jobs:
@@ -109,11 +109,17 @@ class Jobs:
             yield None
             time.sleep(_POLL_SECONDS + len(log) / _LOG_RATE)
 
-    def stop(self, job_id: str) -> Job:
-        self._call(self._client.stop_job, job_id)
+    def wait(self, job_id: str) -> Job:
         while not (job := self.info(job_id)).ended:
             time.sleep(_POLL_SECONDS)
         return job
+
+    def stop(self, job_id: str) -> Job:
+        self._call(self._client.stop_job, job_id)
+        return self.wait(job_id)
+
+    def delete(self, job_id: str) -> None:
+        self._call(self._client.delete_job, job_id)
 
     def _call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Ray's client takes no time limit, so it runs in a thread that can be left waiting."""

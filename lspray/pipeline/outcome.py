@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from lspray.support.moved import former_attribute
+
 
 class Outcome(NamedTuple):
     """`payload` is the held-out predictions, or the model if nothing was held out.
@@ -17,3 +19,5 @@ class Outcome(NamedTuple):
     seconds: float = 0.0
     node: str = ""
     transient: bool = False
+
+    passing = former_attribute("transient")  # type: ignore[misc]

@@ -2,11 +2,14 @@
 
 import sys
 from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _FOLDERS = {
     "support": ("", "files redact resources"),
@@ -46,7 +49,15 @@ _MODULES = {f"{old}{name}": f"{new}.{name}" for new, (old, names) in _FOLDERS.it
     "sweep.courier": "sweep.remote.fetch",
     "sweep.watcher": "sweep.progress",
 }
+_REWRITTEN = {
+    "pipeline.examples": "STRUCTURES check_view",
+    "pipeline.recipe": "PIPELINE_KEYS estimator_class estimator_defaults",
+    "pipeline.training": "predict train",
+    "sweep.methods": "FIXED",
+    "sweep.space": "is_numeric",
+}
 _NAMES = {
+    **{f"{old}.{name}": f"pipeline.former.{name}" for old, names in _REWRITTEN.items() for name in names.split()},
     "data.archives.read_mat": "data.readers.matlab.read_mat",
     "data.examples.Examples": "data.raw.RawData",
     "data.table.read_parquet": "data.readers.parquet.read_parquet",
@@ -54,6 +65,7 @@ _NAMES = {
     "models.candidates_products.Rows": "models.candidates.products.CandidateRows",
     "pipeline.examples.default_kind": "pipeline.kinds.default_kind",
     "pipeline.examples.represent": "pipeline.kinds.represent",
+    "pipeline.metrics.Floats": "metrics.base.Floats",
     "pipeline.metrics.Metric": "pipeline.scoring.make_metric",
     "pipeline.metrics.entity_f1": "metrics.entities.entity_f1",
     "pipeline.recipe.BadKey": "pipeline.kinds.parameters.BadKey",
@@ -90,6 +102,19 @@ def former_names(module: str) -> Callable[[str], Any]:
 def former_attribute(name: str) -> Any:
     """In a class body: an earlier name for the attribute `name`."""
     return property(lambda self: getattr(self, name))
+
+
+def former_arguments(**renamed: str) -> Callable[[F], F]:
+    """Decorates a function, so that it also takes each of its arguments by an earlier name."""
+
+    def decorate(function: Any) -> Any:
+        @wraps(function)
+        def call(*arguments: Any, **named: Any) -> Any:
+            return function(*arguments, **{renamed.get(name, name): value for name, value in named.items()})
+
+        return call
+
+    return decorate
 
 
 class FormerModules:
