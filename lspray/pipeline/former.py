@@ -25,7 +25,7 @@ def estimator_defaults(kind: str) -> dict[str, Any]:
 
 
 def is_numeric(name: str) -> bool:
-    tables = [each.parameters for kind in _LINEAR.values() for each in (kind, *kind.methods.values())]
+    tables = [kind.parameters for kind in _LINEAR.values()] + [each.parameters for each in LinearKind.methods.values()]
     return any(table[name].type in ("real", "whole") for table in tables if name in table)
 
 

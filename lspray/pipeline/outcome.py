@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from lspray.support.moved import former_attribute
-
 
 class Outcome(NamedTuple):
     """`payload` is the held-out predictions, or the model if nothing was held out.
@@ -20,4 +18,7 @@ class Outcome(NamedTuple):
     node: str = ""
     transient: bool = False
 
-    passing = former_attribute("transient")  # type: ignore[misc]
+    @property
+    def passing(self) -> bool:
+        """The first release's name for `transient`."""
+        return self.transient

@@ -24,10 +24,11 @@ def test_every_released_name_imports():
 
 
 def test_a_fit_is_done_by_the_first_release_s_functions():
-    from lspray.pipeline.examples import check_view, represent
     from lspray.pipeline.metrics import Metric
-    from lspray.pipeline.recipe import estimator_class, estimator_defaults, resolve
     from lspray.pipeline.training import predict, train
+
+    from lspray.pipeline.examples import check_view, represent
+    from lspray.pipeline.recipe import estimator_class, estimator_defaults, resolve
 
     data = load(DataSpec(builtin="digits", samples=60), 0)
     recipe = resolve(model={"kind": "latent", "C": 100}, data=data, seed=0)
