@@ -29,6 +29,7 @@ inner: Callable[[F], F] = njit(**LINKED)
 inlined: Callable[[F], F] = njit(**LINKED, forceinline=True, fastmath=False)
 """As `inner`, and merged into its callers."""
 
+_ARRAYS = {"a": types.float32, "d": types.float64, "h": types.uint16}
 _INT = ir.IntType(32)
 _FLOATS, _DOUBLES, _INTS, _BITS = (
     ir.VectorType(element, WIDTH) for element in (ir.FloatType(), ir.DoubleType(), _INT, ir.IntType(1))
@@ -59,7 +60,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 
 def _operand(context: Any, builder: Any, kind: Any, value: Any, role: str) -> Any:
-    if role in "ad":
+    if role in _ARRAYS:
         return context.make_array(kind)(context, builder, value).data
     if role == "i":
         return context.cast(builder, value, kind, types.int64)
@@ -69,16 +70,15 @@ def _operand(context: Any, builder: Any, kind: Any, value: Any, role: str) -> An
 
 
 def _fits(kind: Any, role: str) -> bool:
-    if role in "ad":
-        dtype = types.float32 if role == "a" else types.float64
-        return isinstance(kind, types.Array) and kind.layout == "C" and kind.dtype == dtype
+    if role in _ARRAYS:
+        return isinstance(kind, types.Array) and kind.layout == "C" and kind.dtype == _ARRAYS[role]
     if role == "v":
         return kind == _lanes or isinstance(kind, types.Integer | types.Float)
     return kind == _mask if role == "m" else isinstance(kind, types.Integer)
 
 
 def _compiles_to(roles: str, result: Any, emit: Callable[..., Any], *matches: tuple[Any, ...]) -> Callable[[F], F]:
-    """Roles of the arguments: a, float32 array; d, float64 array; i, integer; m, mask; v, lanes or a number."""
+    """Roles of the arguments: a, d and h, an array of `_ARRAYS`; i, integer; m, mask; v, lanes or a number."""
 
     def generic(template: Any, args: Any, kws: Any) -> Any:
         fits = len(args) == len(roles) and all(map(_fits, args, roles)) and (not matches or _lanes in args)
@@ -212,6 +212,26 @@ def load_first(array: Any, index: int, count: int) -> Lanes:
     return x
 
 
+def _load_halves(builder: Any, data: Any, index: Any, count: Any) -> Any:
+    """Few processors mask 16-bit moves, so only a vector that is partly used takes one."""
+    words = ir.VectorType(ir.IntType(16), WIDTH)
+    at, out = _at(builder, data, index, words), cgutils.alloca_once_value(builder, words(None))
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(WIDTH)), likely=True) as (full, short):
+        with full:
+            builder.store(builder.load(at, align=2), out)
+        with short:
+            builder.store(
+                _call(builder, "masked.load.v16i16.p0", words, at, _INT(2), _first(builder, count), words(None)), out
+            )
+    return builder.fpext(builder.bitcast(builder.load(out), ir.VectorType(ir.HalfType(), WIDTH)), _FLOATS)
+
+
+@_compiles_to("hii", _lanes, _load_halves)
+def load_halves(array: Any, index: int, count: int) -> Lanes:
+    """`load_first` of float16 values, which numba's arrays can hold only as the same bytes in uint16."""
+    return load_first(array.view(np.float16), index, count)
+
+
 @_compiles_to("aiiv", types.none, _store_first)
 def store_first(array: Any, index: int, count: int, x: Lanes) -> None:
     """array[index:index + count] = x[:count]. Writes nothing past them."""
@@ -248,6 +268,23 @@ def maximum(x: Lanes, y: Lanes) -> Lanes:
 def minimum(x: Lanes, y: Lanes) -> Lanes:
     """y where either is NaN."""
     return where(splat(x) < y, x, y)
+
+
+def _alternate(first: int) -> Callable[..., Any]:
+    chosen = _INTS([first + lane // 2 + WIDTH * (lane % 2) for lane in range(WIDTH)])
+    return lambda builder, x, y: builder.shuffle_vector(x, y, chosen)
+
+
+@_compiles_to("vv", _lanes, _alternate(0))
+def zip_low(x: Lanes, y: Lanes) -> Lanes:
+    """x[0], y[0], x[1], y[1], …, x[7], y[7]."""
+    return np.column_stack([splat(x), splat(y)]).ravel()[:WIDTH]
+
+
+@_compiles_to("vv", _lanes, _alternate(WIDTH // 2))
+def zip_high(x: Lanes, y: Lanes) -> Lanes:
+    """x[8], y[8], …, x[15], y[15]."""
+    return np.column_stack([splat(x), splat(y)]).ravel()[WIDTH:]
 
 
 @_compiles_to("", _lanes, lambda b: _FLOATS([float(lane) for lane in range(WIDTH)]))

@@ -55,6 +55,7 @@ def test_kernels_run_where_no_cache_folder_is_writable(tmp_path):
 def test_the_kernels_of_every_model_also_run_as_python():
     tests = [
         "candidates/test_candidates.py::test_values_known_to_ten_digits",
+        "candidates/test_streamed.py::test_risk_and_gradient_equal_the_twin[entropy1-float16-67-2]",
         "chain/test_chain_model.py::test_plain_risk_equals_enumeration",
         "chain/test_hidden_chain_model.py::test_the_oracle_is_the_bound_at_zero_temperature",
         "graph/test_graph_crf.py::test_smoothed_risk_bounds_the_true_one_and_has_its_gradient",

@@ -59,6 +59,20 @@ def test_partial_access_touches_only_its_lanes(count):
     assert bits == sum(1 << j for j in range(WIDTH) if v[j] > 0)
 
 
+@kernel
+def zipped(halves, count, out):
+    x, y = lanes.load_halves(halves, 1, count), lanes.positions()
+    lanes.store(out, 0, lanes.zip_low(x, y))
+    lanes.store(out, WIDTH, lanes.zip_high(x, y))
+
+
+@pytest.mark.parametrize("count", [0, 5, 16, 40])
+def test_halves_are_widened_and_zipped(count):
+    halves, out = np.random.default_rng(0).normal(size=20).astype(np.float16), np.empty((WIDTH, 2), np.float32)
+    zipped(halves.view(np.uint16), count, out)
+    assert out.tolist() == [[float(halves[1 + j]) * (j < count), j] for j in range(WIDTH)]
+
+
 def test_aligned_zeros():
     arrays = [lanes.aligned_zeros(size, 3) for size in range(1, 9)]
     assert all(array.ctypes.data % 64 == 0 and not array.any() for array in arrays)

@@ -45,17 +45,16 @@ class Order(NamedTuple):
 
 
 @inner
-def _leaders(tables: Any, k: int, start: int, size: int, order: Order, places: Index) -> int:
-    """List class k's leading candidates, and a few that follow them. Returns 0 if there are too many."""
-    s = tables[0, k // WIDTH, start : start + size, k % WIDTH]
-    top, leaders, count, reach, slack, followers = s[0], 0, 0, order.reach, order.slack, order.most // 7
-    for h in range(size):
+def list_leaders(s: Any, reach: float, slack: float, most: int, places: Index) -> int:
+    """List the scores within `reach` of the top, and a few within `slack` more. Returns 0 if there are too many."""
+    top, leaders, count, followers = s[0], 0, 0, most // 7
+    for h in range(len(s)):
         top = s[h] if s[h] > top else top
-    for h in range(size):
+    for h in range(len(s)):
         places[count] = h
         count += s[h] >= top - reach - slack
         leaders += s[h] >= top - reach
-    if leaders + followers > order.most:
+    if leaders + followers > most:
         return 0
     while count > leaders + followers:
         slack, listed, count = slack * 0.6, count, 0
@@ -94,7 +93,8 @@ def draw_example(
         k = k + 1 if k + 1 < n_classes else 0
         if at == before if k == label else S[i, k] + costs[label, k] < worst - order.class_reach:
             continue
-        count = _leaders(tables, k, start, size, order, places) if order.most else 0
+        s = tables[0, k // WIDTH, start : start + size, k % WIDTH]
+        count = list_leaders(s, order.reach, order.slack, order.most, places) if order.most else 0
         if at + count >= room:
             used[shard] = -1
             return
@@ -104,8 +104,7 @@ def draw_example(
                 source, target = x.starts[first + places[j]] + part * x.hop, out + j * width + part * x.run
                 for d in range(0, x.run, WIDTH):
                     store_first(rows, target + d, x.run - d, load_first(x.values, source + d, x.run - d))
-            score = tables[0, k // WIDTH, start + places[j], k % WIDTH]
-            heights[shard, at + j] = score + order.mean_temperature * math.log(count / size)
+            heights[shard, at + j] = s[places[j]] + order.mean_temperature * math.log(count / size)
         if not count:
             lane = ((5 * tables.shape[1] + k // WIDTH) * capacity + start) * WIDTH + k % WIDTH
             if waiting:

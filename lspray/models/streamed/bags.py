@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lspray.compile.lanes import aligned_zeros
+from lspray.compile.lanes import aligned_zeros, padded, widened
 from lspray.models.base import Vector
 from lspray.models.inputs import Index
 from lspray.models.nodes.rows import frozen
@@ -31,8 +31,9 @@ class Bags:
             frozen(flat.view(np.uint16) if half else (), np.uint16),
         )
         memory = halves[: len(halves) // 2 * 2].view(np.float32) if half else singles
-        self.sizes = np.diff(offsets)
-        self.stored = Stored(singles, halves, memory, int(rows.shape[1]), frozen(offsets, np.int64), _origin(rows))
+        width, origin = int(rows.shape[1]), _origin(rows)
+        self.sizes, self.origin = np.diff(offsets), origin[:width]
+        self.stored = Stored(singles, halves, memory, width, frozen(offsets, np.int64), origin)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -41,19 +42,19 @@ class Bags:
         """The mean and the standard deviation of each feature over the chosen bags. Only the first call reads rows."""
         if self.known_moments is None:
             moments = np.zeros((2, len(self), self.stored.width))
-            add_moments(self.stored, aligned_zeros(2, self.stored.width), *moments)
+            add_moments(self.stored, aligned_zeros(2, padded(self.stored.width)), *moments)
             self.known_moments = moments
         (means, squares), sizes = self.known_moments[:, chosen], self.sizes[chosen, None]
         mean = (sizes * means).sum(axis=0) / sizes.sum()
         variance = (squares + sizes * (means - mean) ** 2).sum(axis=0) / sizes.sum()
-        return mean + self.stored.origin, np.sqrt(np.maximum(variance, 0))
+        return mean + self.origin, np.sqrt(np.maximum(variance, 0))
 
 
 def _origin(rows: Any) -> Any:
     """0, but for a column so far from 0 that float32 would lose its part in a score. It changes only rounding."""
     sample = rows[:: max(len(rows) // _SAMPLE, 1)].astype(np.float64)
     low, middle, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0, method="nearest")
-    return np.where(abs(middle) > _FAR * (high - low), middle, 0).astype(np.float32)
+    return widened(np.where(abs(middle) > _FAR * (high - low), middle, 0)[None])[0]
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,13 @@ from lspray.compile import lanes
 from lspray.compile.jit import leaf
 from lspray.compile.lanes import WIDTH, aligned_zeros, fma, inner, load, maximum, minimum, splat, store, where
 from lspray.models.base import Vector
-from lspray.models.candidates.sketch import CLASS, COUNT, EXAMPLE, Sketch
+from lspray.models.candidates.sketch import CLASS, COUNT, EXAMPLE, Sketch, list_leaders
 from lspray.models.candidates.softmax import SHARP, class_loss
 from lspray.models.inputs import Index
-from lspray.models.streamed.products import CHUNK, SPAN, TILE, Stored, mix_bag, mix_few, read_row, score_bag
+from lspray.models.streamed.products import CHUNK, DEPTH, SPAN, Stored, mix_bag, mix_few, read_row, score_bag
 
 EPSILON_Y, A, B, CLASS_REACH, REACH, SLACK = range(6)
 SLOT, CLASSES, MOST, SPARE = range(4)
-_S, _TOP, _COUNT = range(3)
 _NIL = 1e-4  # of a bag's slopes, which add up to 1, candidates that together hold less are left out
 _FEW = 0.2  # up to this share of a bag's rows, listing them beats the product over all
 
@@ -38,103 +37,89 @@ class Requests(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    packed: Any  # (groups, width + 1, WIDTH) the weights of the columns that read this bag
-    temperatures: Any  # (2, columns) their a and b
-    held: Index  # (columns,) the fit and class in each column, as fit·K + class
-    tables: Any  # (3, groups, capacity, WIDTH): scores, slopes and a spare
-    summary: Any  # (3, columns): S, the top score, and how many slopes are not nil
+    starts: Index  # (columns,) where each column's weights begin, of those that read this bag
+    tables: Any  # (2, columns, capacity): scores, and the slopes of S in them
+    spare: Any  # (capacity,)
+    tile: Any
     rows: Any
     sums: Any
-    dense: Index  # (4, columns + 3) of tangents that wait for the product: column, fit, sketch and row
+    dense: Index  # (4, columns) of tangents that wait for the product: column, fit, sketch and row
     places: Index
     vectors: Any  # (2, lanes): one fit's S, and the loss's slopes in it
     column_of: Index  # (fits, K)
+    counts: Index  # (K,) how many of one fit's slopes are not nil
 
     @classmethod
     def of(cls, x: Stored, n_fits: int, n_classes: int) -> "Scratch":
-        columns, capacity = lanes.padded(n_fits * n_classes), int(np.diff(x.offsets).max()) + TILE
-        step = -(-x.width // SPAN) * SPAN + WIDTH  # not a power of two, or all rows would share a few cache sets
+        # Neither length is a power of two, or all rows would share a few cache sets.
+        capacity, step = -(-int(np.diff(x.offsets).max()) // SPAN) * SPAN + WIDTH, -(-x.width // SPAN) * SPAN + WIDTH
+        columns = n_fits * n_classes + 3
         return cls(
-            aligned_zeros(columns // WIDTH, x.width + 1, WIDTH),
-            aligned_zeros(2, columns),
             np.zeros(columns, np.int64),
-            aligned_zeros(3, columns // WIDTH, capacity, WIDTH),
-            aligned_zeros(3, columns),
+            aligned_zeros(2, columns, capacity),
+            aligned_zeros(capacity),
+            aligned_zeros(DEPTH, SPAN),
             aligned_zeros(CHUNK, step),
-            aligned_zeros(columns + 3, step),
-            np.zeros((4, columns + 3), np.int64),
+            aligned_zeros(columns, step),
+            np.zeros((4, columns), np.int64),
             np.zeros(capacity, np.int64),
             aligned_zeros(2, lanes.padded(n_classes)),
             np.zeros((n_fits, n_classes), np.int64),
+            np.zeros(n_classes, np.int64),
         )
 
 
 @inner
 def _gather(asked: Requests, i: int, work: Scratch) -> int:
     """Give a column to each class of each fit that reads bag i. Returns how many."""
-    count, K = 0, asked.learnt.shape[1]
-    for fit in range(len(asked.learnt)):
+    count, (n_fits, K, length) = 0, asked.weights.shape
+    for fit in range(n_fits):
         for k in range(K):
             if asked.shares[fit, i] and asked.learnt[fit, k]:
-                if work.held[count] != fit * K + k:
-                    work.held[count], packed = fit * K + k, work.packed[count // WIDTH]
-                    work.temperatures[0, count], work.temperatures[1, count] = asked.reals[fit, A], asked.reals[fit, B]
-                    for d in range(len(packed)):
-                        packed[d, count % WIDTH] = asked.weights[fit, k, d]
-                work.column_of[fit, k] = count
+                work.starts[count], work.column_of[fit, k] = (fit * K + k) * length, count
                 count += 1
+    for column in range(count, count + 3):
+        work.starts[column] = 0
     return count
 
 
 @inner
-def _summarise(work: Scratch, group: int, size: int) -> None:
-    """`secant` of `candidates.softmax`, with an a and b for each lane. The slopes ∂S/∂s go to the second table."""
-    s, p, q, columns = work.tables[0, group], work.tables[1, group], work.tables[2, group], work.summary.shape[1]
-    a, b = load(work.temperatures, group * WIDTH), load(work.temperatures, columns + group * WIDTH)
-    top = bottom = load(s, 0)
-    for at in range(WIDTH, size * WIDTH, WIDTH):
-        top, bottom = maximum(top, load(s, at)), minimum(bottom, load(s, at))
-    shift, d = where(b >= 0, top, bottom), maximum(a - b, 1 / SHARP)
-    apart = where(4 * d > b, d * (top - bottom), 0.0) > 1  # A(a) − A(b) does not cancel
-    Zb, rest, inverse = splat(0.0), splat(0.0), 1 / d
-    for at in range(0, size * WIDTH, WIDTH):
-        score = load(s, at)
-        e = lanes.exp(maximum(-40.0, (score - shift) * b))
-        near = e * (lanes.expm1(minimum((score - shift) * d, 2.0)) * inverse)
-        term = where(apart, lanes.exp(maximum(-40.0, (score - top) * a)), near)
+def _summarise(s: Any, size: int, a: float, b: float, p: Any, q: Any) -> tuple[float, int]:
+    """`secant` of `candidates.softmax` for one column: S, and how many of its slopes ∂S/∂s are not nil.
+
+    The slopes go to p, and q is scratch. Past `size`, s repeats its last score.
+    """
+    high = low = load(s, 0)
+    for at in range(WIDTH, size, WIDTH):
+        high, low = maximum(high, load(s, at)), minimum(low, load(s, at))
+    top, bottom = lanes.largest(high), -lanes.largest(-low)
+    shift, d = top if b >= 0 else bottom, max(a - b, 1 / SHARP)
+    apart = 4 * d > b and d * (top - bottom) > 1  # A(a) − A(b) does not cancel
+    Zb = rest = splat(0.0)
+    for at in range(0, size, WIDTH):
+        score, is_row = load(s, at), lanes.positions() < size - at
+        e = lanes.exp(maximum(-40.0, (score - shift) * b)) if b else splat(1.0)
+        if apart:
+            term = lanes.exp(maximum(-40.0, (score - top) * a))
+        else:
+            term = e * (lanes.expm1(minimum((score - shift) * d, 2.0)) * (1 / d))
+        e, term = where(is_row, e, 0.0), where(is_row, term, 0.0)
         store(q, at, e)
         store(p, at, term)
         Zb, rest = Zb + e, rest + term
-    mean = rest / Zb
-    Za = where(apart, rest, fma(mean, d, 1.0) * Zb)
-    S = where(apart, top + fma(top - shift, b, lanes.log(Za / Zb)) / d, shift + lanes.log1p(mean * d) / d)
-    u, v = where(apart, a / d, a) / Za, where(apart, -b / d / Zb, fma(mean, -b, 1.0) / Za)
+    zb, others = np.float64(lanes.total(Zb)), np.float64(lanes.total(rest))
+    if apart:
+        S, u, v = top + ((top - shift) * b + math.log(others / zb)) / d, a / d / others, -b / d / zb
+    else:
+        za = zb + others * d
+        S, u, v = shift + math.log1p(others / zb * d) / d, a / za, (1 - others / zb * b) / za
     count = splat(0.0)
-    for at in range(0, size * WIDTH, WIDTH):
-        slope = fma(u, load(p, at), v * load(q, at))
+    for at in range(0, size, WIDTH):
+        slope = fma(u, load(p, at), load(q, at) * v)
         counts = abs(slope) > _NIL / size
         store(p, at, where(counts, slope, 0.0))
         count = count + where(counts, 1.0, 0.0)
-    store(work.summary, _S * columns + group * WIDTH, S)
-    store(work.summary, _TOP * columns + group * WIDTH, top)
-    store(work.summary, _COUNT * columns + group * WIDTH, count)
-
-
-@inner
-def _leaders(s: Any, top: float, reach: float, slack: float, most: int, places: Index) -> int:
-    """List the candidates within `reach` of the top, and a few within `slack` more. Returns 0 if there are too many."""
-    count, leaders, followers = 0, 0, most // 7
-    for h in range(len(s)):
-        if s[h] >= top - reach - slack:
-            places[count], count, leaders = h, count + 1, leaders + (s[h] >= top - reach)
-    if leaders + followers > most:
-        return 0
-    while count > leaders + followers:
-        slack, listed, count = slack * 0.6, count, 0
-        for j in range(listed):
-            places[count] = places[j]
-            count += s[places[j]] >= top - reach - slack
-    return count
+    return S, int(lanes.total(count))
 
 
 @inner
@@ -153,23 +138,23 @@ def _draw_pair(x: Stored, asked: Requests, i: int, fit: int, k: int, work: Scrat
     at, rows, heights = to.used[slot], to.rows[slot], to.heights[slot]
     heights[at] = work.vectors[0, k]
     if asked.learnt[fit, k]:
-        s, slopes = work.tables[0, column // WIDTH, :size, column % WIDTH], work.tables[1, column // WIDTH]
+        s, slopes = work.tables[0, column, :size], work.tables[1, column]
         if wholes[MOST]:
             most = min(wholes[MOST], wholes[SPARE] + 1)
-            count = _leaders(s, work.summary[_TOP, column], reals[REACH], reals[SLACK], most, places)
+            count = list_leaders(s, reals[REACH], reals[SLACK], most, places)
         for j in range(count):
-            read_row(x, x.offsets[i] + places[j], work.rows[0])
+            read_row(x, x.offsets[i] + places[j], work.rows, 0)
             _standardise(asked, fit, work.rows[0], rows[at + j])
             heights[at + j] = s[places[j]] + (0.0 if reals[B] else math.log(count / size) / reals[A])
-        if not count and work.summary[_COUNT, column] > _FEW * size:
+        if not count and work.counts[k] > _FEW * size:
             work.dense[0, waiting], work.dense[1, waiting], work.dense[2, waiting] = column, fit, slot
             work.dense[3, waiting], waiting = at, waiting + 1
         elif not count:
             listed = 0
             for h in range(size):
                 places[listed] = h
-                listed += slopes[h, column % WIDTH] != 0
-            mix_few(x, i, slopes[:, column % WIDTH], places, listed, work.rows[0], work.sums[0])
+                listed += slopes[h] != 0
+            mix_few(x, i, slopes, places, listed, work.rows[0], work.sums[0])
             _standardise(asked, fit, work.sums[0], rows[at])
             asked.done[fit] += listed
     else:
@@ -187,8 +172,12 @@ def _draw_bag(x: Stored, asked: Requests, i: int, fit: int, work: Scratch, to: S
     """Add bag i's loss to the fit's risk, and its classes near the margin to the sketch, the true one last."""
     S, label, K = work.vectors[0], asked.labels[fit, i], asked.wholes[fit, CLASSES]
     costs, worst, rivals = asked.costs[fit, label], -np.inf, False
+    size, a, b = x.offsets[i + 1] - x.offsets[i], asked.reals[fit, A], asked.reals[fit, B]
     for k in range(len(S)):
-        S[k] = work.summary[_S, work.column_of[fit, k]] if k < K and asked.learnt[fit, k] else 0
+        S[k] = 0
+        if k < K and asked.learnt[fit, k]:
+            column = work.column_of[fit, k]
+            S[k], work.counts[k] = _summarise(work.tables[0, column], size, a, b, work.tables[1, column], work.spare)
         worst = max(worst, S[k] + (0 if k == label else costs[k]))
     asked.risks[fit] += asked.shares[fit, i] * class_loss(S, costs, label, asked.reals[fit, EPSILON_Y], work.vectors[1])
     for j in range(1, K + 1):
@@ -201,15 +190,11 @@ def _draw_bag(x: Stored, asked: Requests, i: int, fit: int, work: Scratch, to: S
 @leaf
 def run_pass(x: Stored, asked: Requests, work: Scratch, to: Sketch) -> None:
     """For each fit, add up its risk and draw its sketch, which is one shard of `to`."""
-    for column in range(len(work.held)):
-        work.held[column] = -1
     for i in range(len(x.offsets) - 1):
-        size, groups, waiting = x.offsets[i + 1] - x.offsets[i], (_gather(asked, i, work) + WIDTH - 1) // WIDTH, 0
-        if not groups:
+        size, columns, waiting = x.offsets[i + 1] - x.offsets[i], _gather(asked, i, work), 0
+        if not columns:
             continue
-        score_bag(x, i, work.packed, groups, work.rows, work.tables[0])
-        for group in range(groups):
-            _summarise(work, group, size)
+        score_bag(x, i, asked.weights, work.starts, columns, work.tile, work.tables[0])
         for fit in range(len(asked.learnt)):
             if asked.shares[fit, i]:
                 waiting = _draw_bag(x, asked, i, fit, work, to, waiting)

@@ -46,7 +46,7 @@ class StreamedProblem:
         np.add.at(self._shares, x.chosen, shares)
         self._costs = np.full((most_classes, padded(most_classes)), -np.inf, np.float32)
         self._costs[:K, :K] = np.where(np.eye(K), -np.inf, costs)
-        self._centre = x.mean - bags.stored.origin.astype(np.float64)
+        self._centre = x.mean - bags.origin.astype(np.float64)
         self._factor = np.ones(x.n_features) / x.scale
         self._spare, self._most = x.passes.room(len(x), K) - len(x) * K, MOST_ROWS
         self._fixed = np.flatnonzero(~learnt)

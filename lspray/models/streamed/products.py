@@ -1,8 +1,7 @@
 """The two products of a shared pass over one bag: scores for many columns of weights, and tangents from slopes.
 
 Every sum runs in one order, over the features or over the rows, whatever else is computed beside it. A column's
-result therefore depends on no other column. `table` is (groups, capacity, WIDTH), with column c in lane c % WIDTH of
-group c // WIDTH.
+result therefore depends on no other column. A `table` is (columns, capacity), with a value for each row of the bag.
 """
 
 from typing import Any, NamedTuple
@@ -10,16 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.compile import lanes
-from lspray.compile.halves import from_half
-from lspray.compile.jit import inner, leaf
-from lspray.compile.lanes import WIDTH, Lanes, broadcast, fma, load, prefetch, store
+from lspray.compile.jit import leaf
+from lspray.compile.lanes import WIDTH, Lanes, broadcast, fma, inlined, inner, load, prefetch, store, zip_high, zip_low
 from lspray.models.base import Vector
 from lspray.models.inputs import Index
 
-TILE, CHUNK = 8, 32
-"""Rows that are scored at a time, and that are summed into tangents at a time."""
 SPAN = 4 * WIDTH
-"""Rows in scratch arrays are padded to a multiple of this."""
+"""Both products keep four columns of this many sums in registers: of rows for scores, of features for tangents."""
+DEPTH, CHUNK = 64, 32
+"""The features that are scored at a time, and the rows that are summed into tangents at a time."""
 
 
 class Stored(NamedTuple):
@@ -30,19 +28,20 @@ class Stored(NamedTuple):
     memory: Any  # whichever it is, typed as float32, to prefetch from
     width: int
     offsets: Index
-    origin: Any  # (width,) float32, taken from every row as it is read
+    origin: Any  # float32 in whole vectors, taken from every row as it is read
 
 
-@inner
-def read_row(x: Stored, row: int, out: Any) -> None:
-    """out[:width] = the row less the origin, as float32."""
-    at, origin = np.uint64(row * x.width), x.origin
-    if len(x.singles):
-        for d in range(np.uint64(x.width)):
-            out[d] = x.singles[at + d] - origin[d]
-    else:
-        for d in range(np.uint64(x.width)):
-            out[d] = from_half(x.halves[at + d]) - origin[d]
+@inlined
+def _values(x: Stored, at: int, count: int) -> Lanes:
+    """The `count` stored values from `at`, and zeros."""
+    return lanes.load_first(x.singles, at, count) if len(x.singles) else lanes.load_halves(x.halves, at, count)
+
+
+@inlined
+def read_row(x: Stored, row: int, out: Any, at: int) -> None:
+    """out[at:] = the row less the origin, as float32, and zeros up to whole vectors."""
+    for d in range(0, x.width, WIDTH):
+        store(out, at + d, _values(x, row * x.width + d, x.width - d) - load(x.origin, d))
 
 
 @leaf
@@ -50,9 +49,9 @@ def add_moments(x: Stored, row: Any, means: Vector, squares: Vector) -> None:
     """For each bag, (n, width): the mean of its rows less the origin, and their squared distances from that mean."""
     for i in range(len(means)):
         first, size, sums, sums_of_squares = x.offsets[i], x.offsets[i + 1] - x.offsets[i], means[i], squares[i]
-        read_row(x, first, row[1])
+        read_row(x, first, row, row.shape[1])
         for h in range(first, first + size):
-            read_row(x, h, row[0])
+            read_row(x, h, row, 0)
             for d in range(np.uint64(x.width)):
                 step = np.float64(row[0, d]) - np.float64(row[1, d])
                 sums[d] += step
@@ -62,72 +61,54 @@ def add_moments(x: Stored, row: Any, means: Vector, squares: Vector) -> None:
             sums[d] = row[1, d] + sums[d] / size
 
 
-@lanes.inlined
-def _times_rows(sums: Any, w: Lanes, rows: Any, d: int) -> Any:
-    """Eight running scores, each gaining w times feature d of its own row."""
-    step = rows.shape[1]
-    return (
-        fma(broadcast(rows, d), w, sums[0]),
-        fma(broadcast(rows, d + step), w, sums[1]),
-        fma(broadcast(rows, d + 2 * step), w, sums[2]),
-        fma(broadcast(rows, d + 3 * step), w, sums[3]),
-        fma(broadcast(rows, d + 4 * step), w, sums[4]),
-        fma(broadcast(rows, d + 5 * step), w, sums[5]),
-        fma(broadcast(rows, d + 6 * step), w, sums[6]),
-        fma(broadcast(rows, d + 7 * step), w, sums[7]),
-    )
+@inlined
+def _zip_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Any:
+    """a[0], b[0], c[0], d[0], a[1], …, in four vectors."""
+    p, q, r, s = zip_low(a, c), zip_low(b, d), zip_high(a, c), zip_high(b, d)
+    return zip_low(p, q), zip_high(p, q), zip_low(r, s), zip_high(r, s)
 
 
-@lanes.inlined
-def _eight(s: Lanes) -> Any:
-    return s, s, s, s, s, s, s, s
+@inlined
+def _every_fourth(x: Stored, at: int, most: int, count: int) -> Any:
+    """`_zip_four` of the values from `at` in every fourth row. Those that would start past `most` repeat that row."""
+    step = 4 * x.width
+    a, b = _values(x, min(at, most), count), _values(x, min(at + step, most), count)
+    return _zip_four(a, b, _values(x, min(at + 2 * step, most), count), _values(x, min(at + 3 * step, most), count))
 
 
-@lanes.inlined
-def _store_rows(table: Any, at: int, sums: Any) -> None:
-    for s in sums:
-        store(table, at, s)
+@inlined
+def _transpose(x: Stored, row: int, last: int, d: int, tile: Any, out: int) -> None:
+    """Sixteen features from d, of sixteen rows, less the origin: a vector for each feature, SPAN apart in `tile`."""
+    at, most, count = row * x.width + d, (last - 1) * x.width + d, x.width - d
+    p, q = _every_fourth(x, at, most, count), _every_fourth(x, at + x.width, most, count)
+    r, s = _every_fourth(x, at + 2 * x.width, most, count), _every_fourth(x, at + 3 * x.width, most, count)
+    _store_features(_zip_four(p[0], q[0], r[0], s[0]), x.origin, d, tile, out)
+    _store_features(_zip_four(p[1], q[1], r[1], s[1]), x.origin, d + 4, tile, out + 4 * SPAN)
+    _store_features(_zip_four(p[2], q[2], r[2], s[2]), x.origin, d + 8, tile, out + 8 * SPAN)
+    _store_features(_zip_four(p[3], q[3], r[3], s[3]), x.origin, d + 12, tile, out + 12 * SPAN)
+
+
+@inlined
+def _store_features(four: Any, origin: Any, d: int, tile: Any, out: int) -> None:
+    store(tile, out, four[0] - broadcast(origin, d))
+    store(tile, out + SPAN, four[1] - broadcast(origin, d + 1))
+    store(tile, out + 2 * SPAN, four[2] - broadcast(origin, d + 2))
+    store(tile, out + 3 * SPAN, four[3] - broadcast(origin, d + 3))
+
+
+@inlined
+def _store_span(array: Any, at: int, span: Any) -> None:
+    for s in span:
+        store(array, at, s)
         at += WIDTH
 
 
-@lanes.inner
-def score_bag(x: Stored, i: int, packed: Any, groups: int, rows: Any, table: Any) -> None:
-    """table[h, c] = packed[:, c]·(x_h, 1) over bag i. `packed` is (groups, width + 1, WIDTH), and `rows` scratch.
-
-    The rows that follow are fetched meanwhile, evenly, so that reading memory takes no time of its own.
-    """
-    first, last, width, capacity = x.offsets[i], x.offsets[i + 1], x.width, table.shape[1]
-    panel, words = (width + 1) * WIDTH, 2 if len(x.singles) else 1
-    pace = 128 * words * TILE // ((groups + 1) // 2)  # in 256ths of a float32
-    for h in range(first, last, TILE):
-        for j in range(TILE):
-            read_row(x, min(h + j, last - 1), rows[j])
-        ahead = 128 * words * (h + 2 * TILE) * width
-        for group in range(0, groups, 2):
-            at, out = group * panel, (group * capacity + h - first) * WIDTH
-            these = _eight(load(packed, at + width * WIDTH))
-            if group + 1 < groups:
-                those = _eight(load(packed, at + panel + width * WIDTH))
-                for d in range(width):
-                    prefetch(x.memory, ahead >> 8)
-                    these = _times_rows(these, load(packed, at), rows, d)
-                    those = _times_rows(those, load(packed, at + panel), rows, d)
-                    at, ahead = at + WIDTH, ahead + pace
-                _store_rows(table, out + capacity * WIDTH, those)
-            else:
-                for d in range(width):
-                    prefetch(x.memory, ahead >> 8)
-                    these = _times_rows(these, load(packed, at), rows, d)
-                    at, ahead = at + WIDTH, ahead + pace
-            _store_rows(table, out, these)
-
-
-@lanes.inlined
+@inlined
 def _load_span(array: Any, at: int) -> Any:
     return load(array, at), load(array, at + WIDTH), load(array, at + 2 * WIDTH), load(array, at + 3 * WIDTH)
 
 
-@lanes.inlined
+@inlined
 def _add_span(sums: Any, factor: Lanes, x: Any) -> Any:
     return (
         fma(x[0], factor, sums[0]),
@@ -137,28 +118,72 @@ def _add_span(sums: Any, factor: Lanes, x: Any) -> Any:
     )
 
 
-@lanes.inner
+@inlined
+def _so_far(table: Any, at: int, intercept: Lanes, is_first: bool) -> Any:
+    return (intercept, intercept, intercept, intercept) if is_first else _load_span(table, at)
+
+
+@inner
+def score_bag(x: Stored, i: int, weights: Any, starts: Index, count: int, tile: Any, table: Any) -> None:
+    """table[c, h] = w·(x_h, 1) over bag i for c < `count`, where w is the width + 1 `weights` from `starts[c]`.
+
+    Rows lie along the lanes, so a few columns cost little. They go four at a time: `starts` and `table` need room for
+    three more. The last row is repeated up to a whole SPAN. `tile` is scratch, (DEPTH, SPAN).
+    The rows that follow are fetched meanwhile, evenly, so that reading memory takes no time of its own.
+    """
+    first, last, width, capacity = x.offsets[i], x.offsets[i + 1], x.width, table.shape[1]
+    words = 2 if len(x.singles) else 1
+    pace = 128 * words * SPAN // ((count + 3) // 4)  # in 256ths of a float32
+    for h in range(first, last, SPAN):
+        ahead = 128 * words * (h + SPAN) * width
+        for begin in range(0, width, DEPTH):
+            end = min(begin + DEPTH, width)
+            for row in range(0, SPAN, WIDTH):
+                for d in range(begin, end, WIDTH):
+                    _transpose(x, h + row, last, d, tile, (d - begin) * SPAN + row)
+            for c in range(0, count, 4):
+                w0, w1, w2, w3, out = starts[c], starts[c + 1], starts[c + 2], starts[c + 3], c * capacity + h - first
+                s0 = _so_far(table, out, broadcast(weights, w0 + width), begin == 0)
+                s1 = _so_far(table, out + capacity, broadcast(weights, w1 + width), begin == 0)
+                s2 = _so_far(table, out + 2 * capacity, broadcast(weights, w2 + width), begin == 0)
+                s3 = _so_far(table, out + 3 * capacity, broadcast(weights, w3 + width), begin == 0)
+                for d in range(begin, end):
+                    span = _load_span(tile, (d - begin) * SPAN)
+                    prefetch(x.memory, ahead >> 8)
+                    if pace > 256 * WIDTH:
+                        for line in range(1, 4):
+                            prefetch(x.memory, (ahead >> 8) + line * WIDTH)
+                    ahead += pace
+                    s0 = _add_span(s0, broadcast(weights, w0 + d), span)
+                    s1 = _add_span(s1, broadcast(weights, w1 + d), span)
+                    s2 = _add_span(s2, broadcast(weights, w2 + d), span)
+                    s3 = _add_span(s3, broadcast(weights, w3 + d), span)
+                for s in s0, s1, s2, s3:
+                    _store_span(table, out, s)
+                    out += capacity
+
+
+@inner
 def mix_bag(x: Stored, i: int, table: Any, columns: Index, count: int, rows: Any, sums: Any) -> None:
-    """sums[j] = Σ_h table[h, columns[j]]·x_h for j < `count`, four at a time. Both need room for three more."""
+    """sums[j] = Σ_h table[columns[j], h]·x_h for j < `count`, four at a time. Both need room for three more."""
     first, last, step, capacity = x.offsets[i], x.offsets[i + 1], rows.shape[1], table.shape[1]
     words, spans = 2 if len(x.singles) else 1, (x.width + SPAN - 1) // SPAN
     pace = 128 * words * x.width // (spans * ((count + 3) // 4))
     for j in range(count + 3):
-        column = columns[j] if j < count else 0
-        columns[j] = column // WIDTH * capacity * WIDTH + column % WIDTH
+        columns[j] = columns[j] * capacity if j < count else 0
         for d in range(0, step, WIDTH):
             store(sums, j * step + d, 0.0)
     for h in range(first, last, CHUNK):
         size, ahead = min(CHUNK, last - h), 128 * words * (h + CHUNK) * x.width
         for m in range(size):
-            read_row(x, h + m, rows[m])
+            read_row(x, h + m, rows, m * step)
         for d in range(0, x.width, SPAN):
             for j in range(0, count, 4):
                 c0, c1, c2, c3, out = columns[j], columns[j + 1], columns[j + 2], columns[j + 3], j * step + d
                 g0, g1 = _load_span(sums, out), _load_span(sums, out + step)
                 g2, g3 = _load_span(sums, out + 2 * step), _load_span(sums, out + 3 * step)
                 for m in range(size):
-                    span, at = _load_span(rows, m * step + d), (h - first + m) * WIDTH
+                    span, at = _load_span(rows, m * step + d), h - first + m
                     prefetch(x.memory, ahead >> 8)
                     prefetch(x.memory, (ahead + pace // 2) >> 8)
                     ahead += pace
@@ -167,18 +192,18 @@ def mix_bag(x: Stored, i: int, table: Any, columns: Index, count: int, rows: Any
                     g2 = _add_span(g2, broadcast(table, at + c2), span)
                     g3 = _add_span(g3, broadcast(table, at + c3), span)
                 for g in g0, g1, g2, g3:
-                    _store_rows(sums, out, g)
+                    _store_span(sums, out, g)
                     out += step
 
 
-@lanes.inner
+@inner
 def mix_few(x: Stored, i: int, slopes: Any, places: Index, count: int, row: Any, out: Any) -> None:
     """out = Σ_h slopes[h]·x_h over the `count` rows of bag i that `places` lists."""
     words = 2 if len(x.singles) else 1
     for d in range(0, x.width, WIDTH):
         store(out, d, 0.0)
     for j in range(count):
-        read_row(x, x.offsets[i] + places[j], row)
+        read_row(x, x.offsets[i] + places[j], row, 0)
         ahead = (x.offsets[i] + places[min(j + 2, count - 1)]) * x.width
         for d in range(0, x.width, WIDTH):
             prefetch(x.memory, (ahead + d) * words >> 1)

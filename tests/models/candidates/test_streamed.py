@@ -31,7 +31,7 @@ def stored(bags):
 
 @pytest.mark.parametrize(("dtype", "width", "shift"), [(np.float32, 21, 0), (np.float16, 67, 2), (np.float32, 5, 1e5)])
 @pytest.mark.parametrize("entropy", ENTROPIES)
-def test_risk_and_gradient_on_chosen_standardised_bags_equal_the_twin(entropy, dtype, width, shift):
+def test_risk_and_gradient_equal_the_twin(entropy, dtype, width, shift):
     bags, y = planted(12, width)
     bags, chosen, rng = (
         [(bag + shift).astype(dtype) for bag in bags],
