@@ -44,8 +44,8 @@ def main():
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"no benchmark named {', '.join(sorted(unknown))}")
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
-    # The baselines get the fastest BLAS kernels that the processor has.
-    for override in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    # The baselines get the fastest BLAS kernels that the processor has, and a checkout bytecode, as an install would.
+    for override in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(override, None)
     for name in arguments.names or NAMES:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

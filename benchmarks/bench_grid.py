@@ -4,6 +4,7 @@ import tempfile
 import time
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks.baselines import NumpyLatent
@@ -59,6 +60,7 @@ def run():
     start = time.perf_counter()
     their_loss = np.mean(grid_search(plan))
     theirs = time.perf_counter() - start
+    get_reusable_executor().shutdown()  # or this process waits five minutes for them to idle out
     yield Row(
         f"five methods' grids on 600 digits, {plan.fits} fits, `warm_start`, start-up included, 2 cores",
         "GridSearchCV(n_jobs=2) over the NumPy baseline",

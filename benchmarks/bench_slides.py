@@ -7,8 +7,6 @@ import json
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.attention import cross_validate
 from benchmarks.harness import Row
 from benchmarks.slides import usage_of, write_slides
@@ -67,14 +65,14 @@ def tuned(folder):
 
 def against_attention(folder):
     usage, auc, fits = tuned(folder)
-    histories = np.array(list(cross_validate(slides(folder), EPOCHS)))
-    seconds, theirs = histories[:, -1, 0].sum(), histories[:, -1, 1].mean()
+    seconds, cpu_seconds, theirs = cross_validate(slides(folder), EPOCHS, threads=2)
     yield Row(
-        f"a tuned, cross-validated result on {FEW} × 2,000 × 512",
+        f"a tuned, cross-validated result on {FEW} × 2,000 × 512, 2 cores",
         f"torchmil's ABMIL, untuned, {EPOCHS} epochs",
         "3× (aim 20×), no lower AUC",
-        f"{seconds / usage.cpu_seconds:.1f}×",
-        f"AUC {auc:.3f} in {usage.cpu_seconds:.0f} s of CPU ({fits} fits), against {theirs:.3f} in {seconds:.0f} s",
+        f"{seconds / usage.seconds:.1f}×",
+        f"AUC {auc:.3f} in {usage.seconds:.0f} s ({fits} fits), against {theirs:.3f} in {seconds:.0f} s; "
+        f"{usage.cpu_seconds:.0f} against {cpu_seconds:.0f} s of CPU",
     )
 
 
