@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from lspray.cluster.batches import Batches, explain
+from lspray.cluster.local import start_local
 from lspray.support.process import CLOSED, Pipe, descendants, kill, to_parent
 
 _CENSUS_SECONDS = 1.0
@@ -60,17 +61,3 @@ def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None, need
                 del shared[source]
             case ("batch", number, source, fits, count, code):
                 batches.submit(number, shared[source], fits, count, code)
-
-
-def start_local(ray: Any, cpus: int, scratch: str | None, gpus: bool) -> None:
-    """On a busy machine a node can miss Ray's fixed time limit for starting."""
-    options = {"include_dashboard": False, "log_to_driver": False, "_temp_dir": scratch}
-    for tries_left in 2, 1, 0:
-        try:
-            ray.init("local", num_cpus=cpus, num_gpus=None if gpus else 0, **options)
-            return
-        except Exception as error:
-            if not tries_left or "timed out" not in str(error).lower():
-                raise
-            ray.shutdown()
-            kill(descendants(os.getpid()))

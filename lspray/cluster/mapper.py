@@ -11,6 +11,7 @@ from lspray import __version__
 from lspray.cluster import broker, environment
 from lspray.cluster.addresses import check_reachable
 from lspray.cluster.batches import explain
+from lspray.cluster.local import start_local
 from lspray.errors import InputError, RunError
 from lspray.support.process import CLOSED, Child, Pipe, to_parent
 from lspray.support.redact import redact
@@ -105,7 +106,7 @@ def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None) -> N
     if address:
         ray.init(address, log_to_driver=False)
     else:
-        broker.start_local(ray, cpus, scratch, True)
+        start_local(ray, cpus, scratch, True)
     resources = ray.cluster_resources()
     gpus = int(resources.get("GPU", 0))
     # max_calls: Ray would otherwise start a new worker, and load the network anew, for each task that has a GPU.

@@ -19,13 +19,13 @@ def compare_across(losses: Mapping[str, Mapping[str, float]], *, relative: bool 
     Only methods with a loss in every condition take part. `relative` is for conditions whose losses have different
     units: Wilcoxon's test then ranks each difference over the size of its two losses.
     """
-    from scipy.stats import studentized_range
-
     conditions = [condition for condition, own in losses.items() if own]
     methods = [m for m in losses[conditions[0]] if all(m in losses[c] for c in conditions)] if conditions else []
     n, k = len(conditions), len(methods)
     if min(n, k) < 2:
         return None
+    from scipy.stats import studentized_range
+
     table = np.array([[losses[condition][method] for method in methods] for condition in conditions], float)
     ranks = np.array([_ranks(row) for row in table])
     order = np.argsort(ranks.mean(axis=0), kind="stable")

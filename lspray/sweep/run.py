@@ -142,9 +142,10 @@ def execute(
         results = summarise(plan, record, searches, counts)
         for note in write_results(folder, results, searches):
             watcher.say(f"warning: {note}")
+        methods = tracker.methods(results)
         write_report(folder)
         watcher.end(results)
-        tracker.finish(results)
+        tracker.finish(results, methods)
     if not results["results"]:
         first = results["failures"][0]
         raise RunError(

@@ -25,7 +25,7 @@ _OTHERWISE_KNOWN = {"data", "data_dir", "conditions", "methods", "model", "searc
 
 
 class Tracker:
-    """Call `begin`, then `trial` and `progress` often, then `finish` once the files are written; `close` always."""
+    """Call `begin`, then `trial` and `progress` often, then `methods`, then `finish`; `close` always."""
 
     _mirror: Mirror
 
@@ -58,11 +58,16 @@ class Tracker:
             self._shown_at, self._shown = time.monotonic(), counts.done
             self._mirror.progress(self._entries.progress(counts.done, counts.total, self._watcher.best))
 
-    def finish(self, results: Results) -> None:
-        """Raises `NotMirroredError` if a server has refused part of the sweep, or lacks what nothing else will keep."""
+    def methods(self, results: Results) -> list[Entry]:
+        """Needs the models' files. MLflow takes them while the report is written."""
         methods = [self._method(results, result) for result in (*results["results"], *results["failures"])]
-        for entry in *methods, self._entries.sweep(results, markdown_summary(results), methods):
+        for entry in methods:
             self._mirror.write(entry)
+        return methods
+
+    def finish(self, results: Results, methods: list[Entry]) -> None:
+        """Raises `NotMirroredError` if a server has refused part of the sweep, or lacks what nothing else will keep."""
+        self._mirror.write(self._entries.sweep(results, markdown_summary(results), methods))
         self._mirror.finish()
         self._watcher.run_id, missing = self._mirror.run_id, self._mirror.missing
         if not missing:

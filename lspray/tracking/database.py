@@ -2,13 +2,15 @@
 
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
 from urllib.parse import quote
 
-from lspray.support.files import replacing
+from lspray.errors import InputError
+from lspray.support.cache import cache_folder
+from lspray.support.files import write_whole
 
 _ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)  # the last: no such table
@@ -18,19 +20,36 @@ def sqlite_uri(path: Path) -> str:
     return "sqlite:///" + quote(path.as_posix(), safe="/:")
 
 
-def create(database: Path, artifacts: str | None) -> None:
+def create(database: Path) -> None:
+    """An empty database, which `follow_move` then points at the store's artifacts."""
+    content = _empty()
+    for journal in _journals(database):  # of a database that was removed
+        journal.unlink(missing_ok=True)
+    write_whole(database, content)
+
+
+def _empty() -> bytes:
+    """MLflow's migrations take 2 s, so their result is kept in the user's cache, where that can be written to."""
+    import mlflow
+
+    with suppress(InputError, OSError, sqlite3.Error):
+        kept = cache_folder("mlflow") / f"empty-{mlflow.__version__}.db"
+        if not kept.exists() or fault(kept):
+            write_whole(kept, _migrated())
+        return kept.read_bytes()
+    return _migrated()
+
+
+def _migrated() -> bytes:
     """Built aside, since a crash among MLflow's migrations leaves a database that it cannot open again."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "mlflow.db")
-        SqlAlchemyStore(sqlite_uri(draft), artifacts).engine.dispose()
+        SqlAlchemyStore(sqlite_uri(draft), Path(folder, "mlflow-artifacts").as_uri()).engine.dispose()
         with closing(sqlite3.connect(draft)) as db:
             db.execute("PRAGMA journal_mode=WAL")  # readers and a second sweep's writer then wait for nobody
-        for journal in _journals(database):  # of a database that was removed
-            journal.unlink(missing_ok=True)
-        with replacing(database, binary=True) as file:
-            file.write(draft.read_bytes())
+        return draft.read_bytes()
 
 
 def follow_move(database: Path, artifacts: str | None) -> None:

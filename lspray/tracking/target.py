@@ -76,7 +76,7 @@ class Target:
         if not self.given:
             with self._lock():
                 if not self.database.exists():
-                    database.create(self.database, self.artifacts)
+                    database.create(self.database)
                 database.migrate(self.database)
                 database.follow_move(self.database, self.artifacts)
         mlflow.set_tracking_uri(self.uri)

@@ -42,6 +42,7 @@ def job(tmp_path_factory):
     sweep = small.sweep_of(small.write_bags(folder / "bags.csv"))
     sweep["methods"][ODD_NAME] = {"method": "mssvm", "C": 0.001}
     file, addresses = small.write_sweep(folder / "small.yaml", sweep), set()
+    scripts = set()
     with tempfile.TemporaryDirectory(dir="/tmp") as temporary, tempfile.TemporaryFile("w+") as log:
         environment = small.marked(str(folder), HOME=str(home), TMPDIR=temporary)
         environment = {key: value for key, value in environment.items() if not key.startswith(("RAY_", "MLFLOW_"))}
@@ -50,6 +51,7 @@ def job(tmp_path_factory):
         while driver.poll() is None:
             for process in processes_with(str(folder)):
                 with suppress(psutil.Error):
+                    scripts |= {Path(part).name for part in process.cmdline()}
                     streams = process.net_connections("tcp")
                     addresses |= {end.ip for stream in streams for end in (stream.laddr, stream.raddr) if end}
             time.sleep(0.3)
@@ -61,7 +63,7 @@ def job(tmp_path_factory):
     run_id = re.search(r"MLflow run: (\w+)", output)[1]
     return SimpleNamespace(
         folder=folder, home=home, file=file, store=store, output=output, addresses=addresses, left=left, run_id=run_id,
-        finished=Finished(store / "small"), runs=mlflow_runs(store),
+        finished=Finished(store / "small"), runs=mlflow_runs(store), scripts=scripts,
     )  # fmt: skip
 
 
@@ -110,6 +112,11 @@ def test_a_local_run_keeps_to_loopback_and_to_its_store(job):
     assert job.left == []
     assert {path.name for path in job.folder.iterdir()} == {"bags.csv", "small.yaml", "lspray-runs"}
     assert {path.name for path in job.home.iterdir()} <= {".cache"}
+
+
+def test_a_local_ray_starts_no_autoscaler_log_monitor_or_dashboard(job):
+    assert "raylet" in job.scripts
+    assert not job.scripts & {"monitor.py", "log_monitor.py", "dashboard.py"}
 
 
 def test_mlflow_holds_every_trial_and_test(job):

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from lspray.support.cache import VARIABLE, cache_folder
 from lspray.tracking.direct import Tables
 from lspray.tracking.entries import Entry
 from lspray.tracking.target import Target
@@ -35,6 +36,17 @@ def empty(tmp_path_factory):
 @pytest.fixture
 def target(empty, tmp_path):
     return Target(shutil.copytree(empty, tmp_path / "store"))
+
+
+@pytest.mark.parametrize("cache", ["sound", "damaged", "unwritable"])
+def test_a_new_store_has_its_own_artifacts_whatever_the_cache_holds(empty, tmp_path, monkeypatch, cache):
+    folder = shutil.copytree(cache_folder("mlflow"), tmp_path / "cache" / "mlflow")
+    (kept,) = folder.iterdir()
+    if cache == "damaged":
+        kept.write_bytes(kept.read_bytes()[:5000])
+    monkeypatch.setenv(VARIABLE, str(kept if cache == "unwritable" else folder.parent))
+    target = Target(tmp_path)
+    assert target.connect(create=True).get_experiment("0").artifact_location == f"{target.artifacts}/0"
 
 
 def written(target, name):
