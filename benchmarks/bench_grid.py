@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from statistics import median
 
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
@@ -51,9 +52,9 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         warming = digits_sweep(70, {"uf": {}, "lssvm": {}})
         command_seconds("run", sweep_file(folder, warming), "--store", f"{folder}/warming")
-        ours = command_seconds("run", sweep_file(folder, sweep), "--store", folder)
+        ours = median(command_seconds("run", sweep_file(folder, sweep), "--store", f"{folder}/{n}") for n in range(3))
         losses = {}
-        for row in read_csv(f"{folder}/benchmark/fits.csv"):
+        for row in read_csv(f"{folder}/0/benchmark/fits.csv"):
             trials = losses.setdefault((row["method"], row["outer"]), {})
             trials.setdefault(row["trial"], []).append(float(row["validation_loss"]))
     our_loss = np.mean([min(map(np.mean, trials.values())) for trials in losses.values()])

@@ -1,6 +1,7 @@
 """The commands that write, check, run and repeat a sweep."""
 
 import shlex
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from lspray.cli.progress import TerminalWatcher
     from lspray.sweep.plan import Arm, LoadedCondition, Plan
     from lspray.sweep.run import RunOptions
+    from lspray.tracking.mirror import Standby
 
 _MOST_DIFFERENCES = 30
 
@@ -74,14 +76,18 @@ def run(
     retry_failed: options.RetryFailed = False,
 ) -> None:
     """Search, train, test, and say which method wins. Run it again to resume."""
-    from lspray.cli.progress import TerminalWatcher
-    from lspray.sweep.plan import make_plan
-    from lspray.sweep.run import RunOptions
+    from lspray.tracking.mirror import Standby
+    from lspray.tracking.target import Target
 
-    where = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
-    with where.encoding():
-        plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
-    watch(plan, where, watcher)
+    with closing(Standby(Target(store, tracking_uri))) as standby:  # MLflow loads while this process does
+        from lspray.cli.progress import TerminalWatcher
+        from lspray.sweep.plan import make_plan
+        from lspray.sweep.run import RunOptions
+
+        where = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
+        with where.encoding():
+            plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
+        watch(plan, where, watcher, standby=standby)
     point_to_results(where.folder(plan.name), where, watcher)
 
 
@@ -116,13 +122,19 @@ def reproduce(
 
 
 @former_arguments(venue="where")
-def watch(plan: "Plan", where: "RunOptions", watcher: "TerminalWatcher", content: dict[str, Any] | None = None) -> None:
+def watch(
+    plan: "Plan",
+    where: "RunOptions",
+    watcher: "TerminalWatcher",
+    content: dict[str, Any] | None = None,
+    standby: "Standby | None" = None,
+) -> None:
     from lspray.sweep.run import execute
 
     with watcher:
         for line in _outline(plan) + [f"warning: {note}" for note in plan.idle_workers(where.workers)]:
             watcher.say(line)
-        execute(plan, where, watcher, content)
+        execute(plan, where, watcher, content, standby=standby)
 
 
 def _outline(plan: "Plan") -> list[str]:

@@ -13,7 +13,7 @@ from lspray.support.process import CLOSED, Pipe, to_parent
 from lspray.support.redact import remember
 from lspray.tracking.entries import Entry
 from lspray.tracking.errors import describe, is_passing
-from lspray.tracking.target import Target
+from lspray.tracking.target import SETTINGS, Target
 from lspray.tracking.views import run_page
 from lspray.tracking.writer import Writer
 
@@ -40,13 +40,16 @@ def main() -> None:
 
 
 def serve(pipe: Pipe, target: Target) -> None:
+    """Touches no store until the sweep starts, which bad input may yet prevent."""
     with suppress(Exception):  # it comes again with the first write, which reports it
-        if not target.given and (note := target.repair()):
-            pipe.send("note", note)
-        target.connect(create=True)
-        import_module("lspray.tracking.pyfunc")
+        os.environ.update(SETTINGS)
+        for module in "lspray.tracking.pyfunc", *["mlflow.store.tracking.sqlalchemy_store"] * (not target.is_server):
+            import_module(module)
     match pipe.receive():
         case ("start", name, sweep, folder):
+            with suppress(Exception):
+                if not target.given and (note := target.repair()):
+                    pipe.send("note", note)
             # The mirror of a driver that was killed may still be ending its last write.
             with FileLock(folder / ".mirror.lock"):
                 Follower(pipe, target, name, sweep).follow()

@@ -23,12 +23,12 @@ class Standby:
         quiet = SETTINGS | {"GIT_PYTHON_REFRESH": "quiet"}
         self.child = Child("lspray.tracking.follower", {"AWS_MAX_ATTEMPTS": "2"} | inherited | quiet)
         self.child.send("prepare", target)
-        self.since, self._closed = time.time(), False
+        self.since, self.is_used, self._closed = time.time(), False, False
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            self.child.stop(patience=2.5)
+            self.child.stop(patience=2.5 * self.is_used)
 
 
 class Mirror:
@@ -52,6 +52,7 @@ class Mirror:
         self._ended, self._trouble = False, ""
         self._process = standby or Standby(target)
         self._child, self.since = self._process.child, self._process.since
+        self._process.is_used = True
         self._child.send("start", name, sweep, folder)
 
     def write(self, entry: Entry) -> None:
