@@ -41,7 +41,7 @@ def sentences(results: Results) -> list[str]:
         found.append("Some classes are rare; --set metric=balanced_error would make each class count alike.")
     if POOLED in by_name and use != POOLED:
         gap, outcome = _gap(results, use, POOLED)
-        answer = {"better": "helped", "worse": "did harm", "unsure": "made no difference that this data can show"}
+        answer = {"better": "helped", "worse": "did harm", "unsure": "may or may not help"}
         subject = _INSIDE[results["conditions"][condition]["structure"]]
         found.append(f"{subject} {answer[outcome]}: against the mix of methods that do not, {use} is {gap}.")
     return found

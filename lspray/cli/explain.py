@@ -36,6 +36,7 @@ def explain(
     from lspray.report.cells import guard_notice
     from lspray.report.evidence import page
     from lspray.report.evidence.cards import Cards, own_labels
+    from lspray.report.wording import counted
     from lspray.sweep.config import document
     from lspray.sweep.config.sections import parse
 
@@ -50,7 +51,7 @@ def explain(
     if spec.truth and labelled.labels is None:
         raise InputError(f"truth is compared with the evidence for each example's class, but {data} has no labels")
     marks = read_truth(spec, labelled)
-    lines = [f"{len(examples):,} examples, explained by the model in {model}.", *_judged(part, marks)]
+    lines = [f"{counted(len(examples), 'example')}, explained by the model in {model}.", *_judged(part, marks)]
     if seen := saved.count_seen(examples):
         lines.append(f"The model was trained on {seen:,} of them, so its hits here say nothing of its accuracy.")
     out.mkdir(parents=True, exist_ok=True)
@@ -61,7 +62,7 @@ def explain(
     )
     print(*lines, out / "evidence.csv", path, sep="\n")
     if count := page.write_outlines(out / "geojson", part, geojson):
-        print(f"{out / 'geojson'}: {count:,} files for QuPath")
+        print(f"{out / 'geojson'}: {counted(count, 'file')} for QuPath")
 
 
 def _check_folder(out: Path, spec: "DataSpec") -> None:
