@@ -48,9 +48,9 @@ for train, held_out, arguments in jobs:
 """
 
 
-def fits_of(data):
+def fits_of(data, warm=True):
     """The data, and for each setting its fit on each fold."""
-    search = {"sampler": "grid", "warm_start": True}
+    search = {"sampler": "grid", "warm_start": warm}
     plan = make_plan({"name": "shared", "data": data, "search": search, "methods": METHODS})
     condition, table = plan.conditions[0], []
     for arm in plan.arms:
