@@ -3,14 +3,10 @@
 Names load on first use, so an estimator imports none of Ray, Optuna and MLflow.
 """
 
-import sys
 from importlib import import_module
 from typing import Any
 
-from lspray.support.moved import FormerModules
-
-__version__ = "0.1.0"
-sys.meta_path.append(FormerModules())
+__version__ = "0.2.0"
 
 _HOMES = {
     "Candidates": "lspray.models.inputs",

@@ -9,7 +9,6 @@ from typer import Argument, Exit, Option
 
 from lspray.cli import options
 from lspray.errors import InputError, suggest
-from lspray.support.moved import former_arguments
 from lspray.support.resources import resource
 
 if TYPE_CHECKING:
@@ -121,7 +120,6 @@ def reproduce(
     raise Exit(1)
 
 
-@former_arguments(venue="where")
 def watch(
     plan: "Plan",
     where: "RunOptions",

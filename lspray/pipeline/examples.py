@@ -10,7 +10,6 @@ import numpy as np
 from lspray.data.dataset import Dataset, Index
 from lspray.models.inputs import Candidates, Graphs, Sequences
 from lspray.support.identity import by_position
-from lspray.support.moved import former_names
 
 
 class View(NamedTuple):
@@ -87,6 +86,3 @@ def _take(X: Any, chosen: Index, members: Index, offsets: Index) -> Any:
         features = None if X.edge_features is None else X.edge_features[edges]
         return Graphs(X.rows[members], offsets, X.edges[edges], edge_offsets, features)
     return Sequences(X.rows[members], offsets)
-
-
-__getattr__ = former_names(__name__)

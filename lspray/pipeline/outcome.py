@@ -17,8 +17,3 @@ class Outcome(NamedTuple):
     seconds: float = 0.0
     node: str = ""
     transient: bool = False
-
-    @property
-    def passing(self) -> bool:
-        """The first release's name for `transient`."""
-        return self.transient

@@ -8,7 +8,6 @@ from lspray.models.setting import Setting
 from lspray.pipeline.examples import View
 from lspray.pipeline.features import Preprocessing
 from lspray.support.files import digest
-from lspray.support.moved import former_names
 
 if TYPE_CHECKING:
     from lspray.pipeline.kinds.base import Kind
@@ -62,6 +61,3 @@ class Recipe:
     def check(self) -> None:
         """Raise what the estimator would, before any data is sent anywhere."""
         self.kind.check(self)
-
-
-__getattr__ = former_names(__name__)

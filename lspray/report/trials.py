@@ -10,7 +10,6 @@ from typing import Any
 from lspray.report.cells import read_csv
 from lspray.report.wording import Record, value_text
 from lspray.stats.results import Results
-from lspray.support.moved import former_names
 
 Level = float | str
 
@@ -98,6 +97,3 @@ def _mark_winner(trials: list[TrialRow], params: Record) -> None:
     matches = [t for t in trials if t.complete and all(t.params.get(name, v) == v for name, v in wanted.items())]
     if matches:
         min(matches, key=lambda trial: trial.loss).chosen = True
-
-
-__getattr__ = former_names(__name__)

@@ -10,7 +10,6 @@ from rich.cells import cell_len, set_cell_size
 
 from lspray.metrics import METRICS
 from lspray.stats.results import Entry, Failure, Result, Results
-from lspray.support.moved import former_names
 
 Record = Mapping[str, Any]
 _Entry = TypeVar("_Entry", bound=Entry)
@@ -149,6 +148,3 @@ def has_conditions(results: Results) -> bool:
 
 def under(condition: str, entries: Iterable[_Entry]) -> list[_Entry]:
     return [entry for entry in entries if entry["condition"] == condition]
-
-
-__getattr__ = former_names(__name__)

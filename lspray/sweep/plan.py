@@ -21,7 +21,6 @@ from lspray.pipeline.kinds.classes import cost_table
 from lspray.pipeline.kinds.parameters import BadKey
 from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.scoring import make_metric
-from lspray.support.moved import former_attribute, former_names
 from lspray.sweep import checks, protocols
 from lspray.sweep.config import document
 from lspray.sweep.config.methods import ENSEMBLE, Method
@@ -51,7 +50,6 @@ class LoadedCondition:
     keep: frozenset[str] = frozenset()
     keep_tested: frozenset[str] = frozenset()
     marks: Marks | None = None
-    condition = former_attribute("written")
 
     @property
     def name(self) -> str:
@@ -98,7 +96,6 @@ class Arm:
     condition: LoadedCondition
     method: Method
     seed: int
-    task = former_attribute("condition")
 
     @property
     def is_ensemble(self) -> bool:
@@ -136,7 +133,6 @@ class Plan:
     metric: str
     conditions: list[LoadedCondition]
     notes: list[str] = field(default_factory=list)
-    tasks = former_attribute("conditions")
 
     @property
     def name(self) -> str:
@@ -274,6 +270,3 @@ def _joined(
     selector = metric("select_by" if select_by else "metric", select_by or name, (s for o in outers for s in o.inner))
     metrics |= {other: metric("metrics", other) for other in (heading.metrics if own.metrics is None else own.metrics)}
     return LoadedCondition(written, data, metrics[name], outers, protocol, selector, metrics, marks=marks)
-
-
-__getattr__ = former_names(__name__)

@@ -14,7 +14,6 @@ from typing import Any
 from lspray.cluster.pool import RayPool
 from lspray.errors import InputError
 from lspray.report.cells import read_csv
-from lspray.support.moved import former_arguments
 from lspray.sweep import protocols
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Plan, make_plan
@@ -29,7 +28,6 @@ from lspray.tracking.target import Target
 _FIT = ("condition", "method", "outer", "trial", "fold")
 
 
-@former_arguments(venue="options")
 def reproduce(run_id: str, options: RunOptions, overrides: Iterable[str], watcher: Watcher) -> list[str]:
     """The differences; none if the sweep repeats exactly. Nothing is written to the store."""
     with tempfile.TemporaryDirectory() as scratch:

@@ -19,7 +19,6 @@ from lspray.errors import InputError, RunError
 from lspray.report import prepare_report, shown, write_report
 from lspray.stats.results import Results
 from lspray.support.files import file_name
-from lspray.support.moved import former_arguments, former_names
 from lspray.sweep.execution.futures import gather
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Arm, Plan, make_plan
@@ -102,7 +101,6 @@ def stored_data(section: Mapping[str, Any], store: Path) -> dict[str, Any]:
     return save_data(section, store.absolute() / _DATA) if is_in_memory(section) else dict(section)
 
 
-@former_arguments(venue="options")
 def execute(
     plan: Plan,
     options: RunOptions,
@@ -224,6 +222,3 @@ def _explaining_disk_errors(store: Path) -> Iterator[None]:
             f"cannot write to {error.filename or store}: {error.strerror}. "
             f"{cure or 'The disk is full: free some space, and the same command carries on from what is recorded'}."
         ) from None
-
-
-__getattr__ = former_names(__name__)

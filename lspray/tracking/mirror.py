@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from lspray.support.moved import former_names
 from lspray.support.process import Child
 from lspray.tracking.entries import Entry
 from lspray.tracking.target import SETTINGS, Target
@@ -93,6 +92,3 @@ class Mirror:
 
     def close(self) -> None:
         self._process.close()
-
-
-__getattr__ = former_names(__name__)

@@ -7,7 +7,6 @@ from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.kinds import baselines, chain, foreign, graph, hidden_chain, latent, neural
 from lspray.pipeline.kinds.base import Kind
 from lspray.pipeline.recipe import Recipe
-from lspray.support.moved import former_arguments
 
 _ALL: tuple[Kind, ...] = (
     latent.Latent(),
@@ -28,7 +27,6 @@ def default_kind(structure: str) -> str:
     return next(name for name, kind in KINDS.items() if structure in kind.structures)
 
 
-@former_arguments(model="keys")
 def resolve(keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
     return KINDS[keys["kind"]].resolve(keys, data, seed)
 

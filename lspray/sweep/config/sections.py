@@ -18,7 +18,6 @@ from lspray.data.spec import Window
 from lspray.errors import suggest
 from lspray.metrics import METRICS
 from lspray.support.identity import by_name
-from lspray.support.moved import former_names
 from lspray.sweep.config.document import Document, Keys
 
 
@@ -152,6 +151,3 @@ def parse(document: Document, section: type[M], content: dict[str, Any], where: 
     elif fault["type"] != "value_error":
         message += f"; got {fault['input']!r}"
     raise document.error((*home(str(keys[0]) if keys else ""), *keys), message)
-
-
-__getattr__ = former_names(__name__)

@@ -23,8 +23,6 @@ def fetch(jobs: Jobs, job: Job, folder: Path) -> None:
     """On the submitter's side: unpack the results of `job` in `folder`."""
     lines = jobs.log(job.id).splitlines()
     keys = [line.removeprefix(ARCHIVE_LINE) for line in lines if line.startswith(ARCHIVE_LINE)]
-    if job.state == "SUCCEEDED":  # the first release named an archive after its sweep
-        keys += [line.removeprefix(KEY_LINE) for line in lines if line.startswith(KEY_LINE)]
     if not keys:
         advice = "submit the sweep again to resume it" if job.ended else "wait for it; `lspray logs --follow` does"
         raise RunError(f"job {job.id} has no results, as it is {job.state}; {advice}")
