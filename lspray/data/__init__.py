@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lspray.data.dataset import Dataset, DataWarning
+    from lspray.data.dataset import Dataset
+    from lspray.data.findings import DataWarning
     from lspray.data.loading import load, load_unlabelled
     from lspray.data.spec import DataSpec
 
 __all__ = ["DataSpec", "DataWarning", "Dataset", "load", "load_unlabelled"]
-_HOMES = {"DataSpec": "spec", "DataWarning": "dataset", "Dataset": "dataset"}
+_HOMES = {"DataSpec": "spec", "DataWarning": "findings", "Dataset": "dataset"}
 
 
 def __getattr__(name: str) -> Any:

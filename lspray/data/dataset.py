@@ -12,14 +12,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data.bags.rows import StoredRows
+from lspray.data.findings import Finding
 
 Index = NDArray[np.int64]
 Label = str | int
 Structure = Literal["bags", "sequences", "tagged", "graphs", "multilabel"]
-
-
-class DataWarning(UserWarning):
-    """The data was read, but part of it was left out or looks like a mistake."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +55,7 @@ class Dataset:
     locations: NDArray[Any] | None = field(default=None, repr=False)  # (R,); see `locations.py`
     files: NDArray[Any] | None = field(default=None, repr=False)  # (n,); the path of each example's own file
     whole: NDArray[np.float32] | None = field(default=None, repr=False)  # (n, D); an encoder's, of the whole image
+    findings: tuple[Finding, ...] = field(default=(), repr=False)  # all that reading the data brought to light
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning, Index, Label
+from lspray.data.dataset import Index, Label
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, encode, whole_number
 from lspray.data.readers.numerals import Numbers, is_missing, is_number, number
 from lspray.data.spec import DataSpec

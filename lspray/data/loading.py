@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ from scipy import sparse
 
 from lspray.data import digits, limits
 from lspray.data.bags.rows import StoredRows
-from lspray.data.dataset import Dataset, DataWarning
+from lspray.data.dataset import Dataset
 from lspray.data.features.grids import add_grid_features
 from lspray.data.features.noise import add_noise
 from lspray.data.features.skeletons import add_skeleton_features
+from lspray.data.findings import DataWarning, warn_of
 from lspray.data.labels import code_labels, position
 from lspray.data.precision import find_origins, from_origins
 from lspray.data.raw import RawData, Request, align, encode, join
@@ -41,7 +43,7 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
     elif examples.content == "numbers" and isinstance(examples.rows, np.ndarray) and examples.rows.dtype == np.float64:
         examples.settled |= {"origins": origins} if (origins := find_origins(examples.rows)) else {}
     if spec.test_path:
-        later = Request(spec.model_copy(update={"settled": examples.settled}))
+        later = Request(spec.model_copy(update={"settled": examples.settled}), findings=request.findings)
         examples = join(examples, _read(spec.test_path, later, seed))
     if examples.label_lists:
         settle_label_lists(examples, request)
@@ -59,7 +61,8 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
     data = _dataset(examples, spec)
     for doubt in () if {"bags", "encoder"} & set(data.settled) else suspect_columns(data):
         warnings.warn(doubt, DataWarning, stacklevel=2)
-    return data
+    warn_of(request.findings)
+    return replace(data, findings=tuple(request.findings))
 
 
 def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | None, n_features: int) -> Dataset:
@@ -77,7 +80,8 @@ def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | No
     _add_features(examples, request, 0)
     align(examples, names, n_features, "the model")
     examples.settled = spec.settled
-    return _dataset(examples, spec)
+    warn_of(request.findings)
+    return replace(_dataset(examples, spec), findings=tuple(request.findings))
 
 
 def _read(location: Any, request: Request, seed: int) -> RawData:

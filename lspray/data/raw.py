@@ -12,6 +12,7 @@ from scipy import sparse
 
 from lspray.data.dataset import Index, Label, Structure
 from lspray.data.features.indicators import indicators, is_indicators, stacked
+from lspray.data.findings import Finding
 from lspray.data.locations import table
 from lspray.data.places import Places, chained
 from lspray.data.spec import DataSpec
@@ -29,6 +30,7 @@ class Request:
     spec: DataSpec
     feature_names: tuple[str, ...] | None = None
     n_features: int | None = None
+    findings: list[Finding] = field(default_factory=list)  # readers add to it
 
     @property
     def labelled(self) -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.data.dataset import Dataset, DataWarning, Index
+from lspray.data.dataset import Dataset, Index
+from lspray.data.findings import DataWarning
 from lspray.data.locations import SPAN, has
 from lspray.data.marks import Marks, has_boxes
 from lspray.data.raw import objects, whole_number

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.data.blocks import in_blocks
-from lspray.data.dataset import Dataset, DataWarning, Label
+from lspray.data.dataset import Dataset, Label
 from lspray.data.encoders.lists import as_table
+from lspray.data.findings import DataWarning
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.metrics import Predictions

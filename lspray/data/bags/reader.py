@@ -13,7 +13,7 @@ from lspray.data import locations
 from lspray.data.bags import store
 from lspray.data.bags.index import Entry, entry_of
 from lspray.data.bags.rows import StoredBag, StoredRows
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, objects
 from lspray.data.readers.listing import Listing
 from lspray.errors import listed

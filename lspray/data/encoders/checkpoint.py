@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.errors import InputError, shortened
 
 _WEIGHTS = "model*.safetensors"

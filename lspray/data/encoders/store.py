@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.errors import InputError, RunError
 from lspray.support.cache import VARIABLE, cache_folder
 from lspray.support.files import file_name

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning
 from lspray.data.encoders.checkpoint import Checkpoint
 from lspray.data.encoders.store import Store, open_store
+from lspray.data.findings import DataWarning
 from lspray.support.files import digest
 
 Vectors = NDArray[np.float16]

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.data.dataset import DataWarning, Index
+from lspray.data.dataset import Index
+from lspray.data.findings import DataWarning
 from lspray.data.raw import Request, encode, plain
 from lspray.data.readers.cells import read_features
 from lspray.data.readers.columns import expected_names

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, encode, gather, join, running_total
 from lspray.data.readers.named_arrays import Arrays, warn_of_unused_ids
 from lspray.data.readers.padding import real_rows

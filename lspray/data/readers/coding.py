@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning, Index
+from lspray.data.dataset import Index
+from lspray.data.findings import DataWarning
 from lspray.data.raw import whole_number
 from lspray.data.readers.numerals import is_missing
 from lspray.errors import shown

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, combinations
 from typing import Any
 
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import ROLES, Request, plain
 from lspray.data.spec import Column, DataSpec
 from lspray.errors import InputError, shown, suggest

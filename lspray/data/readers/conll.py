@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning, Index
+from lspray.data.dataset import Index
 from lspray.data.features.tokens import FAMILIES, coded_token_features, is_token_feature
+from lspray.data.findings import DataWarning
 from lspray.data.places import Places
 from lspray.data.raw import RawData, Request, objects
 from lspray.data.readers.conll_lines import Layout

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import plain
 from lspray.data.readers.files import File
 from lspray.data.readers.numerals import is_number, is_word, number

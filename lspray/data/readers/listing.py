@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, gather, objects, plain
 from lspray.data.readers import FILE_KEYS, FILE_KINDS, FileKind
 from lspray.data.readers.files import File

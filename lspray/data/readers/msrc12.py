@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning
 from lspray.data.features.skeletons import JOINTS
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers import ZIP
 from lspray.data.readers.archives import member_names, npz_arrays

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lspray.data.dataset import DataWarning, Index
+from lspray.data.dataset import Index
+from lspray.data.findings import DataWarning
 from lspray.data.precision import narrowed
 from lspray.data.raw import Request, plain
 from lspray.errors import InputError, suggest

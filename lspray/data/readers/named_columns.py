@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, objects, plain
 from lspray.data.readers.columns import add_usual, expected_names, find_column, wanted
 from lspray.data.readers.delimited import Sheet

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.readers.named_arrays import Arrays
 
 _IGNORED = -100  # PyTorch's label for a position that is not there

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, objects, plain
 from lspray.data.readers.columns import USUAL_NAMES, assign, expected_names
 from lspray.data.readers.files import File

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, gather, objects, running_total
 from lspray.data.readers.files import File, most
 from lspray.data.readers.numerals import Numbers

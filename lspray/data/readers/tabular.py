@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.precision import narrowed
 from lspray.data.raw import RawData, Request, encode, gather, objects
 from lspray.data.readers.cells import Texts

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.files import File, most
 from lspray.data.readers.numerals import Numbers, is_missing, is_number, is_word, number

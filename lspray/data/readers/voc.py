@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from lspray.data.dataset import DataWarning
+from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, gather, objects, plain
 from lspray.data.readers import FILE_KINDS
 from lspray.data.readers.files import File

@@ -1,0 +1,64 @@
+"""What lspray noticed in the user's data, and what it did about it.
+
+Code acts on a finding's `kind`, `columns` and `action`. Its `message` is for people alone: the terminal, the report
+and MLflow show it, and no code reads it.
+"""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+
+class DataWarning(UserWarning):
+    """The data was read, but part of it was left out, changed, or looks like a mistake."""
+
+
+class FindingKind(StrEnum):
+    """What was noticed. The values are written to `results.json`, so a released one never changes."""
+
+    # About the columns of a table.
+    IDENTIFIER = auto()
+    GIVES_LABEL_AWAY = auto()
+
+    # About labels.
+    UNLABELLED = auto()
+
+    # About splits.
+    REPEATED_SUBJECT = auto()
+    DUPLICATES = auto()
+
+    # About files, arrays and series.
+    BAD_FILES = auto()
+
+
+class Action(StrEnum):
+    """What lspray did about a finding."""
+
+    LEFT_OUT = auto()  # the columns or examples are not used
+    GROUPED = auto()  # the examples stay on one side of every split
+    FILLED = auto()  # gaps were given values
+    READ_AS = auto()  # one of several possible readings was taken
+    KEPT = auto()  # the data is used as it was given
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that a reader of the results should know about the data.
+
+    `message` says in full sentences what was found and where, what lspray did, and how to change that.
+    `columns` and `examples` are named as the user names them. `key` is the sweep key that changes the action.
+    """
+
+    kind: FindingKind
+    action: Action
+    message: str
+    columns: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    key: str | None = None
+
+
+def warn_of(findings: Iterable[Finding]) -> None:
+    """Show findings to a Python caller, who has no report to read them in."""
+    for finding in findings:
+        warnings.warn(finding.message, DataWarning, stacklevel=3)
