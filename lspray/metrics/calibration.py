@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.metrics.base import Floats, Index
+from lspray.metrics.sampling import even_sample
 
-_MOST_ROWS = 20_000
+_MOST_LABELS = 20_000
 _LEAST_SLOPE = 1e-3  # in units of the scores' spread; above 0, so that calibration never reorders two classes' examples
 _SLOPE_PRIOR, _BIAS_PRIOR = 0.02, 1.0  # precisions
 _LEAST = 1e-12
@@ -34,44 +35,44 @@ def padded(scores: Floats, classes: int) -> Floats:
 
 
 def calibrate(scores: Floats, labels: Index, classes: int) -> Calibration:
-    """Newton's method on the log loss. Targets are softened as Platt's are, so that separable scores stay modest."""
-    step = -(-len(labels) // _MOST_ROWS)
-    s, labels = _finite(scores[::step], classes), labels[::step]
-    centre = s.mean(axis=0)
-    spread = float(np.sqrt(np.mean((s - centre) ** 2)))
-    spread = spread if spread > 1e-6 * np.abs(centre).max() else max(np.abs(centre).max(), 1.0)
-    s = (s - centre) / spread
-    counts = np.bincount(labels, minlength=classes)
+    """Return the calibration with the least log loss on these scores, under a weak prior.
+
+    The targets are softened as Platt's are, so that scores which separate the classes give modest probabilities.
+    """
+    sample = even_sample(len(labels), _MOST_LABELS)
+    scores, labels = _finite(scores[sample], classes), labels[sample]
+    centre = scores.mean(axis=0)
+    spread = float(np.sqrt(np.mean((scores - centre) ** 2)))
+    if spread <= 1e-6 * np.abs(centre).max():  # all examples have the same scores, but for rounding
+        spread = max(np.abs(centre).max(), 1.0)
     doubt = 1 / (len(labels) + classes)
-    targets = np.full(s.shape, doubt / (classes - 1))
-    targets[np.arange(len(s)), labels] = 1 - doubt
-    prior = np.r_[0, np.log((counts + 0.5) / (counts.mean() + 0.5))]
-    w = _newton(s, targets, prior, np.r_[_SLOPE_PRIOR, np.full(classes, _BIAS_PRIOR)])
-    if w[0] < _LEAST_SLOPE:
-        w = np.r_[_LEAST_SLOPE, prior[1:]]
-    slope = float(w[0] / spread)
-    return Calibration(slope, tuple((w[1:] - slope * centre).tolist()))
+    targets = np.full(scores.shape, doubt / (classes - 1))
+    targets[np.arange(len(labels)), labels] = 1 - doubt
+    counts = np.bincount(labels, minlength=classes)
+    prior_bias = np.log((counts + 0.5) / (counts.mean() + 0.5))
+    slope, bias = _least_log_loss((scores - centre) / spread, targets, prior_bias)
+    if slope < _LEAST_SLOPE:
+        slope, bias = _LEAST_SLOPE, prior_bias
+    slope = float(slope / spread)
+    return Calibration(slope, tuple((bias - slope * centre).tolist()))
 
 
-def _newton(s: Floats, targets: Floats, prior: Floats, precision: Floats) -> Floats:
-    def loss(w: Floats) -> tuple[float, Floats]:
-        p = _softmax(w[0] * s + w[1:])
-        return float(precision @ (w - prior) ** 2 / 2 - np.vdot(targets, np.log(p + 1e-300))), p
+def _least_log_loss(scores: Floats, targets: Floats, prior_bias: Floats) -> tuple[float, Floats]:
+    """Return the best slope and biases for standardised scores. The prior's slope is 0."""
+    from scipy.optimize import minimize
 
-    w, (value, p) = prior, loss(prior)
-    for _ in range(50):
-        deviation = s - (p * s).sum(axis=1, keepdims=True)
-        hessian = np.diag(precision + np.r_[np.vdot(p, deviation**2), p.sum(axis=0)])
-        hessian[1:, 1:] -= p.T @ p
-        hessian[0, 1:] = hessian[1:, 0] = (p * deviation).sum(axis=0)
-        gradient = precision * (w - prior) + np.r_[np.vdot(p - targets, s), (p - targets).sum(axis=0)]
-        step = np.linalg.solve(hessian, gradient)
-        if gradient @ step < 1e-9 * len(s):
-            break
-        while (tried := loss(w - step))[0] > value and np.abs(step).max() > 1e-12:
-            step /= 2
-        w, (value, p) = w - step, tried
-    return w
+    prior = np.r_[0, prior_bias]
+    precision = np.r_[_SLOPE_PRIOR, np.full(len(prior_bias), _BIAS_PRIOR)]
+
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        probabilities = _softmax(weights[0] * scores + weights[1:])
+        residuals = probabilities - targets
+        loss = precision @ (weights - prior) ** 2 / 2 - np.vdot(targets, np.log(probabilities + 1e-300))
+        gradient = precision * (weights - prior) + np.r_[np.vdot(residuals, scores), residuals.sum(axis=0)]
+        return float(loss) / len(scores), gradient / len(scores)
+
+    weights = minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B", options={"ftol": 0, "gtol": 1e-7}).x
+    return weights[0], weights[1:]
 
 
 def _finite(scores: Floats, classes: int) -> Floats:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.data.dataset import Dataset, Index
+from lspray.formats.identity import by_position
 from lspray.models.inputs import Candidates, Graphs, Sequences
-from lspray.support.identity import by_position
 
 
 class View(NamedTuple):

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from lspray.data.features.ranks import learn_knots, to_ranks
+from lspray.formats.identity import by_position
 from lspray.models.inputs import Candidates, Sequences
 from lspray.pipeline.examples import Examples
-from lspray.support.identity import by_position
 
 Arrays = dict[str, np.ndarray]
 _BLOCK = 4096  # candidates mapped at a time, so that windows are never all copied out

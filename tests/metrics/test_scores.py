@@ -7,6 +7,7 @@ from sklearn import metrics as sk
 
 from lspray.metrics import METRICS, Predictions, Truth
 from lspray.metrics.calibration import calibrate
+from lspray.metrics.sampling import even_sample
 
 
 def one_against_rest(score):
@@ -68,3 +69,17 @@ def test_calibration_stays_modest_and_keeps_the_order():
     assert (np.argsort(against) == np.argsort(-scores[:, 1])).all() and np.abs(against - 0.5).max() < 0.01
     unseen = calibrate(scores, labels, 3).probabilities(scores)
     assert unseen.shape == (10, 3) and unseen[:, 2].max() < 0.2
+
+
+@pytest.mark.parametrize("columns", [2, 6, 14, 60])
+def test_a_sample_of_many_labels_takes_from_every_label_column_alike(columns):
+    for examples in 10, 20_000, 100_000:
+        sample = even_sample(examples * columns, 20_000)
+        counts = np.bincount(sample % columns, minlength=columns)
+        assert len(sample) <= 20_000 and np.ptp(counts) <= 1
+
+
+def test_calibration_of_many_labels_sees_every_label_column():
+    labels = np.tile([0, 1], 20_000)  # the first of two labels is never present, and the second always
+    scores = np.zeros((len(labels), 2))
+    assert calibrate(scores, labels, 2).probabilities(scores[:1])[0] == pytest.approx([0.5, 0.5], abs=0.01)

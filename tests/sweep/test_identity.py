@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from lspray.formats.identity import by_name, by_position
 from lspray.pipeline.examples import View
-from lspray.support.identity import by_name, by_position
 from tests.sweep.golden import FIXTURES, SWEEPS, digests
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import lspray
 from lspray.data.dataset import Dataset
+from lspray.formats.identity import by_name
 from lspray.models.setting import Setting, rounded
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.features import Arrays
@@ -27,7 +28,6 @@ from lspray.pipeline.kinds.spaces import linear_space
 from lspray.pipeline.recipe import TEMPERATURES, Recipe
 from lspray.pipeline.summaries import check_whole, read_summary
 from lspray.support.garbage import collecting_rarely
-from lspray.support.identity import by_name
 
 _MARGINAL = {"epsilon_h": 1.0, "alpha": 2.0, "beta": 0.0}
 _MAXIMAL = {"epsilon_h": 0.0, "alpha": 2.0, "beta": 1.0}

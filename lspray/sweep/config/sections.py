@@ -16,8 +16,8 @@ from pydantic import (
 
 from lspray.data.spec import Window
 from lspray.errors import suggest
+from lspray.formats.identity import by_name
 from lspray.metrics import METRICS
-from lspray.support.identity import by_name
 from lspray.sweep.config.document import Document, Keys
 
 

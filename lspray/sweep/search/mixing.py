@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from lspray.metrics.sampling import even_sample
+
 _BAGS, _STEPS = 20, 10
 _MOST_ROWS, _FEW_ROWS = 50_000, 5000
 _LEAST_SHARE = 0.01
@@ -16,7 +18,7 @@ def mix_weights(tables: Sequence[Any], labels: Any, most: int) -> dict[int, floa
     A mix grows by whichever candidate lowers its loss most, with repeats allowed. On few examples that follows the
     noise, so many mixes are grown, each on a bootstrap sample and from half of the candidates, and averaged.
     """
-    rows, random = np.arange(0, len(labels), -(-len(labels) // _MOST_ROWS)), np.random.default_rng(0)
+    rows, random = even_sample(len(labels), _MOST_ROWS), np.random.default_rng(0)
     is_real = labels.dtype.kind == "f"
     parts = np.array([table[rows] - labels[rows] if is_real else table[rows, labels[rows]] for table in tables])
     counts = np.zeros(len(tables))

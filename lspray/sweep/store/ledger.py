@@ -12,6 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from lspray.errors import InputError, RunError
+from lspray.formats.ledger import add_checksum_column, is_sound_without_checksum
 from lspray.pipeline import payload
 from lspray.pipeline.outcome import Outcome
 from lspray.support.files import digest
@@ -40,7 +41,7 @@ _fits = sql.Table(
     sql.Column("node", sql.Text, nullable=False),
     sql.Column("sweep", sql.Text, nullable=False),
     sql.Column("finished", sql.Double, nullable=False),
-    sql.Column("checksum", sql.BigInteger),  # null in the rows of the first release, whose tables gain the column
+    sql.Column("checksum", sql.BigInteger),
 )
 _OUTCOME = [name for name in Outcome._fields if name in _fits.c]
 
@@ -129,8 +130,7 @@ class Ledger:
         if version is not None and version > FORMAT:
             raise InputError(f"{self._name} has ledger format {version}, from a newer lspray; upgrade")
         _fits.create(db, checkfirst=True)
-        if "checksum" not in (column["name"] for column in sql.inspect(db).get_columns(_fits.name)):
-            db.exec_driver_sql(f"ALTER TABLE {_fits.name} ADD COLUMN checksum BIGINT")
+        add_checksum_column(db, _fits.name)
         if version is None:
             db.execute(sql.insert(_format).values(version=FORMAT))
 
@@ -203,7 +203,7 @@ def _is_sound(key: str, checksum: int | None, outcome: Outcome) -> bool:
     try:
         if checksum is not None:
             return checksum == _checksum(key, outcome)
-        return "\0" not in outcome.error if outcome.error else payload.is_whole(outcome.payload)
+        return is_sound_without_checksum(outcome.error, outcome.payload, payload.is_whole)
     except (TypeError, ValueError):
         return False
 

@@ -5,11 +5,11 @@ from typing import Any
 
 
 def by_name(values: Mapping[str, Any], defaults: Mapping[str, Any], always: Collection[str]) -> dict[str, Any]:
-    """The values named in `always`, which the first release had, and the others where they are not the default."""
+    """Return the values named in `always`, which the first release had, and any others that are not the default."""
     return {name: value for name, value in values.items() if name in always or value != defaults[name]}
 
 
 def by_position(record: Any, always: int) -> list[Any]:
-    """The first `always` fields of a named tuple; then, by name, any others that are not the default."""
+    """Return the first `always` fields of a named tuple and then, by name, any others that are not the default."""
     later = by_name(dict(zip(record._fields[always:], record[always:], strict=True)), record._field_defaults, ())
     return [*record[:always], later] if later else [*record[:always]]
