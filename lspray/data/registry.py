@@ -1,4 +1,4 @@
-"""The table of formats. A new one is a module in this folder and a line in READERS.
+"""The table of formats. A new one is a module in `readers/` and a line in READERS.
 
 The module has `read_<format>(file, request) -> RawData`. If content or name can give the format away, it also has
 `is_<format>(file, request) -> bool`. It is imported only when one of them is needed.

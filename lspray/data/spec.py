@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, field_validator, model_validator
 
-from lspray.data.encoders.options import Encoder
-from lspray.data.readers import ARRAY_KEYS, GRID_KEYS, READERS, TEXT_COLUMN_KEYS
+from lspray.data.encoder_spec import Encoder
+from lspray.data.registry import ARRAY_KEYS, GRID_KEYS, READERS, TEXT_COLUMN_KEYS
 from lspray.errors import InputError, suggest
 
 Column = StrictInt | str  # a name, or an index from 0; negative counts from the end

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.data import limits, locations
+from lspray.data.encoder_spec import Encoder, encoder_for
 from lspray.data.encoders import regions
 from lspray.data.encoders.checkpoint import Checkpoint, find_checkpoint
-from lspray.data.encoders.options import Encoder, encoder_for
 from lspray.data.encoders.own_boxes import read_own_boxes
 from lspray.data.encoders.pictures import BadPicture, picture_size
 from lspray.data.encoders.store import open_store

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from lspray.data.readers import FILE_KINDS
+from lspray.data.registry import FILE_KINDS
 from lspray.errors import InputError
 
 

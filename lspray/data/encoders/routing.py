@@ -8,11 +8,12 @@ import numpy as np
 
 from lspray.data.encoders.texts import read_text_column
 from lspray.data.raw import RawData, Request, plain
-from lspray.data.readers import FILE_KINDS, formats
+from lspray.data.readers import formats
 from lspray.data.readers.files import File
 from lspray.data.readers.listing import read_files
 from lspray.data.readers.named_columns import text_table
 from lspray.data.readers.voc import is_voc, read_voc
+from lspray.data.registry import FILE_KINDS
 from lspray.errors import InputError
 
 _TABLES = (".csv", ".tsv", ".parquet")

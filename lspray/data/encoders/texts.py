@@ -10,9 +10,9 @@ from unicodedata import normalize
 import numpy as np
 
 from lspray.data import limits, locations
+from lspray.data.encoder_spec import Encoder, encoder_for
 from lspray.data.encoders.checkpoint import Checkpoint, find_checkpoint
 from lspray.data.encoders.language import is_foreign
-from lspray.data.encoders.options import Encoder, encoder_for
 from lspray.data.encoders.sentences import sentence_spans
 from lspray.data.encoders.work import Item, Job, Vectors, encoded, is_affordable, stacked
 from lspray.data.raw import RawData, Request, objects, running_total

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lspray.data.guess.profile import Field
-from lspray.data.readers import FILE_KINDS
 from lspray.data.readers.folders import Folder, parent
+from lspray.data.registry import FILE_KINDS
 from lspray.data.suspects import is_id_name
 
 _SUFFIXES = tuple(suffix for kind in FILE_KINDS.values() for suffix in kind.suffixes)

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import Any
 
 from lspray.data.raw import RawData, Request
-from lspray.data.readers import FOLDER, READERS, TEXT
 from lspray.data.readers.files import WORKBOOK, File
+from lspray.data.registry import FOLDER, READERS, TEXT
 from lspray.errors import InputError, listed
 
 _REFUSED = {

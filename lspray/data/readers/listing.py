@@ -12,10 +12,10 @@ import numpy as np
 
 from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, gather, objects, plain
-from lspray.data.readers import FILE_KEYS, FILE_KINDS, FileKind
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder, Located, parent
 from lspray.data.readers.named_columns import read_named_columns
+from lspray.data.registry import FILE_KEYS, FILE_KINDS, FileKind
 from lspray.data.spec import PART_NAMES, DataSpec, is_url, local_path
 from lspray.errors import InputError, listed
 

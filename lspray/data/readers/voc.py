@@ -9,9 +9,9 @@ import numpy as np
 
 from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, gather, objects, plain
-from lspray.data.readers import FILE_KINDS
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder
+from lspray.data.registry import FILE_KINDS
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, listed, shown, suggest
 

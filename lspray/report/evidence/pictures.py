@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lspray.data.dataset import Dataset
-from lspray.data.readers import FILE_KINDS
 from lspray.data.readers.files import File
+from lspray.data.registry import FILE_KINDS
 from lspray.errors import InputError
 
 LONGEST, _GRID = 512, 256  # pixels of a picture, and of its heat map

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from lspray import load_model
-from lspray.data import DataSpec, load
-from lspray.data.encoders import options
+from lspray.data import DataSpec, encoder_spec, load
 from lspray.data.encoders.language import is_foreign
 from lspray.data.encoders.sentences import sentence_spans
 from lspray.errors import InputError
@@ -168,7 +167,7 @@ def test_auto_encodes_tokens_only_of_a_language_and_within_its_budget(tmp_path, 
         return with_encoder(keys, 0, Budget(seconds), RunOptions(tmp_path), said.append, {}).get("encoder")
 
     said = []
-    monkeypatch.setitem(options.DEFAULT_NAMES, "tokens", bert)
+    monkeypatch.setitem(encoder_spec.DEFAULT_NAMES, "tokens", bert)
     assert encoder("Anna saw the cat", 60)["name"] == bert
     assert encoder("Anna GLY ALA SER", 60) is None and len(said) == 1
     assert encoder("Anna saw the cat", 1e-4) is None and "a larger budget" in said[1]
