@@ -39,21 +39,21 @@ def with_encoder(
                 data = read(keys | {"encoder": {}})
             except InputError as error:
                 say(f"Tokens are described by their spelling alone. An encoder usually does far better, but {error}.")
-    if not (encoder := data.settled.get("encoder")):
+    if not (encoder := data.reading.encoder):
         return keys
     loaded.clear()  # it would be held twice, as the keys change
-    size = f" at {encoder['size']} pixels" if "size" in encoder else ""
-    say(f"Encoded with {encoder['name']}: {encoder.get('regions', 'tokens')}{size}.")
+    size = f" at {encoder.size} pixels" if encoder.size else ""
+    say(f"Encoded with {encoder.name}: {encoder.regions or 'tokens'}{size}.")
     if (excess := budget.used - before - _SHARE * budget.seconds) > 0:
         budget.seconds += excess
         say(f"That took over half of the budget, which is extended by {duration(excess)}; it is not needed again.")
-    return keys | {"encoder": encoder}
+    return keys | {"encoder": encoder.written()}
 
 
 def _holds_words(data: Dataset) -> bool:
     """Tagged text in a language, and not in codes or amino acids."""
     names = data.feature_names or ()
-    if data.settled.get("format") not in ("conll", "conllu") or not names:
+    if data.reading.format not in ("conll", "conllu") or not names:
         return False
     counts = np.bincount(data.rows.indices[:500_000], minlength=len(names))
     words = [

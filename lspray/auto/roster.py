@@ -18,7 +18,7 @@ _RARE = 0.1  # of the largest class: with a smaller class than that, plain error
 
 def methods_for(data: Dataset) -> Methods:
     """The first is the one that a tight budget keeps. Any that do not suit the data are dropped in planning."""
-    if "encoder" in data.settled and data.rows.shape[0] > len(data):
+    if data.reading.encoder and data.rows.shape[0] > len(data):
         return _for_encoded(data)
     if data.structure in ("tagged", "graphs"):
         own = {"crf": _up_to(8), "ssvm": _up_to(4)}

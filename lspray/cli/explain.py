@@ -14,6 +14,7 @@ from lspray.errors import InputError
 if TYPE_CHECKING:
     from lspray.data.dataset import Dataset
     from lspray.data.marks import Marks
+    from lspray.data.reading import Reading
     from lspray.data.spec import DataSpec
     from lspray.pipeline.explanation import Explanation
 
@@ -47,7 +48,7 @@ def explain(
     _check_folder(out, spec)
     examples = saved.read(data, **keys.content)
     part = explanation.explain(saved, examples)
-    labelled = _with_labels(examples, spec, saved.classes)
+    labelled = _with_labels(examples, spec, saved.classes, saved.reading)
     if spec.truth and labelled.labels is None:
         raise InputError(f"truth is compared with the evidence for each example's class, but {data} has no labels")
     marks = read_truth(spec, labelled)
@@ -73,13 +74,13 @@ def _check_folder(out: Path, spec: "DataSpec") -> None:
             raise InputError(f"--out would overwrite {path}; name another folder")
 
 
-def _with_labels(examples: "Dataset", spec: "DataSpec", classes: tuple[Any, ...]) -> "Dataset":
+def _with_labels(examples: "Dataset", spec: "DataSpec", classes: tuple[Any, ...], reading: "Reading") -> "Dataset":
     """Reading for a model passes over the labels, which a file is free to lack or to fill with anything."""
     from lspray.data import load
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            labelled = load(spec)
+            labelled = load(spec, reading=reading)
     except InputError:
         return examples
     is_same = len(labelled) == len(examples) and labelled.names == examples.names

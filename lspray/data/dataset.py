@@ -13,6 +13,7 @@ from scipy import sparse
 
 from lspray.data.bags.rows import StoredRows
 from lspray.data.findings import Finding
+from lspray.data.reading import Reading
 
 Index = NDArray[np.int64]
 Label = str | int
@@ -51,7 +52,7 @@ class Dataset:
     places: Sequence[str] | None = field(default=None, repr=False)  # for messages: where each example's label is
     encoding: str | None = None  # of the text, unless that is UTF-8
     fold_names: tuple[Label, ...] | None = None  # as the user wrote them
-    settled: dict[str, Any] = field(default_factory=dict, repr=False)  # as in `DataSpec`
+    reading: Reading = field(default_factory=Reading, repr=False)
     locations: NDArray[Any] | None = field(default=None, repr=False)  # (R,); see `locations.py`
     files: NDArray[Any] | None = field(default=None, repr=False)  # (n,); the path of each example's own file
     whole: NDArray[np.float32] | None = field(default=None, repr=False)  # (n, D); an encoder's, of the whole image

@@ -88,10 +88,12 @@ class Encoder(BaseModel):
         return self.model_dump(mode="json", exclude_none=True)
 
 
-def encoder_for(inputs: str, given: Encoder | None, settled: dict[str, Any], english: bool = True) -> Encoder:
+def encoder_for(inputs: str, given: Encoder | None, trained: Encoder | None, english: bool = True) -> Encoder:
     """A later file is encoded as the training data was, though the model and the boxes may now lie elsewhere."""
     given = given or Encoder()
-    if first := settled.get("encoder"):
-        return Encoder.model_validate(first | given.model_dump(include={"name", "boxes"}, exclude_none=True))
+    if trained:
+        return Encoder.model_validate(
+            trained.written() | given.model_dump(include={"name", "boxes"}, exclude_none=True)
+        )
     given.check_for(inputs)
     return given.model_copy(update={"name": given.name or (DEFAULT_NAMES if english else MULTILINGUAL_NAMES)[inputs]})

@@ -60,7 +60,7 @@ def _targets(examples: RawData, labels: NDArray[Any], spec: DataSpec) -> NDArray
     if labels.dtype.kind in "biuf" and np.isfinite(labels).all():
         targets = labels.astype(np.float64)
     else:
-        numbers = Numbers(spec.decimal or examples.settled.get("decimal"), dtype=np.float64)
+        numbers = Numbers(spec.decimal or examples.reading.decimal, dtype=np.float64)
         targets = numbers.convert(list(map(str, labels.tolist())), examples.place, ", as 'task: regression' needs")
     if targets.min() == targets.max():
         raise InputError(f"{examples.place(0)}: every label is {targets[0]:g}, so there is nothing to learn")

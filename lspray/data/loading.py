@@ -22,6 +22,7 @@ from lspray.data.readers import formats
 from lspray.data.readers.files import File
 from lspray.data.readers.loader import call_loader
 from lspray.data.readers.svmlight import settle_label_lists
+from lspray.data.reading import Reading
 from lspray.data.spec import PART_NAMES, DataSpec
 from lspray.data.suspects import suspect_columns
 from lspray.errors import InputError
@@ -29,21 +30,24 @@ from lspray.errors import InputError
 _FEW_PLACES = 100_000
 
 
-def load(spec: DataSpec, seed: int = 0) -> Dataset:
-    """The data that `spec` describes, with its labels. `seed` fixes the noise and the built-in digits."""
-    request = Request(spec)
+def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Dataset:
+    """The data that `spec` describes, with its labels. `seed` fixes the noise and the built-in digits.
+
+    With `reading`, the file is read as that of a trained model was.
+    """
+    request = Request(spec, reading=reading or Reading())
     if spec.builtin:
         X, y = digits.digit_windows(spec.samples, digits.NOISE if spec.noise is None else spec.noise, seed)
         offsets = np.arange(len(X) + 1) * X.shape[1]
         rows, located = X.reshape(-1, X.shape[2]), digits.window_boxes(len(X))
         return _dataset(RawData("bags", rows, offsets, "the built-in digits", y, locations=located), spec)
     examples = _read(spec.path, request, seed)
-    if spec.settled:
-        examples.settled = spec.settled
+    if request.is_later_file:
+        examples.reading = request.reading
     elif examples.content == "numbers" and isinstance(examples.rows, np.ndarray) and examples.rows.dtype == np.float64:
-        examples.settled |= {"origins": origins} if (origins := find_origins(examples.rows)) else {}
+        examples.reading = replace(examples.reading, origins=find_origins(examples.rows))
     if spec.test_path:
-        later = Request(spec.model_copy(update={"settled": examples.settled}), findings=request.findings)
+        later = replace(request, reading=examples.reading)
         examples = join(examples, _read(spec.test_path, later, seed))
     if examples.label_lists:
         settle_label_lists(examples, request)
@@ -59,13 +63,15 @@ def load(spec: DataSpec, seed: int = 0) -> Dataset:
         spec.refuse({"window"}, f"{examples.source}, which has no sequences of frames with one label each")
     _add_features(examples, request, seed)
     data = _dataset(examples, spec)
-    for doubt in () if {"bags", "encoder"} & set(data.settled) else suspect_columns(data):
+    for doubt in () if data.reading.bags or data.reading.encoder else suspect_columns(data):
         warnings.warn(doubt, DataWarning, stacklevel=2)
     warn_of(request.findings)
     return replace(data, findings=tuple(request.findings))
 
 
-def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | None, n_features: int) -> Dataset:
+def load_unlabelled(
+    spec: DataSpec, path: Any, feature_names: Sequence[str] | None, n_features: int, reading: Reading | None = None
+) -> Dataset:
     """The examples in `path`, with the features of a model that was trained on `spec`. No noise is added.
 
     `path` may be a pandas DataFrame laid out like the training table. `n_features` counts the columns of the training
@@ -73,24 +79,24 @@ def load_unlabelled(spec: DataSpec, path: Any, feature_names: Sequence[str] | No
     knows which it takes.
     """
     names = None if feature_names is None else tuple(feature_names)
-    request = Request(spec.model_copy(update={"noise": None}), names, n_features)
+    request = Request(spec.model_copy(update={"noise": None}), names, n_features, reading or Reading())
     examples = _read(path if hasattr(path, "columns") else str(path), request, 0)
     if examples.content == "vocabulary":
         _align_vocabulary(examples, names, n_features)
     _add_features(examples, request, 0)
     align(examples, names, n_features, "the model")
-    examples.settled = spec.settled
+    examples.reading = request.reading
     warn_of(request.findings)
     return replace(_dataset(examples, spec), findings=tuple(request.findings))
 
 
 def _read(location: Any, request: Request, seed: int) -> RawData:
-    if request.spec.encoder or request.spec.text is not None or "encoder" in request.settled:
+    if request.spec.encoder or request.spec.text is not None or request.reading.encoder:
         from lspray.data.encoders.routing import read_encoded
 
         if (examples := read_encoded(location, request)) is not None:
             return examples
-    if request.spec.file is not None or request.settled.get("format") == "files":
+    if request.spec.file is not None or request.reading.format == "files":
         from lspray.data.readers.listing import read_files
 
         frame = location if hasattr(location, "columns") else None
@@ -177,7 +183,7 @@ def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
     if isinstance(rows, StoredRows):
         rows = rows.loaded_if_small()
     elif not sparse.issparse(rows):
-        rows = from_origins(rows, examples.settled.get("origins", {}))
+        rows = from_origins(rows, examples.reading.origins)
     fields = {name: value for name, value in vars(examples).items() if name in Dataset.__dataclass_fields__}
     if examples.names is not None:
         fields["names"] = tuple(map(str, examples.names.tolist()))

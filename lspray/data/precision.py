@@ -13,20 +13,20 @@ def narrowed(values: NDArray[Any], keep: bool = False) -> NDArray[Any]:
     return values.astype(np.float32, order="C")
 
 
-def find_origins(values: NDArray[Any]) -> dict[str, float]:
+def find_origins(values: NDArray[Any]) -> dict[int, float]:
     """By column number, the first value of each column that float32 would blur."""
     rows = values.reshape(-1, values.shape[-1])
     low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
     # Rounding by 6e-8 of the size can reach 1% of the deviation only if the range is narrow.
     narrow = (high > low) & (high - low < 1e-5 * np.sqrt(2 * len(rows)) * np.maximum(-low, high))
-    return {str(j): float(rows[0, j]) for j in np.flatnonzero(narrow) if _is_blurred(rows[:, j].astype(np.float64))}
+    return {int(j): float(rows[0, j]) for j in np.flatnonzero(narrow) if _is_blurred(rows[:, j].astype(np.float64))}
 
 
-def from_origins(values: NDArray[Any], origins: dict[str, float]) -> NDArray[np.float32]:
+def from_origins(values: NDArray[Any], origins: dict[int, float]) -> NDArray[np.float32]:
     """C-ordered float32 rows, with each origin taken from its column before the rounding."""
     rows = np.ascontiguousarray(values, np.float32)
     if origins:
-        columns = list(map(int, origins))
+        columns = list(origins)
         rows = rows.copy() if rows is values else rows
         rows[:, columns] = values[:, columns].astype(np.float64) - list(origins.values())
     return rows

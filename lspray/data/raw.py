@@ -15,6 +15,7 @@ from lspray.data.features.indicators import indicators, is_indicators, stacked
 from lspray.data.findings import Finding
 from lspray.data.locations import table
 from lspray.data.places import Places, chained
+from lspray.data.reading import Reading
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, shown
 
@@ -30,6 +31,7 @@ class Request:
     spec: DataSpec
     feature_names: tuple[str, ...] | None = None
     n_features: int | None = None
+    reading: Reading = field(default_factory=Reading)  # of the training file; empty while that file is itself read
     findings: list[Finding] = field(default_factory=list)  # readers add to it
 
     @property
@@ -37,9 +39,9 @@ class Request:
         return self.n_features is None
 
     @property
-    def settled(self) -> dict[str, Any]:
-        """`RawData.settled` of the training file; empty while that file itself is read."""
-        return self.spec.settled
+    def is_later_file(self) -> bool:
+        """Whether this is a test file or a file to be predicted, which must be read as the training file was."""
+        return self.reading != Reading()
 
 
 @dataclass
@@ -69,7 +71,7 @@ class RawData:
     label_names: NDArray[Any] | None = None  # if given, `labels` holds positions in it, which saves memory
     label_lists: bool = False  # a label may be svmlight's list of labels
     encoding: str | None = None
-    settled: dict[str, Any] = field(default_factory=dict)  # a reader's guesses that hold for later files too, as JSON
+    reading: Reading = field(default_factory=Reading)  # what the reader decided, which holds for later files too
     locations: NDArray[Any] | None = None  # of the rows; see `locations.py`
     files: NDArray[Any] | None = None  # the path of each example's own file
     whole: NDArray[np.float32] | None = None  # as in `Dataset`

@@ -124,9 +124,6 @@ class DataSpec(BaseModel):
     window: Window | None = None
     truth: TruthSpec | None = None
 
-    # What reading the training data decided, so that no later file is guessed at anew. A saved model carries it.
-    settled: dict[str, Any] = {}
-
     @model_validator(mode="before")
     @classmethod
     def _truth_is_no_feature(cls, keys: Any) -> Any:
@@ -197,9 +194,7 @@ class DataSpec(BaseModel):
             source, f"the {source} format"
         )
         self.refuse(
-            set(type(self).model_fields)
-            - KEYS[source]
-            - {"positive", "loader_path", "task", "label_type", "settled", "truth"},
+            set(type(self).model_fields) - KEYS[source] - {"positive", "loader_path", "task", "label_type", "truth"},
             what,
             place,
         )

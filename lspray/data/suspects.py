@@ -138,10 +138,10 @@ def _scattered(labels: NDArray[Any]) -> bool:
 
 def _numbered(data: Dataset, feature: int) -> tuple[str, str]:
     """What to call a feature without a name, and its index for `ignore` if it is a table's column."""
-    layout = data.settled.get("columns")
-    if not layout or "coding" in data.settled:
+    layout = data.reading.columns
+    if not layout or data.reading.coding:
         return f"feature {feature} (from 0)", ""
-    for taken in sorted({j for places in layout["places"].values() for j in places}):
+    for taken in sorted({j for places in layout.places.values() for j in places}):
         feature += taken <= feature
     return f"column {feature + 1}", str(feature)
 

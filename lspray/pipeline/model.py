@@ -11,6 +11,7 @@ from lspray.data.blocks import in_blocks
 from lspray.data.dataset import Dataset, Label
 from lspray.data.encoders.lists import as_table
 from lspray.data.findings import DataWarning
+from lspray.data.reading import Reading
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.metrics import Predictions
@@ -37,7 +38,8 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """What `load_model` returns. `layout` holds the data keys that say how the training file was read.
+    """What `load_model` returns. `layout` holds the data keys that say how the training file was laid out, and
+    `reading` what reading it decided.
 
     With `costs`, the label is the one of least expected cost under the probabilities, and not the one of highest
     score. An ensemble has `mix`; its own `view`, `learnt` and `trained` are those of the member that says where the
@@ -51,6 +53,7 @@ class Model:
     n_features: int
     feature_names: tuple[str, ...] | None
     layout: dict[str, Any]
+    reading: Reading
     calibration: Calibration | None = None
     costs: list[list[float]] | None = None
     mix: tuple[tuple[float, "Model"], ...] = ()
@@ -71,13 +74,17 @@ class Model:
 
     def read(self, path: Any, **data_keys: Any) -> Dataset:
         """A file or DataFrame laid out like the training data, labelled or not. `data_keys` change how it is read."""
+        return self._read(path, data_keys, self.reading)
+
+    def _read(self, path: Any, data_keys: dict[str, Any], reading: Reading) -> Dataset:
         from lspray.data import load_unlabelled
 
         spec = self.spec_for(path, **data_keys)
-        return load_unlabelled(spec, path if hasattr(path, "iloc") else spec.path, self.feature_names, self.n_features)
+        source = path if hasattr(path, "iloc") else spec.path
+        return load_unlabelled(spec, source, self.feature_names, self.n_features, reading)
 
     def spec_for(self, path: Any, **data_keys: Any) -> DataSpec:
-        kept = ("features", "settled") if "loader" in data_keys else self.layout
+        kept = ("features",) if "loader" in data_keys else self.layout
         layout = {key: value for key, value in self.layout.items() if key in kept}
         frame = hasattr(path, "iloc")
         spec = DataSpec.model_validate(layout | data_keys | {"path": "DataFrame" if frame else str(path)})
@@ -141,16 +148,15 @@ class Model:
 
     def dataset(self, X: Any) -> Dataset:
         """Whatever `predict` takes, read and checked."""
-        settled = self.layout.get("settled", {})
-        if listed := as_table(X, settled, self.view.structure):
-            X = self.read(listed[0], **listed[1])
-        if "coding" in settled and isinstance(X, list | np.ndarray) and len(X) and np.ndim(X[0]) == 1:
+        if listed := as_table(X, self.reading, self.view.structure):
+            X = self._read(*listed)
+        if self.reading.coding and isinstance(X, list | np.ndarray) and len(X) and np.ndim(X[0]) == 1:
             import pandas as pd
 
             X = pd.DataFrame(X)  # its categories and gaps are coded as a table's
         if isinstance(X, str | Path) or hasattr(X, "iloc"):
             X = self.read(X)
-        data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, settled.get("origins"))
+        data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, self.reading.origins)
         if data.rows.shape[1] != self.n_features:
             raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")
         return data

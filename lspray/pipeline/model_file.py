@@ -17,6 +17,7 @@ import numpy as np
 
 from lspray import __version__
 from lspray.data.dataset import Dataset
+from lspray.data.reading import Reading
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.metrics.calibration import Calibration
@@ -108,7 +109,8 @@ def _save_one(folder: Path, part: Part, data: Dataset, spec: DataSpec, costs: An
         "arguments": recipe.arguments,
         "classes": data.classes,
         "n_features": data.rows.shape[1],
-        "layout": layout | ({"settled": data.settled} if data.settled else {}),
+        "layout": layout,
+        "reading": data.reading.to_json(),
         "feature_names": data.feature_names,
         "calibration": part.calibration and part.calibration._asdict(),
         "costs": costs,
@@ -147,6 +149,8 @@ def load_model(path: str | Path) -> Model:
 def _restore(description: dict[str, Any], arrays: Arrays) -> Model:
     view = View(**description["view"])
     names = description["feature_names"]
+    layout = {key: value for key, value in dict(description["layout"]).items() if key not in _NOT_LAYOUT}
+    reading = description.get("reading", layout.pop("settled", {}))  # lspray 0.1 stored it among the data keys
     return Model(
         view=view,
         learnt=under("features/", arrays),
@@ -154,6 +158,7 @@ def _restore(description: dict[str, Any], arrays: Arrays) -> Model:
         classes=tuple(description["classes"]),
         n_features=description["n_features"],
         feature_names=names and tuple(names),
-        layout={key: value for key, value in description["layout"].items() if key not in _NOT_LAYOUT},
+        layout=layout,
+        reading=Reading.from_json(reading),
         calibration=Calibration(**description["calibration"]) if description.get("calibration") else None,
     )

@@ -11,7 +11,7 @@ from lspray.errors import InputError
 from lspray.models.inputs import offsets_of
 
 
-def as_dataset(X: Any, structure: Any, origins: dict[str, float] | None = None) -> Dataset:
+def as_dataset(X: Any, structure: Any, origins: dict[int, float] | None = None) -> Dataset:
     """(n, D) rows; (n, H, D); a list of (H_i, D); or, for graphs, a list of (nodes, edges[, edge features])."""
     if not len(X):
         raise InputError("X has no examples")

@@ -22,7 +22,7 @@ _SECONDS_A_FIT = 0.1  # all that a fit on summaries takes
 
 def estimate(plan: Plan, workers: int | None) -> Iterator[str]:
     """Lines for `lspray check`; none unless the bags are in files."""
-    arms = [arm for arm in plan.arms if "bags" in arm.condition.data.settled and not arm.is_ensemble]
+    arms = [arm for arm in plan.arms if arm.condition.data.reading.bags and not arm.is_ensemble]
     if not arms:
         return
     workers = workers or max(1, cpu_count() // plan.sweep.resources.cpus)

@@ -101,7 +101,7 @@ def _extra_libraries(folder: Path) -> Iterator[str]:
         yield from (library for name in formats for library in _BY_FORMAT.get(name, ()))
         if file.name == "model.json":
             description = json.loads(file.read_bytes())
-            if "encoder" in description.get("layout", {}).get("settled", {}):
+            if "encoder" in description.get("reading", {}):
                 yield from ("torch", "transformers", "safetensors")
             if estimator := (description.get("arguments") or {}).get("estimator"):
                 package = re.split("[.:]", estimator)[0]

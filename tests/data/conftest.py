@@ -31,8 +31,7 @@ def read_new(write):
     def read_new(training, new, name="data.csv", new_name=None, **keys):
         spec = DataSpec(path=write(training, name), **keys)
         data = load(spec)
-        spec = spec.model_copy(update={"settled": data.settled})
         path = write(new, new_name or f"new-{name}")
-        return data, load_unlabelled(spec, path, data.feature_names, data.rows.shape[1])
+        return data, load_unlabelled(spec, path, data.feature_names, data.rows.shape[1], data.reading)
 
     return read_new

@@ -267,7 +267,7 @@ def test_blocks_and_hashes_are_those_of_the_rows_in_memory(tmp_path, monkeypatch
 
 def test_what_can_be_predicted(tmp_path):
     keys, later = write_slides(tmp_path / "a", BAGS), write_slides(tmp_path / "b", other := make_bags(4, seed=1))
-    spec = DataSpec(**keys | {"root": None, "settled": read(keys).settled})
+    spec, reading = DataSpec(**keys | {"root": None}), read(keys).reading
     (tmp_path / "few.csv").write_text("slide_id\nS-7.A1\n")
     for given, bags in (
         (later["path"], other),
@@ -276,7 +276,7 @@ def test_what_can_be_predicted(tmp_path):
         (tmp_path / "few.csv", BAGS[7:8]),
         (pd.DataFrame({"slide_id": ["S-7.A1"]}), BAGS[7:8]),
     ):
-        assert np.array_equal(load_unlabelled(spec, given, None, 6).rows, np.concatenate(bags))
+        assert np.array_equal(load_unlabelled(spec, given, None, 6, reading).rows, np.concatenate(bags))
     narrow = write_slides(tmp_path / "c", make_bags(2, width=5))
     with pytest.raises(InputError, match=r"a width other than 6: S-0.A1 \(5\), S-1.A1"):
-        load_unlabelled(spec, narrow["path"], None, 6)
+        load_unlabelled(spec, narrow["path"], None, 6, reading)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from lspray.data import DataSpec, DataWarning, load, load_unlabelled
+from lspray.data.reading import Reading
 from lspray.errors import InputError
 
 
@@ -107,8 +108,9 @@ def test_categories_and_gaps_read_alike_in_every_kind_of_table(read, write, tmp_
     frame.to_parquet(tmp_path / "t.parquet")
     assert load(DataSpec(path=tmp_path / "t.parquet", **CODED)).digest == data.digest
     assert read(MIXED.partition("\n")[2], label=2, categorical=[1, 4], missing="fill").digest == data.digest
-    spec = DataSpec(path="gone", settled=json.loads(json.dumps(data.settled)), **CODED)
-    assert np.array_equal(load_unlabelled(spec, frame, data.feature_names, 8).rows, data.rows)
+    spec, stored = DataSpec(path="gone", **CODED), Reading.from_json(json.loads(json.dumps(data.reading.to_json())))
+    assert stored == data.reading
+    assert np.array_equal(load_unlabelled(spec, frame, data.feature_names, 8, stored).rows, data.rows)
     both = read(MIXED, test_path=write("doors,label,age,size,colour\n2,a,900,,red\n", "test.csv"), **CODED)
     assert both.rows.tolist() == [*data.rows.tolist(), [900, 2, 0, 0, 0, 1, 1, 0]]
 

@@ -3,9 +3,10 @@
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from lspray.data.bags.rows import StoredBag, StoredRows
 from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, objects
 from lspray.data.readers.listing import Listing
+from lspray.data.reading import BagLayout
 from lspray.errors import listed
 from lspray.support.cache import cache_folder
 from lspray.support.files import digest
@@ -40,25 +42,24 @@ def read_bags(listing: Listing, request: Request) -> RawData:
             message = f"{examples.source}: no coords are used, as some files have none: {listed(lacking, 5)}"
             warnings.warn(message, DataWarning, stacklevel=2)
     examples.rows, examples.offsets = rows, rows.offsets[examples.offsets]
-    examples.settled["bags"] = layout
+    examples.reading = replace(examples.reading, bags=layout)
     return examples
 
 
-def _check_alike(listing: Listing, entries: dict[int, Entry], request: Request) -> dict[str, Any]:
+def _check_alike(listing: Listing, entries: dict[int, Entry], request: Request) -> BagLayout:
     """The width and the column names that are right: those of training, or else the commonest."""
     sound = [entry for entry in entries.values() if not entry.fault]
     width = Counter(entry.width for entry in sound).most_common(1)[0][0] if sound else 0
     names = Counter(digest(entry.columns) for entry in sound if entry.columns and entry.width == width)
-    layout = request.settled.get("bags") or {
-        "width": request.n_features or width,
-        "names": max(names, key=names.__getitem__, default=None),
-    }
+    layout = request.reading.bags or BagLayout(
+        request.n_features or width, max(names, key=names.__getitem__, default=None)
+    )
     for i, entry in entries.items():
         if entry.fault:
             listing.reject(i, *entry.fault)
-        elif entry.width != layout["width"]:
-            listing.reject(i, f"a width other than {layout['width']:,}", f"{entry.width:,}")
-        elif entry.columns and layout["names"] not in (None, digest(entry.columns)):
+        elif entry.width != layout.width:
+            listing.reject(i, f"a width other than {layout.width:,}", f"{entry.width:,}")
+        elif entry.columns and layout.names not in (None, digest(entry.columns)):
             listing.reject(i, "other column names, or another order of them")
     return layout
 

@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ class ImageJob(Job):
 
 
 def read_images(listing: Listing, request: Request) -> RawData:
-    encoder = encoder_for("images", request.spec.encoder, request.settled)
+    encoder = encoder_for("images", request.spec.encoder, request.reading.encoder)
     checkpoint = find_checkpoint(encoder.name, encoder.revision)
     stride, pictures = _stride(checkpoint), _inspected(listing)
     own = {}
@@ -85,7 +85,7 @@ def read_images(listing: Listing, request: Request) -> RawData:
     else:
         examples.locations, examples.files = locations.boxes(corners), objects(p.found.location for p in chosen)
     examples.offsets = running_total(counts)[examples.offsets]
-    examples.settled["encoder"] = encoder.written()
+    examples.reading = replace(examples.reading, encoder=encoder)
     return examples
 
 

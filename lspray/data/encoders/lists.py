@@ -1,17 +1,19 @@
 """What a saved model takes in place of a table: a list of paths, of texts, or of sentences' tokens."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from lspray.data.reading import FileLayout, Reading
 from lspray.data.registry import FILE_KINDS
 from lspray.errors import InputError
 
 
-def as_table(X: Any, settled: dict[str, Any], structure: str) -> tuple[Any, dict[str, Any]] | None:
-    """A DataFrame, and the data keys that read it; None if `X` is no such list."""
+def as_table(X: Any, reading: Reading, structure: str) -> tuple[Any, dict[str, Any], Reading] | None:
+    """Return a DataFrame, with the data keys and the reading that fit it, or None if `X` is no such list."""
     is_list = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
-    if not (is_list and len(X) and {"encoder", "files"} & set(settled)):
+    if not (is_list and len(X) and (reading.encoder or reading.files)):
         return None
     import pandas as pd
 
@@ -24,14 +26,14 @@ def as_table(X: Any, settled: dict[str, Any], structure: str) -> tuple[Any, dict
         for i in (i for i, sentence in enumerate(sentences) if not sentence):
             raise InputError(f"sentence {i} of X has no tokens")
         rows = [(i, token) for i, sentence in enumerate(sentences) for token in sentence]
-        return pd.DataFrame(rows, columns=["bag", "text"]), keys | {"text": "text", "bag": "bag", "structure": "tagged"}
+        keys |= {"text": "text", "bag": "bag", "structure": "tagged"}
+        return pd.DataFrame(rows, columns=["bag", "text"]), keys, reading
     if not are_names:
         return None
-    kind = settled.get("files", {}).get("kind", "texts")
-    if kind == "texts" and not all(isinstance(x, Path) or _names_a_text_file(x) for x in X):
-        return pd.DataFrame({"text": list(map(str, X))}), keys | {"text": "text"}
-    as_files = {"file": "file", "settled": settled | {"files": settled.get("files") or {"kind": kind}}}
-    return pd.DataFrame({"file": list(map(str, X))}), keys | as_files
+    files = reading.files or FileLayout("texts")
+    if files.kind == "texts" and not all(isinstance(x, Path) or _names_a_text_file(x) for x in X):
+        return pd.DataFrame({"text": list(map(str, X))}), keys | {"text": "text"}, reading
+    return pd.DataFrame({"file": list(map(str, X))}), keys | {"file": "file"}, replace(reading, files=files)
 
 
 def _names_a_text_file(text: str) -> bool:

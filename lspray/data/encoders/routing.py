@@ -13,6 +13,7 @@ from lspray.data.readers.files import File
 from lspray.data.readers.listing import read_files
 from lspray.data.readers.named_columns import text_table
 from lspray.data.readers.voc import is_voc, read_voc
+from lspray.data.reading import FileLayout, InputColumn
 from lspray.data.registry import FILE_KINDS
 from lspray.errors import InputError
 
@@ -22,33 +23,37 @@ _SUFFIXES = FILE_KINDS["images"].suffixes + FILE_KINDS["texts"].suffixes
 
 def read_encoded(location: Any, request: Request) -> RawData | None:
     """`location` may be a DataFrame. None leaves it to the usual readers."""
-    spec, settled = request.spec, request.settled
+    spec, trained = request.spec, request.reading
     frame = location if hasattr(location, "columns") else None
     file = File(location if frame is None else "DataFrame", spec.encoding)
     if spec.text is not None and spec.file is not None:
         raise InputError("give either 'text', a column of texts, or 'file', a column that names files")
-    if frame is None and settled.get("files", {}).get("kind") == "images" and is_voc(file, request):
+    if frame is None and trained.files and trained.files.kind == "images" and is_voc(file, request):
         return read_voc(file, request)
-    found: dict[str, Any] = {}
+    found = None
     if spec.text is None and spec.file is None and (frame is not None or _is_table(file, request)):
-        found = settled.get("input") or _input_column(file if frame is None else frame, request)
-        request = replace(request, spec=(spec := spec.model_copy(update=found)))
+        found = trained.input or _input_column(file if frame is None else frame, request)
+        spec = spec.model_copy(update={"file": found.file, "text": found.text})
+        request = replace(request, spec=spec)
     if spec.text is not None and (frame is not None or request.labelled or not _is_documents(file, spec.text)):
         examples = read_text_column(file if frame is None else frame, request)
     elif spec.text is not None:
-        as_files = {"text": None, "settled": settled | {"files": {"kind": "texts"}}}
-        examples = read_files(file, replace(request, spec=spec.model_copy(update=as_files)))
-    elif spec.file is not None or "files" in settled:
+        as_files = replace(trained, files=FileLayout("texts"))
+        examples = read_files(file, replace(request, spec=spec.model_copy(update={"text": None}), reading=as_files))
+    elif spec.file is not None or trained.files:
         examples = read_files(file, request, frame)
     else:
         return None
-    examples.settled |= {"input": found} if found else {}
+    examples.reading = replace(examples.reading, input=found)
     return examples
 
 
 def _is_table(file: File, request: Request) -> bool:
-    if "files" in request.settled or "input" in request.settled:
-        return file.suffix in _TABLES or "text" in request.settled.get("input", {})
+    trained = request.reading
+    if trained.input and trained.input.text is not None:
+        return True
+    if trained.files or trained.input:
+        return file.suffix in _TABLES
     return formats.format_of(file, request) in ("csv", "parquet")
 
 
@@ -61,7 +66,7 @@ def _is_documents(file: File, column: str | int) -> bool:
     )
 
 
-def _input_column(source: Any, request: Request) -> dict[str, Any]:
+def _input_column(source: Any, request: Request) -> InputColumn:
     """The one column that names images or text files, or else the one that holds prose."""
     table = text_table(source, request, request.spec.label if isinstance(request.spec.label, str) else "")
     samples = {table.header[j] if table.header else j: table.column(j)[:200] for j in range(table.width)}
@@ -73,4 +78,4 @@ def _input_column(source: Any, request: Request) -> dict[str, Any]:
             f"{table.source}: which column is the encoder to read? Set 'file' to one that names images or text files, "
             "or 'text' to one that holds the text itself"
         )
-    return {"file": files[0]} if files else {"text": prose[0]}
+    return InputColumn(file=files[0]) if files else InputColumn(text=prose[0])

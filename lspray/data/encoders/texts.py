@@ -1,7 +1,7 @@
 """Text as examples: a vector for each token of a sentence, or for each sentence of a document."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -83,7 +83,7 @@ def with_token_vectors(examples: RawData, tokens: Sequence[str], request: Reques
     ]
     items = [Item(words, len(words), len(words), partial(list, words)) for words in sentences]
     examples.rows = stacked(encoded(job, items, "sentences", examples.source), len(tokens), examples.source)
-    examples.settled["encoder"] = encoder.written()
+    examples.reading = replace(examples.reading, encoder=encoder)
     return examples
 
 
@@ -111,13 +111,13 @@ def with_sentence_vectors(examples: RawData, texts: Sequence[str], request: Requ
     )
     starts, stops = np.concatenate(spans).T
     examples.locations = locations.sentences(starts, stops, sentences)
-    examples.settled["encoder"] = encoder.written() | {"regions": regions}
+    examples.reading = replace(examples.reading, encoder=encoder.model_copy(update={"regions": regions}))
     return examples
 
 
 def _job(inputs: str, request: Request, texts: Sequence[str], lengths: Any = None) -> tuple[Encoder, TextJob]:
     """`lengths` are those of the sentences that tokens are in."""
-    encoder = encoder_for(inputs, request.spec.encoder, request.settled, not is_foreign(texts))
+    encoder = encoder_for(inputs, request.spec.encoder, request.reading.encoder, not is_foreign(texts))
     checkpoint = find_checkpoint(encoder.name, encoder.revision)
     config = checkpoint.config.get("text_config") or checkpoint.config
     depth = _first(config, "num_hidden_layers", "n_layers", "n_layer", "encoder_layers", "num_layers")

@@ -233,8 +233,8 @@ class TableGuess:
 
     def _task(self) -> None:
         label, bag = self._one("label"), self._one("bag")
-        settled = {"task", "positive"}.intersection(self.keys) or self.keys.get("label_type") == "text"
-        if settled or label is None or not label.is_numeric or self.keys.get("structure") == "tagged":
+        is_decided = {"task", "positive"}.intersection(self.keys) or self.keys.get("label_type") == "text"
+        if is_decided or label is None or not label.is_numeric or self.keys.get("structure") == "tagged":
             return
         if is_quantity(label.values if bag is None else label.values[bag.first]):
             self.keys["task"] = "regression"

@@ -13,9 +13,8 @@ from lspray.data.dataset import Index
 from lspray.data.findings import DataWarning
 from lspray.data.raw import whole_number
 from lspray.data.readers.numerals import is_missing
+from lspray.data.reading import Coding
 from lspray.errors import shown
-
-Coding = dict[str, Any]  # as JSON
 
 
 def plan_coding(numbers: NDArray[Any], categories: Sequence[NDArray[Any]]) -> Coding:
@@ -29,7 +28,7 @@ def plan_coding(numbers: NDArray[Any], categories: Sequence[NDArray[Any]]) -> Co
         known = column[~np.isnan(column)]
         gaps += [j] * (len(known) < len(column))
         fill.append(float(np.median(known) if len(known) == len(column) else known[:1].sum()))
-    return {"gaps": gaps, "fill": fill, "categories": [sorted(set(map(_category, set(texts)))) for texts in categories]}
+    return Coding(gaps, fill, [sorted(set(map(_category, set(texts)))) for texts in categories])
 
 
 def coded(
@@ -40,13 +39,13 @@ def coded(
     `names` are those of the columns of numbers, then of categories.
     """
     width, absent = numbers.shape[1], np.isnan(numbers)
-    features = [*names[:width], *(f"{names[j]} is missing" for j in coding["gaps"])]
-    total = len(features) + sum(map(len, coding["categories"]))
+    features = [*names[:width], *(f"{names[j]} is missing" for j in coding.gaps)]
+    total = len(features) + sum(map(len, coding.categories))
     limits.check_dense(len(numbers), total, f"{source}, with a feature for each category,")
     rows = np.zeros((len(numbers), total), numbers.dtype)
-    rows[:, :width] = np.where(absent, coding["fill"], numbers)
-    rows[:, width : len(features)] = absent[:, coding["gaps"]]
-    for name, known, texts in zip(names[width:], coding["categories"], categories, strict=True):
+    rows[:, :width] = np.where(absent, coding.fill, numbers)
+    rows[:, width : len(features)] = absent[:, coding.gaps]
+    for name, known, texts in zip(names[width:], coding.categories, categories, strict=True):
         codes = _codes(texts, known)
         rows[codes >= 0, len(features) + codes[codes >= 0]] = 1
         features += [f"{name}={category}" if category else f"{name} is missing" for category in known]

@@ -9,6 +9,7 @@ from typing import Any
 
 from lspray.data.findings import DataWarning
 from lspray.data.raw import ROLES, Request, plain
+from lspray.data.reading import ColumnLayout
 from lspray.data.spec import Column, DataSpec
 from lspray.errors import InputError, shown, suggest
 
@@ -20,13 +21,13 @@ _NEEDED = ("bag", "time")  # in a file to be predicted
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions in the file. `layout` is what `assign` needs, as settled["columns"], to find them in later files."""
+    """Positions in the file. `layout` is what `assign` needs, as `Reading.columns`, to find them in later files."""
 
     roles: dict[str, list[int]]
     features: list[int]
     feature_names: tuple[str, ...] | None
     categorical: list[int]  # among the features
-    layout: dict[str, Any]
+    layout: ColumnLayout
 
     @property
     def numbers(self) -> list[int]:
@@ -45,25 +46,23 @@ def wanted(spec: DataSpec) -> dict[str, tuple[Column, ...]]:
 
 def expected_names(request: Request) -> list[str]:
     """Names that a header may be expected to hold."""
-    first = request.settled.get("columns", {})
-    given = chain(*wanted(request.spec).values(), request.spec.categorical, *first.get("names", {}).values())
-    features = first.get("features") or request.feature_names or ()
+    first = request.reading.columns
+    given = chain(*wanted(request.spec).values(), request.spec.categorical, *(first.names.values() if first else ()))
+    features = (first and first.features) or request.feature_names or ()
     return [*(name for name in given if isinstance(name, str)), *features]
 
 
 def assign(header: Sequence[str] | None, width: int, unused: Sequence[int], request: Request, where: str) -> Columns:
     """`unused` columns are no features: blank ones, and row numbers. `where` is the place of the header."""
-    first = request.settled.get("columns")
+    first = request.reading.columns
     if first:
         request = _as_in_training(header, [j for j in range(width) if j not in unused], request, first)
     if request.labelled:
         roles = _for_training(header, width, request, where)
     else:
         roles = _for_prediction(header, width, unused, request, where)
-    if first and "bag" in first["places"] and "bag" not in roles:
-        raise InputError(
-            f"{where}: no column {shown(first['names']['bag'][0])}, which the training data has as its bag"
-        )
+    if first and "bag" in first.places and "bag" not in roles:
+        raise InputError(f"{where}: no column {shown(first.names['bag'][0])}, which the training data has as its bag")
     taken = {*unused, *(j for columns in roles.values() for j in columns)}
     features = [j for j in range(width) if j not in taken]
     if header and request.feature_names:
@@ -72,8 +71,8 @@ def assign(header: Sequence[str] | None, width: int, unused: Sequence[int], requ
         raise InputError(f"{where}: no column is left as a feature; is the delimiter right?")
     if header:
         _check_names(header, features, where)
-    if first and "coding" in request.settled and len(features) != first["count"]:
-        raise InputError(f"{where}: it has {len(features)} features, but the training data has {first['count']}")
+    if first and request.reading.coding and len(features) != first.count:
+        raise InputError(f"{where}: it has {len(features)} features, but the training data has {first.count}")
     names = tuple(header[j] for j in features) if header else None
     layout = first or _layout(header, width, unused, request.spec, roles, features, where)
     kept = {
@@ -81,7 +80,7 @@ def assign(header: Sequence[str] | None, width: int, unused: Sequence[int], requ
         for role in (_KEYS[:-1] if request.labelled else (*_NEEDED, "id", "row_id"))
         if roles.get(role)
     }
-    return Columns(kept, features, names, [features[k] for k in layout["categorical"]], layout)
+    return Columns(kept, features, names, [features[k] for k in layout.categorical], layout)
 
 
 def _layout(
@@ -92,38 +91,38 @@ def _layout(
     roles: dict[str, list[int]],
     features: list[int],
     where: str,
-) -> dict[str, Any]:
+) -> ColumnLayout:
     """Each role's columns by name, and by their place among the used ones; the features; which are categorical."""
     categorical = {find_column("categorical", column, header, width, where) for column in spec.categorical}
     for j in sorted(categorical.difference(features))[:1]:
         raise InputError(f"{where}, column {j + 1}: it is listed under 'categorical', but is not a feature")
     roles = {key: columns for key, columns in roles.items() if columns}
     used = {key: [j for j in columns if j not in unused] for key, columns in roles.items()}
-    layout = {
-        "names": {key: [header[j] for j in columns] for key, columns in roles.items()} if header else {},
-        "places": {key: [j - sum(k < j for k in unused) for j in columns] for key, columns in used.items()},
-        "count": len(features),
-        "categorical": [k for k, j in enumerate(features) if j in categorical],
-    }
-    return layout | ({"features": [header[j] for j in features]} if header and (categorical or spec.missing) else {})
+    return ColumnLayout(
+        names={key: [header[j] for j in columns] for key, columns in roles.items()} if header else {},
+        places={key: [j - sum(k < j for k in unused) for j in columns] for key, columns in used.items()},
+        count=len(features),
+        categorical=[k for k, j in enumerate(features) if j in categorical],
+        features=[header[j] for j in features] if header and (categorical or spec.missing) else None,
+    )
 
 
-def _as_in_training(header: Sequence[str] | None, used: list[int], request: Request, first: dict[str, Any]) -> Request:
+def _as_in_training(header: Sequence[str] | None, used: list[int], request: Request, first: ColumnLayout) -> Request:
     """Ask a later file for the training file's own columns: by name where it has the names, or else by place."""
     changes: dict[str, Any] = {}
     present = set(map(plain, header or ()))
-    for key, names in first["names"].items():
+    for key, names in first.names.items():
         if header is None:
-            places = first["places"][key]
+            places = first.places[key]
             changes[key] = tuple(used[k] if k < len(used) and request.labelled else k for k in places)
         elif key == "ignore" and all(names):
             changes[key] = tuple(name for name in names if plain(name) in present)
         elif key in ("id", "row_id", "time") or (all(names) and present.issuperset(map(plain, names))):
             changes[key] = tuple(name for name in names if key == "time" or plain(name) in present) or None
     request = replace(request, spec=request.spec.model_copy(update=changes))
-    if "coding" in request.settled:  # the model's features are not the file's columns
-        names = first.get("features")
-        return replace(request, feature_names=names and tuple(names), n_features=request.n_features and first["count"])
+    if request.reading.coding:  # the model's features are not the file's columns
+        features = tuple(first.features) if first.features else None
+        return replace(request, feature_names=features, n_features=request.n_features and first.count)
     return request
 
 
@@ -143,7 +142,7 @@ def _for_training(header: Sequence[str] | None, width: int, request: Request, wh
         raise InputError(f"{where}: 'time' orders the rows of each sequence, so it needs 'bag'")
     taken = {j for columns in roles.values() for j in columns}
     for j, name in enumerate(header or ()):
-        if (key := plain(name).removesuffix("s")) in ("group", "fold") and j not in taken and not request.settled:
+        if (key := plain(name).removesuffix("s")) in ("group", "fold") and j not in taken and not request.is_later_file:
             message = f"{where}: the column '{name}' is read as a feature; if it is not one, set '{key}: {name}'"
             warnings.warn(message, DataWarning, stacklevel=2)
     return roles
@@ -196,9 +195,9 @@ def _shifted(numbered: dict[str, list[int]], absent: Sequence[str], width: int) 
 
 
 def add_usual(roles: dict[str, list[int]], header: Sequence[str] | None, request: Request) -> None:
-    first = request.settled.get("columns")
+    first = request.reading.columns
     for role, names in USUAL_NAMES.items():
-        if first and role not in first["places"]:
+        if first and role not in first.places:
             continue
         taken = {
             j for key, columns in roles.items() for j in columns if role == "label" or key in ("label", "ignore", "id")

@@ -3,6 +3,7 @@
 import re
 import warnings
 from array import array
+from dataclasses import replace
 from functools import partial
 from sys import intern
 from typing import NamedTuple
@@ -43,7 +44,7 @@ def is_conllu(file: File, _: Request) -> bool:
 
 def is_conll(file: File, request: Request) -> bool:
     """Words in columns, where a table of features has numbers."""
-    if any(map(is_token_feature, (request.feature_names or ())[:1])) or "encoder" in request.settled:
+    if any(map(is_token_feature, (request.feature_names or ())[:1])) or request.reading.encoder:
         return True
     spec, rows = request.spec, [[] if re.search("[,;|]", line) else line.split() for line in file.sample]
     if "" in file.head and most(cells[:1] and cells[0].isdecimal() for cells in rows):
@@ -91,7 +92,7 @@ def _token_column(layout: Layout, request: Request) -> int:
         return 0  # the model was trained on tokens that are numbers
     last = max(layout.width - 1 - request.labelled, 0)
     # One sentence cannot show that a column names sentences, but the training file may have.
-    sure = last if len(layout.sample) > 1 else request.settled.get("token", 0)
+    sure = last if len(layout.sample) > 1 else request.reading.token
     return next((j for j in range(last) if not (layout.counts(j) or (j < sure and layout.is_of_sentences(j)))), last)
 
 
@@ -132,7 +133,7 @@ def _examples(layout: Layout, columns: _Columns, request: Request) -> RawData:
     offsets = np.append(text.starts, len(text.codes))
     limits.check(len(text.codes), limits.ROWS, "tokens", file.name)
     examples = _described(text, offsets, columns, request, file.name)
-    examples.settled |= {"token": columns.token} if columns.token else {}
+    examples.reading = replace(examples.reading, token=columns.token)
     if label is not None:
         del text.lines, text.codes
         examples.labels, examples.label_names = np.frombuffer(text.tag_codes, np.ushort), objects(text.tags)
@@ -188,7 +189,7 @@ class _Text:
 
 def _described(text: _Text, offsets: Index, columns: _Columns, request: Request, source: str) -> RawData:
     """With a row for each token: an encoder's vector, or else indicators."""
-    if request.spec.encoder or "encoder" in request.settled:
+    if request.spec.encoder or request.reading.encoder:
         from lspray.data.encoders.texts import with_token_vectors
 
         request.spec.refuse({"features"}, "tokens that an encoder describes")

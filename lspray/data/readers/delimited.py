@@ -13,6 +13,7 @@ from lspray.data.findings import DataWarning
 from lspray.data.raw import plain
 from lspray.data.readers.files import File
 from lspray.data.readers.numerals import is_number, is_word, number
+from lspray.data.reading import ColumnLayout
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, shown
 
@@ -38,8 +39,10 @@ class Sheet:
     Columns are those of the file; the ones in `blank` have no name and, so far, no content.
     """
 
-    def __init__(self, file: File, spec: DataSpec, names: Iterable[str] = ()) -> None:
-        """`names` are columns that the caller expects, which give a header away."""
+    def __init__(
+        self, file: File, spec: DataSpec, names: Iterable[str] = (), trained: ColumnLayout | None = None
+    ) -> None:
+        """`names` are columns that the caller expects, which give a header away. `trained` is the training table's."""
         self.file = file
         self.delimiter = spec.delimiter or _find_delimiter(file)
         records = _records(file, self.delimiter)
@@ -50,9 +53,8 @@ class Sheet:
         sample = sample[_count_titles(sample, known) :]
         has_header = _is_header(sample, known) if spec.header is None else spec.header
         if spec.header is None and len(sample) > 1 < len(sample[0].cells) and _is_count(sample[0].cells):
-            first = spec.settled.get("columns")
-            headless = first and not first["names"]
-            has_header = not headless and _counts_columns(sample, file.at(sample[0].line), bool(first))
+            headless = trained and not trained.names
+            has_header = not headless and _counts_columns(sample, file.at(sample[0].line), bool(trained))
         self.header: list[str] | None = None
         self.header_line = sample[0].line
         if has_header:

@@ -1,5 +1,6 @@
 """Tell a file's format from its content and name, and hand it to that reader."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -20,7 +21,7 @@ _COLUMNS = ("csv", "musk", "ocr", "conll", "ucr")
 
 def read(location: str, request: Request) -> RawData:
     spec = request.spec
-    file = File(location, spec.encoding, request.settled.get("encoding"))
+    file = File(location, spec.encoding, request.reading.encoding)
     stored, given = _stored_format(file, request), spec.format
     if given and not request.labelled and (stored or TEXT not in READERS[given].forms):
         given = None  # it was the training data's, and this file cannot have it
@@ -30,9 +31,10 @@ def read(location: str, request: Request) -> RawData:
     if request.labelled:
         spec.check_keys(name, f"{file.name}: ")
     examples = _function("read", name)(file, request)
-    examples.settled["format"] = name
+    examples.reading = replace(examples.reading, format=name)
     if not stored and file.encoding != "utf-8":
-        examples.encoding = examples.settled["encoding"] = file.encoding
+        examples.encoding = file.encoding
+        examples.reading = replace(examples.reading, encoding=file.encoding)
     return examples
 
 
@@ -70,5 +72,5 @@ def _text_format(file: File, request: Request) -> str:
     tests = ((name, _function("is", name)) for name, reader in READERS.items() if file.sample and TEXT in reader.forms)
     found = next((name for name, recognises in tests if recognises and recognises(file, request)), "csv")
     # The formats of text in columns are told apart by how their cells look, which a short file may not show.
-    trained = request.settled.get("format")
+    trained = request.reading.format
     return trained if trained in _COLUMNS and found in _COLUMNS else found

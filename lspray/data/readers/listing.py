@@ -4,7 +4,7 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +15,7 @@ from lspray.data.raw import RawData, Request, gather, objects, plain
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder, Located, parent
 from lspray.data.readers.named_columns import read_named_columns
+from lspray.data.reading import FileLayout
 from lspray.data.registry import FILE_KEYS, FILE_KINDS, FileKind
 from lspray.data.spec import PART_NAMES, DataSpec, is_url, local_path
 from lspray.errors import InputError, listed
@@ -75,8 +76,8 @@ def is_files(folder: File, request: Request) -> bool:
 
 def read_files(file: File, request: Request, frame: Any = None) -> RawData:
     """If the table is a DataFrame, `frame`, then `file` only says where it is taken to lie."""
-    spec, trained = request.spec, request.settled.get("files", {})
-    kinds = {name: kind for name, kind in FILE_KINDS.items() if trained.get("kind", name) == name}
+    spec, trained = request.spec, request.reading.files
+    kinds = {name: kind for name, kind in FILE_KINDS.items() if trained is None or trained.kind == name}
     suffixes = tuple(suffix for kind in kinds.values() for suffix in kind.suffixes)
     if frame is None and (file.is_folder or not (request.labelled or _is_table(file, spec, suffixes))):
         examples, names, folders = _without_table(file, request, suffixes)
@@ -97,18 +98,19 @@ def read_files(file: File, request: Request, frame: Any = None) -> RawData:
     module, function = FILE_KINDS[name].reader.split(":")
     read: Callable[[Listing, Request], RawData] = getattr(import_module(module), function)
     examples = read(listing, request)
-    examples.settled |= {"format": "files", "files": trained or {"kind": name, "roots": _roots(file, folder)}}
+    layout = trained or FileLayout(name, _roots(file, folder))
+    examples.reading = replace(examples.reading, format="files", files=layout)
     return examples
 
 
 def named_files(spec: DataSpec) -> Iterator[str]:
     """Where the files are that the table, and the test table, name."""
-    trained: dict[str, Any] = {}
+    trained = None
     for location in filter(None, (spec.path, spec.test_path)):
         table = File(location, spec.encoding)
         _, names, folders = _with_table(table, None, Request(spec), trained)
         kind, folder = _best_match(names, folders, FILE_KINDS)
-        trained = {"roots": _roots(table, folder)}
+        trained = FileLayout(kind, _roots(table, folder))
         yield from (match.location for matches in folder.locate(names, FILE_KINDS[kind].suffixes) for match in matches)
 
 
@@ -130,7 +132,7 @@ def _is_table(file: File, spec: DataSpec, suffixes: Sequence[str]) -> bool:
 
 
 def _with_table(
-    file: File, frame: Any, request: Request, trained: dict[str, Any]
+    file: File, frame: Any, request: Request, trained: FileLayout | None
 ) -> tuple[RawData, list[str], list[Folder]]:
     spec = request.spec
     if spec.file is None:
@@ -140,7 +142,7 @@ def _with_table(
         examples.names = names
     beside = parent(file.location)
     # A later table's files lie as the training table's did, or beside it, or among the training files.
-    relative, absolute = trained.get("roots") or (".", beside)
+    relative, absolute = trained.roots if trained and trained.roots else (".", beside)
     roots = (
         [spec.root]
         if spec.root

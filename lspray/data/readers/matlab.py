@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
@@ -34,11 +35,12 @@ def read_mat(file: File, request: Request) -> RawData:
     if not any(Arrays(stored, suffix, request, file.name).name("X") for suffix in _PARTS):
         for name, value in _fields(variables):
             stored.setdefault(name, _plain(value))
-    settled: dict[str, Any] = {}
+    instance_labels = width = None
     for suffix in _PARTS:
-        settled |= _unpack_bags(Arrays(stored, suffix, request, file.name), stored)
+        if unpacked := _unpack_bags(Arrays(stored, suffix, request, file.name), stored):
+            instance_labels, width = unpacked
     examples = from_arrays({name: _MIXED if _is_cell(v) else v for name, v in stored.items()}, request, file.name)
-    examples.settled |= settled
+    examples.reading = replace(examples.reading, instance_labels=instance_labels, width=width)
     return examples
 
 
@@ -97,23 +99,26 @@ def _plain(value: Any) -> Any:
     return Unreadable(f"cell {empty[0] + 1} is empty") if empty else value
 
 
-def _unpack_bags(arrays: Arrays, stored: dict[str, Any]) -> dict[str, Any]:
-    """Turn a cell array of matrices, or of (matrix, label) pairs, into X, lengths and y. Gives what that settled."""
+def _unpack_bags(arrays: Arrays, stored: dict[str, Any]) -> tuple[bool, int] | None:
+    """Turn a cell array of matrices, or of (matrix, label) pairs, into X, lengths and y.
+
+    Return whether the matrices end in a column of instance labels, and their width; or None if there are none.
+    """
     name, suffix = arrays.name("X"), arrays.suffix
     if name is None and not suffix and not Arrays(stored, "_train", arrays.request, arrays.source).name("X"):
         cells = [key for key, value in stored.items() if _is_cell(value) and any(map(_is_table, value.flat[:1]))]
         name = cells[0] if len(cells) == 1 else None
     if name is None or not _is_cell(stored[name]):
-        return {}
+        return None
     bags, labels = stored[name], None
     if bags.ndim == 2 and bags.shape[1] >= 2 and all(np.shape(cell) in ((1,), (1, 1)) for cell in bags[:, 1]):
         bags, labels = bags[:, 0], _plain(bags[:, 1])
     if not bags.size or bags.size not in bags.shape or not all(map(_is_table, bags.flat)):
-        return {}
+        return None
     if len({bag.shape[1] for bag in bags.flat}) > 1:
         turned = len({bag.shape[0] for bag in bags.flat}) == 1
         stored[name] = stored[f"X{suffix}"] = _TURNED if turned else _MIXED
-        return {}
+        return None
     del stored[name]
     rows = sparse.vstack(list(bags.flat), "csr") if sparse.issparse(bags.flat[0]) else np.concatenate(list(bags.flat))
     sizes = np.array([bag.shape[0] for bag in bags.flat])
@@ -124,7 +129,7 @@ def _unpack_bags(arrays: Arrays, stored: dict[str, Any]) -> dict[str, Any]:
     elif (key := arrays.name("label")) and _is_cell(stored[key]):  # a label for each row
         with suppress(ValueError):
             stored[key] = np.concatenate([np.ravel(_plain(cell)) for cell in stored[key].flat])
-    return {"instance_labels": labelled_rows, "width": rows.shape[1]}
+    return labelled_rows, rows.shape[1]
 
 
 def _is_table(cell: Any) -> bool:
@@ -133,9 +138,9 @@ def _is_table(cell: Any) -> bool:
 
 def _has_instance_labels(arrays: Arrays, rows: Any, sizes: NDArray[Any], labels: Any) -> bool:
     """The published sets of pairs end each instance with its own label, which would give the bag's away."""
-    settled = arrays.request.settled
-    if "instance_labels" in settled:
-        return bool(settled["instance_labels"] and rows.shape[1] == settled["width"])
+    trained = arrays.request.reading
+    if trained.instance_labels is not None:
+        return bool(trained.instance_labels and rows.shape[1] == trained.width)
     if not isinstance(labels, np.ndarray) or labels.dtype.kind not in "biuf" or rows.shape[1] < 2:
         return False
     last = rows[:, -1].toarray().ravel() if sparse.issparse(rows) else rows[:, -1]

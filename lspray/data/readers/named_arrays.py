@@ -117,7 +117,7 @@ class Arrays:
         """Finite rows of X, narrowed as far as they can be."""
         if sparse.issparse(rows):
             return rows.astype(np.float32)
-        return narrowed(rows, keep="origins" in self.request.settled)
+        return narrowed(rows, keep=bool(self.request.reading.origins))
 
     def check_finite(self, role: str, array: Any, kept: NDArray[np.bool_] | None = None) -> None:
         """`kept` marks the rows that are not padding."""

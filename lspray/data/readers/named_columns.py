@@ -50,7 +50,7 @@ def read_named_columns(source: Any, request: Request, key: str) -> tuple[RawData
         roles["label"] = usual["label"]
     if own in roles.get("label", ()):
         raise InputError(f"{table.source}, column {own + 1}: 'label' and '{key}' are the same column")
-    if request.labelled and not (request.settled or roles.keys() & {"group", "bag", "fold"}):
+    if request.labelled and not (request.is_later_file or roles.keys() & {"group", "bag", "fold"}):
         _warn_of_groups(table, roles["label"])
     values_of = {j: table.column(j) for j in {own}.union(*roles.values())}
     _check_filled(values_of[own], key, own, table.where)
@@ -96,7 +96,9 @@ def _delimited(file: File, request: Request, named: str | int) -> TextTable:
         marks = [m for m in ",\t;| " if any(plain(str(named)) in map(plain, line.split(m)) for line in lines)]
         marks = marks or [m for m in "\t;,|" if all(m in line for line in lines)]
         spec = spec.model_copy(update={"delimiter": marks[0]}) if marks and isinstance(named, str) else spec
-    sheet = Sheet(file, spec, [*expected_names(request), *([named] if isinstance(named, str) else [])])
+    sheet = Sheet(
+        file, spec, [*expected_names(request), *([named] if isinstance(named, str) else [])], request.reading.columns
+    )
     records = list(sheet.records())
     lines_of, at = [record.line for record in records], file.at
     return TextTable(

@@ -23,21 +23,21 @@ from lspray.errors import InputError, shown
 
 def read_csv(file: File, request: Request) -> RawData:
     spec = request.spec
-    sheet = Sheet(file, spec, expected_names(request))
+    sheet = Sheet(file, spec, expected_names(request), request.reading.columns)
     row_names = has_row_names(sheet)
     columns = assign(sheet.header, sheet.width, sheet.blank + [0] * row_names, request, file.at(sheet.header_line))
     if row_names and is_word(sheet.sample[0].cells[0]) and not {"id", "bag"}.intersection(columns.roles):
         columns.roles["id"] = [0]
     _refuse_text_columns(sheet, columns.numbers)
     usual = "," if sheet.delimiter == ";" else "."
-    numbers = Numbers(spec.decimal, usual, np.float64, bool(spec.missing), request.settled.get("decimal"))
+    numbers = Numbers(spec.decimal, usual, np.float64, bool(spec.missing), request.reading.decimal)
     rows, values_of, lines = read_features(sheet, columns.numbers, columns.texts, numbers)
     if sheet.header is None and spec.header is None:
         for j in columns.roles.get("label", ()):
             _warn_if_header(values_of[j], sheet.at(lines[0], j))
     where = partial(_cell, file.name, sheet.header, lines)
     examples = table_examples(rows, values_of, columns, request, file.name, where, numbers.mark)
-    examples.settled |= {"decimal": numbers.mark} if numbers.mark else {}
+    examples.reading = replace(examples.reading, decimal=numbers.mark)
     return examples
 
 

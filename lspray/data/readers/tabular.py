@@ -14,6 +14,7 @@ from lspray.data.readers.cells import Texts
 from lspray.data.readers.coding import coded, plan_coding
 from lspray.data.readers.columns import Columns
 from lspray.data.readers.numerals import Numbers, is_missing, is_number
+from lspray.data.reading import Reading
 from lspray.errors import InputError, shown
 
 Where = Callable[[int, int], str]  # names the place of the cell in a row and a column
@@ -23,19 +24,20 @@ def table_examples(
     rows: Any, values_of: Texts, columns: Columns, request: Request, source: str, where: Where, mark: str | None = "."
 ) -> RawData:
     """`rows` holds `columns.numbers`, and `values_of` holds `columns.texts`. `mark` is the decimal mark, if known."""
-    settled: dict[str, Any] = {"columns": columns.layout}
+    coding = None
     names = columns.feature_names
     if columns.categorical or request.spec.missing:
         categories = [values_of[j] for j in columns.categorical]
-        settled["coding"] = request.settled.get("coding") or plan_coding(rows, categories)
+        coding = request.reading.coding or plan_coding(rows, categories)
         own = names or [f"column {j}" for j in columns.features]
         name_of = dict(zip(columns.features, own, strict=True))
         ordered = [name_of[j] for j in (*columns.numbers, *columns.categorical)]
-        rows, expanded = coded(settled["coding"], rows, categories, ordered, source)
-        names = expanded if names and not request.settled else None  # a later file's are in training's order already
-    rows = narrowed(rows, keep="origins" in request.settled)
+        rows, expanded = coded(coding, rows, categories, ordered, source)
+        # A later file's features are in the training file's order already.
+        names = expanded if names and not request.is_later_file else None
+    rows = narrowed(rows, keep=bool(request.reading.origins))
     examples = examples_of_rows(rows, values_of, columns.roles, request, source, where, mark)
-    examples.feature_names, examples.settled = names, settled
+    examples.feature_names, examples.reading = names, Reading(columns=columns.layout, coding=coding)
     return examples
 
 

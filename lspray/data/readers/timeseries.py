@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +66,7 @@ def is_ucr(file: File, request: Request) -> bool:
     numeric = all(len(cells) > 2 and is_number(cells[1]) for cells in rows) and not any(map(is_word, rows[0][1:]))
     named = file.stem.upper().endswith(("_TRAIN", "_TEST")) or spec.window is not None
     one_channel = request.n_features == 1 and not request.feature_names
-    return numeric and (one_channel or "ucr" in request.settled or (named and request.labelled))
+    return numeric and (one_channel or request.reading.ucr or (named and request.labelled))
 
 
 def read_ucr(file: File, request: Request) -> RawData:
@@ -85,7 +86,7 @@ def read_ucr(file: File, request: Request) -> RawData:
                 raise InputError(f"{file.at(line, 0)}: the label is missing")
             series.add(line, [cells[has_label:]], _whole(cells[0]), file.at(line, 0), numbers)
     examples = series.examples(request, "of a label and then its values")
-    examples.settled["ucr"] = True
+    examples.reading = replace(examples.reading, ucr=True)
     return examples
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from dataclasses import replace
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -11,6 +12,7 @@ from lspray.data.findings import DataWarning
 from lspray.data.raw import RawData, Request, gather, objects, plain
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder
+from lspray.data.reading import FileLayout
 from lspray.data.registry import FILE_KINDS
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, listed, shown, suggest
@@ -58,7 +60,7 @@ def read_voc(folder: File, request: Request) -> RawData:
     for i in (i for i, found in enumerate(listing.files) if found is None):
         listing.reject(i, "annotated, but missing")
     examples = read_images(listing, request)
-    examples.settled["files"] = {"kind": "images", "roots": []}
+    examples.reading = replace(examples.reading, files=FileLayout("images"))
     return examples
 
 

@@ -32,8 +32,8 @@ def describe_data(data: Dataset) -> str:
     if data.structure == "multilabel" and data.labels is not None:
         text += f", {data.labels.shape[1]} labels"
     text += ", a number to predict" if data.is_regression else f", {len(data.classes)} classes"
-    if encoder := data.settled.get("encoder"):
-        text += f", encoded by {Path(encoder['name']).name} at {encoder['revision'].rpartition(':')[2][:8]}"
+    if encoder := data.reading.encoder:
+        text += f", encoded by {Path(str(encoder.name)).name} at {str(encoder.revision).rpartition(':')[2][:8]}"
     if data.encoding:
         text += f", text read as {data.encoding}"
     if data.groups is not None:

@@ -177,7 +177,7 @@ def test_a_saved_model_finds_the_square_in_raw_files(tmp_path, vit, monkeypatch)
     done = search({"name": "red", "data": data, "protocol": QUICK, "methods": methods}, tmp_path / "store")
     assert [result["mean"] for result in done.results["results"]][:2] == [0, 0]
     model, new = load_model(done.model("uf")), tmp_path / "new"
-    assert model.layout["settled"]["encoder"]["revision"].startswith("sha256:")
+    assert model.reading.encoder.revision.startswith("sha256:")
     new.mkdir()
     picture(50, (32, 16)).save(new / "a.png")
     picture(51).save(new / "b.tif")
@@ -209,7 +209,7 @@ def test_ray_tasks_give_the_same_vectors(keys, tmp_path, runs, monkeypatch, caps
 def test_the_default_encoder_tells_the_square_from_its_ground(tmp_path, pretrained):
     revision = pretrained("facebook/dinov2-small").revision
     data = load(DataSpec(**write_pictures(tmp_path, 4), encoder={"size": 112}))
-    assert data.settled["encoder"] == {
+    assert data.reading.encoder.written() == {
         "name": "facebook/dinov2-small",
         "revision": revision,
         "regions": "patches",

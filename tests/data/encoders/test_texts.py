@@ -64,7 +64,7 @@ def test_a_token_is_the_mean_of_its_own_sub_words(read, bert, transformers):
     states, owners = np.hstack([layer[0].detach() for layer in layers[1:]]), np.array(given.word_ids())
     assert (owners == 3).sum() == (owners == 5).sum() == 3 and 4 not in owners
     expected = [states[owners == j].mean(0) if j != 4 else states.mean(0) for j in range(7)]
-    assert np.allclose(data.rows[1:], expected, atol=3e-3) and data.settled["encoder"]["layers"] == [1, 2]
+    assert np.allclose(data.rows[1:], expected, atol=3e-3) and data.reading.encoder.layers == (1, 2)
 
 
 def test_a_sentence_past_the_models_reach_is_read_in_windows(read, bert):
