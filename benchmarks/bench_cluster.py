@@ -16,6 +16,7 @@ from benchmarks.harness import Row, data_file
 from lspray.cluster.pool import RayPool
 from lspray.pipeline.outcome import Outcome
 from lspray.support.resources import resource
+from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import make_plan
 from lspray.sweep.run import search_all
@@ -29,7 +30,7 @@ STARVED = 0.8  # if a smaller share of the workers is busy
 def sweep_on(pool, plan, on_trial=lambda arm, trial: None, tick=lambda counts: None):
     counts = Counts(plan.fits)
     with tempfile.TemporaryDirectory() as folder, closing(Ledger(parse_url(f"sqlite:///{folder}/db"), "")) as ledger:
-        search_all(plan, Scheduler(ledger, pool, counts), on_trial, lambda: tick(counts))
+        search_all(plan, Scheduler(Dispatcher(ledger, pool), counts), on_trial, lambda: tick(counts))
     return counts
 
 

@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from lspray.cluster.pool import RayPool
+from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import make_plan
 from lspray.sweep.run import RunOptions, search_all
@@ -71,6 +72,6 @@ def seconds_once_started(sweep, pool):
                 mirror.write(entries.trial(arm.condition.name, arm.method.name, trial))
 
             start = time.perf_counter()
-            search_all(plan, Scheduler(ledger, pool, counts), on_trial, mirror.listen)
+            search_all(plan, Scheduler(Dispatcher(ledger, pool), counts), on_trial, mirror.listen)
             mirror.finish()
             return time.perf_counter() - start, counts.run

@@ -19,6 +19,7 @@ from lspray.auto.growth import Growth, Size
 from lspray.cluster.pool import RayPool
 from lspray.errors import RunError
 from lspray.stats.results import Results
+from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Plan, make_plan
 from lspray.sweep.progress import Watcher
@@ -156,7 +157,7 @@ class _Spender:
             self.slowness = min(max(wall / expected, 0.8), 4) if wall > 2 else self.slowness
 
     def _scheduler(self, counts: Counts) -> Scheduler:
-        return Scheduler(self.ledger, self.pool, counts, self.options.retry_failed)
+        return Scheduler(Dispatcher(self.ledger, self.pool, self.options.retry_failed), counts)
 
     def _wall(self, seconds: float) -> float:
         return self.slowness * seconds / self.pool.slots

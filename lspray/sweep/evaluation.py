@@ -13,8 +13,7 @@ from lspray.stats.results import Estimate, Result
 from lspray.support.files import model_folder
 from lspray.sweep.plan import Arm, LoadedCondition
 from lspray.sweep.protocols import PROTOCOLS
-from lspray.sweep.search.choice import Choice
-from lspray.sweep.store.predictions import tested
+from lspray.sweep.search.choice import Choice, tested
 
 _MARGIN = 0.01  # of a metric that is a fraction
 

@@ -15,6 +15,7 @@ from lspray.cluster.pool import RayPool
 from lspray.errors import InputError
 from lspray.report.cells import read_csv
 from lspray.sweep import protocols
+from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Plan, make_plan
 from lspray.sweep.progress import Watcher
@@ -48,7 +49,7 @@ def reproduce(run_id: str, options: RunOptions, overrides: Iterable[str], watche
             closing(RayPool(options.address, options.workers, dict(plan.sweep.resources), watcher.say)) as pool,
         ):
             searches = search_all(
-                plan, Scheduler(ledger, pool, counts), watcher.trial, lambda: watcher.progress(counts)
+                plan, Scheduler(Dispatcher(ledger, pool), counts), watcher.trial, lambda: watcher.progress(counts)
             )
         write_results(now, summarise(plan, record, searches, counts), searches)
         return list(differences(then, now))

@@ -19,6 +19,7 @@ from lspray.errors import InputError, RunError
 from lspray.report import prepare_report, shown, write_report
 from lspray.stats.results import Results
 from lspray.support.files import file_name
+from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.futures import gather
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Arm, Plan, make_plan
@@ -136,7 +137,9 @@ def execute(
         else:
             counts = Counts(plan.fits)
             with closing(pool):
-                searches = search_all(plan, Scheduler(ledger, pool, counts, options.retry_failed), on_trial, tick)
+                searches = search_all(
+                    plan, Scheduler(Dispatcher(ledger, pool, options.retry_failed), counts), on_trial, tick
+                )
         results = summarise(plan, record, searches, counts)
         for note in write_results(folder, results, searches):
             watcher.say(f"warning: {note}")

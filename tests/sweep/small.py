@@ -14,6 +14,7 @@ import numpy as np
 from lspray.pipeline.fit import Fitter
 from lspray.pipeline.kinds import represent
 from lspray.report.cells import read_csv
+from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import make_plan
 from lspray.sweep.run import RunOptions, search_all
@@ -109,7 +110,7 @@ def search(sweep, store, pool=None, retry_failed=False):
     counts = Counts(plan.fits)
     venue.folder(plan.name).mkdir(parents=True, exist_ok=True)
     with closing(Ledger(venue.ledger_url, plan.name)) as ledger:
-        scheduler = Scheduler(ledger, pool or ShuffledPool(), counts, retry_failed)
+        scheduler = Scheduler(Dispatcher(ledger, pool or ShuffledPool(), retry_failed), counts)
         searches = search_all(plan, scheduler, lambda *_: None, lambda: None)
     assert counts.done == counts.total
     write_results(venue.folder(plan.name), summarise(plan, make_record(plan), searches, counts), searches)

@@ -4,13 +4,15 @@ Fits that descend from one parent stay together, so that one worker trains it on
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
+from itertools import chain
 
 from lspray.pipeline.fit import Fit
 
 _BATCH_SECONDS = 0.25  # hides the cost of a task, and is little to lose in a crash
 _BATCH_FITS = 64
 
+_Line = tuple[Hashable, Hashable]  # a family, and the examples that its fits read
 _Lineages = dict[str, list[Fit]]  # by the key of the first ancestor
 
 
@@ -18,8 +20,8 @@ class FitQueue:
     """A family is a set of fits that read the same examples and take about as long: one method on one condition."""
 
     def __init__(self) -> None:
-        self._waiting: dict[Hashable, dict[Hashable, _Lineages]] = {}
-        self._seconds: dict[Hashable, float] = {}
+        self._waiting: dict[_Line, dict[Hashable, _Lineages]] = {}
+        self._seconds: dict[_Line, float] = {}
         self._count = 0
 
     def __len__(self) -> int:
@@ -29,6 +31,15 @@ class FitQueue:
         lineages = self._waiting.setdefault((family, fit.source), {}).setdefault(fit.fold, {})
         lineages.setdefault(fit.root.key, []).append(fit)
         self._count += 1
+
+    def discard(self, keys: Container[str]) -> None:
+        """Take the fits with these keys out of the queue."""
+        waiting, self._waiting, self._count = self._waiting, {}, 0
+        for (family, _), folds in waiting.items():
+            for lineages in folds.values():
+                for fit in chain(*lineages.values()):
+                    if fit.key not in keys:
+                        self.add(fit, family)
 
     def observe(self, fit: Fit, family: Hashable, seconds: float) -> None:
         """The estimate drops fast, since a worker's first fit includes loading the kernels."""
@@ -41,7 +52,7 @@ class FitQueue:
         affordable = _BATCH_SECONDS / max(self._seconds.get(family, math.inf), 1e-6)
         return self._take(family, max(1, int(min(affordable, _BATCH_FITS, self._count / shares))))
 
-    def _take(self, family: Hashable, size: int) -> list[Fit]:
+    def _take(self, family: _Line, size: int) -> list[Fit]:
         folds, batch = self._waiting[family], list[Fit]()
         while folds and len(batch) < size:
             fold = next(iter(folds))

@@ -1,7 +1,7 @@
 """What a search chooses, a trial or a weighted mix of trials, and its refits on the test splits and on all the data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -130,3 +130,8 @@ class Choice(ABC):
                 del self.members[member], self.refits[member]
         if errors and not self.members:
             self.error = f"the winner's refit failed: {errors[0]}"
+
+
+def tested(choices: Sequence[Choice]) -> list[tuple[Any, Predictions]]:
+    """Return each test set with what was predicted for it."""
+    return [(s.held_out, p) for choice in choices for s, p in zip(choice.outer.tests, choice.tested, strict=True)]

@@ -10,8 +10,7 @@ from lspray.pipeline.explanation import Explanation
 from lspray.stats.results import Result, Results
 from lspray.support.files import file_name, write_json
 from lspray.sweep.plan import Arm
-from lspray.sweep.search.choice import Choice
-from lspray.sweep.store.predictions import tested
+from lspray.sweep.search.choice import Choice, tested
 
 _IN_REPORT = 4  # cards of each group
 

@@ -9,12 +9,7 @@ import numpy as np
 from lspray.metrics import Predictions
 from lspray.report.cells import write_csv
 from lspray.sweep.plan import Arm, LoadedCondition
-from lspray.sweep.search.choice import Choice
-
-
-def tested(choices: Sequence[Choice]) -> list[tuple[Any, Predictions]]:
-    """Each test set, and what was predicted for it."""
-    return [(s.held_out, p) for choice in choices for s, p in zip(choice.outer.tests, choice.tested, strict=True)]
+from lspray.sweep.search.choice import Choice, tested
 
 
 def write_predictions(path: Path, usable: Mapping[Arm, Sequence[Choice]]) -> None:
