@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from lspray.data import limits
 from lspray.data.dataset import Index, Label
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import Numbers, is_missing, is_number, number
 from lspray.data.raw import RawData, encode, whole_number
-from lspray.data.readers.numerals import Numbers, is_missing, is_number, number
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, listed, shown, suggest
 

@@ -14,9 +14,9 @@ from lspray.data.dataset import Dataset, Index
 from lspray.data.findings import DataWarning
 from lspray.data.locations import SPAN, has
 from lspray.data.marks import Marks, has_boxes
+from lspray.data.numerals import Numbers, is_missing
 from lspray.data.raw import objects, whole_number
 from lspray.data.readers.files import File
-from lspray.data.readers.numerals import Numbers, is_missing
 from lspray.data.readers.tabular import joined, read_times
 from lspray.data.readers.truth_files import TruthTable, read_table
 from lspray.data.spec import DataSpec, TruthSpec

@@ -6,10 +6,10 @@ from collections import defaultdict
 from statistics import median
 from unicodedata import normalize
 
+from lspray.data.numerals import Numbers, is_number, number
 from lspray.data.raw import plain
 from lspray.data.readers.delimited import Record, Sheet
 from lspray.data.readers.files import File
-from lspray.data.readers.numerals import Numbers, is_number, number
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 

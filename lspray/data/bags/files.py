@@ -117,9 +117,9 @@ def _patch_size(about: Mapping[str, Any], corners: NDArray[np.float64]) -> float
 
 
 def _delimited(file: File) -> Bag:
+    from lspray.data.numerals import Numbers, is_number
     from lspray.data.readers.cells import read_features
     from lspray.data.readers.delimited import Sheet
-    from lspray.data.readers.numerals import Numbers, is_number
     from lspray.data.readers.table import has_row_names
 
     first = re.split(r"[,;\t| ]+", file.sample[0].strip(",;")) if file.sample else []

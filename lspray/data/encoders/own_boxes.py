@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from lspray.data.encoders.regions import Boxes, Pair
+from lspray.data.numerals import Numbers
 from lspray.data.raw import Request, plain
 from lspray.data.readers.files import File
 from lspray.data.readers.listing import Listing
 from lspray.data.readers.named_columns import text_table
-from lspray.data.readers.numerals import Numbers
 from lspray.data.readers.voc import read_annotation
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError

@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from lspray.data.guess.label import is_quantity
 from lspray.data.guess.profile import read_profile
 from lspray.data.guess.table import TableGuess
+from lspray.data.numerals import number
 from lspray.data.raw import Request, encode
 from lspray.data.readers import formats
 from lspray.data.readers.files import File
-from lspray.data.readers.numerals import number
 from lspray.data.spec import DataSpec, is_url, local_path
 from lspray.errors import InputError
 

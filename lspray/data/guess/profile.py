@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from lspray.data.dataset import Index
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import Numbers, is_missing, is_number, is_word
 from lspray.data.raw import Request, encode, plain
 from lspray.data.readers.cells import read_features
 from lspray.data.readers.columns import expected_names
 from lspray.data.readers.delimited import Sheet
 from lspray.data.readers.files import File
-from lspray.data.readers.numerals import Numbers, is_missing, is_number, is_word
 from lspray.data.readers.table import has_row_names
 from lspray.data.spec import Column, DataSpec
 from lspray.data.suspects import words

@@ -10,9 +10,9 @@ import numpy as np
 from lspray.data.guess.files import find_files
 from lspray.data.guess.label import LABEL_WORDS, find_label, is_quantity
 from lspray.data.guess.profile import Field, Profile
+from lspray.data.numerals import is_number
 from lspray.data.raw import plain
 from lspray.data.readers.columns import USUAL_NAMES, find_column
-from lspray.data.readers.numerals import is_number
 from lspray.data.readers.tabular import joined
 from lspray.data.spec import PART_NAMES
 from lspray.data.suspects import PEOPLE, UNIT_WORDS, is_id_name, naming

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from lspray.data import limits
 from lspray.data.dataset import Index
+from lspray.data.numerals import LARGEST, Numbers, is_word
 from lspray.data.raw import objects
 from lspray.data.readers.delimited import Record, Sheet
-from lspray.data.readers.numerals import LARGEST, Numbers, is_word
 
 _BATCH = 200_000  # cells held as text at once
 # pyarrow takes 0.1 s to import, and has a cost for each column that only many rows repay.

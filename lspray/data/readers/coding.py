@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from lspray.data import limits
 from lspray.data.dataset import Index
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import is_missing
 from lspray.data.raw import whole_number
-from lspray.data.readers.numerals import is_missing
 from lspray.data.reading import Coding
 from lspray.errors import shown
 

@@ -14,11 +14,11 @@ from lspray.data import limits
 from lspray.data.dataset import Index
 from lspray.data.features.tokens import FAMILIES, coded_token_features, is_token_feature
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import is_number
 from lspray.data.places import Places
 from lspray.data.raw import RawData, Request, objects
 from lspray.data.readers.conll_lines import Layout
 from lspray.data.readers.files import File, most
-from lspray.data.readers.numerals import is_number
 from lspray.data.spec import KEYS
 from lspray.errors import InputError
 from lspray.support.tags import marks_span, parse_tags

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from lspray.data import limits
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import is_number, is_word, number
 from lspray.data.raw import plain
 from lspray.data.readers.files import File
-from lspray.data.readers.numerals import is_number, is_word, number
 from lspray.data.reading import ColumnLayout
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, shown

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from lspray.data import limits
 from lspray.data.features.skeletons import JOINTS
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import Numbers
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.archives import member_names, npz_arrays
 from lspray.data.readers.arrays import Arrays
 from lspray.data.readers.delimited import Sheet
 from lspray.data.readers.files import File
-from lspray.data.readers.numerals import Numbers
 from lspray.data.readers.table import read_features
 from lspray.data.registry import ZIP
 from lspray.errors import InputError

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from lspray.data.numerals import Numbers, is_number, number
 from lspray.data.raw import RawData, Request, gather, objects
 from lspray.data.readers.delimited import Sheet, rough_rows
 from lspray.data.readers.files import File, most
-from lspray.data.readers.numerals import Numbers, is_number, number
 from lspray.data.readers.table import read_features
 from lspray.errors import InputError
 

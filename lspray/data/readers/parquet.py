@@ -12,10 +12,10 @@ from pyarrow import parquet
 
 from lspray.data import limits
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import LARGEST, Numbers, is_word
 from lspray.data.raw import RawData, Request, objects, plain
 from lspray.data.readers.columns import USUAL_NAMES, assign, expected_names
 from lspray.data.readers.files import File
-from lspray.data.readers.numerals import LARGEST, Numbers, is_word
 from lspray.data.readers.tabular import joined, table_examples
 from lspray.errors import InputError, listed, shown
 

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from lspray.data import limits
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import Numbers
 from lspray.data.raw import RawData, Request, gather, objects, running_total
 from lspray.data.readers.files import File, most
-from lspray.data.readers.numerals import Numbers
 from lspray.errors import InputError
 
 _PAIR = re.compile(r"([0-9]{1,18}):([^:]+)")

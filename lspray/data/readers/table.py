@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from lspray.data.dataset import Index
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import Numbers, is_number, is_word
 from lspray.data.raw import RawData, Request
 from lspray.data.readers.cells import read_features
 from lspray.data.readers.columns import assign, expected_names, wanted
 from lspray.data.readers.delimited import Sheet, rough_rows
 from lspray.data.readers.files import File, most
-from lspray.data.readers.numerals import Numbers, is_number, is_word
 from lspray.data.readers.tabular import table_examples
 from lspray.errors import InputError, shown
 

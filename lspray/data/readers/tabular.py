@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import Numbers, is_missing, is_number
 from lspray.data.precision import narrowed
 from lspray.data.raw import RawData, Request, encode, gather, objects
 from lspray.data.readers.cells import Texts
 from lspray.data.readers.coding import coded, plan_coding
 from lspray.data.readers.columns import Columns
-from lspray.data.readers.numerals import Numbers, is_missing, is_number
 from lspray.data.reading import Reading
 from lspray.errors import InputError, shown
 

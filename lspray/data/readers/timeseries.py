@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from lspray.data import limits
 from lspray.data.findings import DataWarning
+from lspray.data.numerals import Numbers, is_missing, is_number, is_word, number
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.files import File, most
-from lspray.data.readers.numerals import Numbers, is_missing, is_number, is_word, number
 from lspray.errors import InputError
 
 _SWITCHES = ("@classlabel", "@targetlabel", "@missing")
