@@ -16,7 +16,7 @@ _METHODS = f"{', '.join(DECODERS[:-1])} or {DECODERS[-1]}."
 
 
 def infer(
-    model: Annotated[Path, typer.Argument(metavar="MODEL.uai", help="A MARKOV or BAYES file, gzipped or not.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL.uai", help="A MARKOV or BAYES file, compressed or not.")],
     method: Annotated[str, typer.Option(help=_METHODS)] = "auto",
     evidence: Annotated[Path | None, typer.Option(help="A UAI evidence file: variables to hold fixed.")] = None,
     temperature: Annotated[float, typer.Option(help="Above 0, also give beliefs and the log-partition.")] = 0.0,

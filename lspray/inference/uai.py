@@ -1,9 +1,7 @@
 """The UAI text format: MARKOV and BAYES models, and their evidence files."""
 
-import gzip
 import math
 import re
-import zlib
 from decimal import Decimal
 from itertools import islice
 from os import PathLike
@@ -14,6 +12,8 @@ import numpy as np
 from lspray.errors import InputError
 from lspray.inference.factors import Scores
 from lspray.inference.graph import FactorGraph
+from lspray.support.compression import decompressed, open_by_content
+from lspray.support.text import encoding_of
 
 MAX_BYTES = 2**28  # once unzipped
 MAX_ENTRIES = 50_000_000  # the states of all variables and the entries of all tables
@@ -22,18 +22,20 @@ MAX_ORDER = 64  # NumPy's limit on axes
 
 def _text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            data = (gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file).read(MAX_BYTES + 1)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path}: the gzip stream is truncated or damaged: {error}") from None
+        stored = open_by_content(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
+    with stored:
+        try:
+            content = decompressed(stored).read(MAX_BYTES + 1)
+        except Exception as error:  # each compression's library has errors of its own
+            raise InputError(f"{path} is truncated or damaged: {error}") from None
+    if len(content) > MAX_BYTES:
         raise InputError(f"{path} is too large: it holds over {MAX_BYTES:,} bytes of text")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as plain ASCII or UTF-8") from None
+    encoding = encoding_of(content)
+    if encoding is None:
+        raise InputError(f"{path} is not text")
+    return content.decode(encoding, "replace").removeprefix("\ufeff")
 
 
 class _Words:

@@ -131,6 +131,7 @@ def test_any_format_may_be_compressed(read, write, tmp_path, content):
     plain, digest = Path(write(content)), read(TABLE).digest
     assert read(gzip.compress(plain.read_bytes()), "a.gz").digest == digest
     assert read(pyarrow.compress(plain.read_bytes(), "zstd", asbytes=True), "a.zst").digest == digest
+    assert read(plain.read_bytes(), "unpacked-by-a-browser.gz").digest == digest
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.write(plain, plain.name)
         archive.writestr(f"__MACOSX/._{plain.name}", "")

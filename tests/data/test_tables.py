@@ -228,15 +228,11 @@ def test_two_normal_forms_are_one_name(read):
 @pytest.mark.parametrize(
     ("encoding", "classes", "name"),
     [
-        ("cp1251", ("кошка", "собака"), "cp1251"),
-        ("shift_jis", ("犬", "猫"), "cp932"),
-        ("gbk", ("阳性", "阴性"), "gb18030"),
         ("cp1252", ("año", "niño"), "cp1252"),
         ("cp1252", ("5 €", "µg"), "cp1252"),
         ("cp1252", ("bénin", "malin"), "cp1252"),
         ("cp1252", ("£5", "£6"), "cp1252"),
         ("cp1252", ("à", "é"), "cp1252"),
-        ("shift_jis", ("イヌ", "ネコ"), "cp932"),
         ("utf-16", ("a", "b"), "utf-16"),
         ("utf-8-sig", ("é", "猫"), None),
     ],

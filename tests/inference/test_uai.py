@@ -1,7 +1,9 @@
 """The UAI reader, and the command on top of it."""
 
+import bz2
 import gzip
 import json
+import lzma
 import math
 import re
 import subprocess
@@ -58,11 +60,13 @@ def run_json(*arguments):
     [
         MODEL,
         gzip.compress(MODEL.encode()),
+        lzma.compress(MODEL.encode()),
+        bz2.compress(MODEL.encode("utf-16")),
         "\ufeff" + MODEL.replace("\n", "\r\n"),
         "# a note\n" + MODEL.replace("BAYES", "MARKOV # another"),
         "\t".join(MODEL.split()),
     ],
-    ids=["plain", "gzip", "BOM and CRLF", "comments", "one line"],
+    ids=["plain", "gzip", "xz", "bzip2 of UTF-16", "BOM and CRLF", "comments", "one line"],
 )
 def test_the_score_is_the_log_of_the_product(write, content):
     graph = read_uai(write(content))
@@ -95,7 +99,7 @@ def test_every_truncation_is_refused(write):
         (MODEL + "7", "line 17: '7' follows the end"),
         ("MARKOV 3 9999 9999 9999 1 3 0 1 2", "too large"),
         ("MARKOV 99999999999999", "the number of variables must be"),
-        (MODEL.encode("utf-16"), "not UTF-8"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(99), "is not text"),
     ],
 )
 def test_a_bad_model_is_refused_at_its_line(write, content, message):

@@ -71,7 +71,10 @@ def open_bag(location: str) -> Iterator[Bag]:
     if file.starts_with(rb"\x89HDF") or (file.suffix in (".h5", ".hdf5") and not file.starts_with(rb"\x93NUMPY")):
         import h5py
 
-        with file.opened_as("HDF5") as stream, h5py.File(stream if is_url(location) else stream.name) as stored:
+        with (
+            file.opened_as("HDF5") as stream,
+            h5py.File(stream if is_url(location) or file.is_packed else file.name) as stored,
+        ):
             yield _named({name: item for name, item in stored.items() if isinstance(item, h5py.Dataset)})
     elif file.starts_with(rb"\x93NUMPY") or file.suffix == ".npy":
         with file.opened_as("NumPy") as stream:

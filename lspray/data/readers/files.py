@@ -1,47 +1,27 @@
 """Get at a local or remote file: its bytes, decompressed, and its lines, decoded."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
 import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
-from typing import IO, Any
-
-import chardet
+from typing import IO, TYPE_CHECKING, Any
 
 from lspray.data import limits
 from lspray.data.spec import is_url, local_path
 from lspray.errors import InputError, suggest
+from lspray.support.compression import decompressed, open_by_content
+from lspray.support.text import encoding_of
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 WORKBOOK = "is a spreadsheet's workbook; save the sheet as CSV"
-# A table has too few words to choose among all code pages. `encoding` names any other.
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_WESTERN = ("cp1252", "iso8859-1")
-_CODE_PAGES = (*_WESTERN, "cp1251", "cp932", "gb18030")
-# A word in any of the others has this. Without it, chardet would read "bénin" or "£5" as Cyrillic.
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{2}|[\x81-\x90\x98-\x9f]")
-
-
-def _zstandard(stored: IO[bytes]) -> Any:
-    import pyarrow
-
-    return pyarrow.CompressedInputStream(stored, "zstd")
-
-
-_COMPRESSED: dict[bytes, Any] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
-    rb"\x28\xb5\x2f\xfd": _zstandard,
-}
+_HELD_BYTES = 64 << 20  # a larger file is measured against the limits before any of it is kept
 
 
 class File:
@@ -64,14 +44,20 @@ class File:
 
     def children(self) -> list["File"]:
         """The files at any depth below a folder, in order, but for hidden ones."""
-        with self._explained():
-            system, path = self._found
+        with self.explaining_failures():
+            system, path = self.on_system
             below = sorted(found[len(path.rstrip("/")) + 1 :] for found in system.find(path))
-        return [File(f"{self.location.rstrip('/')}/{tail}") for tail in below if "/." not in f"/{tail}"]
+        return [File(f"{self.location.rstrip('/')}/{tail}") for tail in below if not is_hidden(tail)]
 
     def opened(self) -> IO[bytes]:
-        """The bytes, decompressed, for a reader that seeks."""
-        return self._stored() if self._unpack is None else io.BytesIO(self._unpacked)
+        """Return the bytes, decompressed, as a stream that can seek."""
+        return io.BytesIO(self._unpacked) if self.is_packed else self._stored()
+
+    @cached_property
+    def is_packed(self) -> bool:
+        """Whether the file is compressed, or is the only one in a zip archive."""
+        with self._stored() as stored, self._unpacking(stored) as stream:
+            return stream is not stored
 
     @contextmanager
     def opened_as(self, kind: str) -> Iterator[IO[bytes]]:
@@ -79,8 +65,10 @@ class File:
         with self.opened() as stream:
             try:
                 yield stream
-            except (InputError, MemoryError):
+            except InputError:
                 raise
+            except MemoryError:
+                raise InputError(f"{self.name} is too large for the memory that is free") from None
             except Exception as error:
                 raise InputError(f"{self.name} is not a readable {kind} file: {error}") from None
 
@@ -128,77 +116,104 @@ class File:
     @cached_property
     def content(self) -> bytes:
         """The bytes of the text, decompressed."""
-        content, n_lines = io.BytesIO(), 0
-        with self._streamed() as stream:
-            limits.check(self._info["size"] or 0, limits.TEXT_BYTES, "bytes of text", self.name)
-            while block := stream.read(limits.LINE_BYTES):
-                breaks = block.count(b"\n") or block.count(b"\r")
-                if not breaks and len(block) == limits.LINE_BYTES:
-                    raise InputError(f"{self.name} is too large: the limit for a line is {limits.LINE_BYTES:,} bytes")
-                n_lines += breaks
-                content.write(block)
-                limits.check(n_lines - 1, limits.ROWS, "lines", self.name)
-                limits.check(content.tell(), limits.TEXT_BYTES, "bytes of text", self.name)
-        return content.getvalue()
+        limits.check(self._info["size"] or 0, limits.TEXT_BYTES, "bytes of text", self.name)
+        return self._whole(self._text_blocks)
 
     @cached_property
     def encoding(self) -> str:
-        """Python's name for it."""
-        words = _words(self.content)
-        pages = _CODE_PAGES if _OTHER_SCRIPT.search(words) else _WESTERN
-        offered = _UNICODE + ((self._likely,) if self._likely in _CODE_PAGES else pages)
-        name = self._given or chardet.detect(words, include_encodings=offered, prefer_superset=True)["encoding"]
+        """Python's name for the encoding of the text."""
+        name = self._given or encoding_of(self.content, self._likely)
         if name is None:
             raise InputError(f"{self.name} is not text, nor any format that lspray reads; if it is, set 'encoding'")
         return codecs.lookup(name).name.removesuffix("-sig")
 
+    @cached_property
+    def _unpacked(self) -> bytes:
+        return self._whole(self._binary_blocks)
+
+    def _whole(self, checked_blocks: Callable[[IO[bytes]], Iterator[bytes]]) -> bytes:
+        """Return all the decompressed bytes. A large file is read twice, so that refusing it takes little memory."""
+        held, size = [], 0
+        with self._streamed() as stream:
+            for block in checked_blocks(stream):
+                size += len(block)
+                if size <= _HELD_BYTES:
+                    held.append(block)
+        if size <= _HELD_BYTES:
+            return b"".join(held)
+        held.clear()
+        with self._streamed() as stream:
+            return stream.read(size)
+
+    def _text_blocks(self, stream: IO[bytes]) -> Iterator[bytes]:
+        size = n_lines = 0
+        while block := stream.read(limits.LINE_BYTES):
+            breaks = block.count(b"\n") or block.count(b"\r")
+            if not breaks and len(block) == limits.LINE_BYTES:
+                raise InputError(f"{self.name} is too large: the limit for a line is {limits.LINE_BYTES:,} bytes")
+            size, n_lines = size + len(block), n_lines + breaks
+            limits.check(n_lines - 1, limits.ROWS, "lines", self.name)
+            limits.check(size, limits.TEXT_BYTES, "bytes of text", self.name)
+            yield block
+
+    def _binary_blocks(self, stream: IO[bytes]) -> Iterator[bytes]:
+        size = 0
+        while block := stream.read(limits.LINE_BYTES):
+            size += len(block)
+            limits.check(size, limits.BINARY_BYTES, "bytes", self.name)
+            yield block
+
     def _stored(self) -> IO[bytes]:
-        """A remote file is fetched once, whole."""
+        """Return the bytes as they are stored. A remote file is fetched once, whole."""
         limits.check(self._info["size"] or 0, limits.BINARY_BYTES, "bytes", self.name)
-        with self._explained():
-            return io.BytesIO(self._fetched) if is_url(self.location) else local_path(self.location).open("rb")
+        with self.explaining_failures():
+            return io.BytesIO(self._fetched) if is_url(self.location) else open_by_content(local_path(self.location))
 
     @contextmanager
     def _streamed(self) -> Iterator[IO[bytes]]:
-        with self._stored() as stored, self._explained():
-            yield self._unpack(stored) if self._unpack else stored
+        with self._stored() as stored, self._unpacking(stored) as stream:
+            yield stream
 
-    @cached_property
-    def _unpack(self) -> Any:
-        """The function that decompresses it, if any. A zip archive of one file, other than an array, is that file."""
-        with self._stored() as stored, self._explained():
-            start = stored.read(16)
-            if start.startswith(b"PK") and self.suffix != ".npz" and zipfile.is_zipfile(stored):
-                members = [name for name in zipfile.ZipFile(stored).namelist() if not re.search(r"/$|(^|/)\.", name)]
-                if len(members) == 1 and not members[0].endswith((".npy", ".xml")):
-                    self.suffix = File(members[0]).suffix
-                    return lambda stored: zipfile.ZipFile(stored).open(members[0])
-        return next((how for magic, how in _COMPRESSED.items() if re.match(magic, start)), None)
+    @contextmanager
+    def _unpacking(self, stored: IO[bytes]) -> Iterator[IO[bytes]]:
+        try:
+            yield self._only_member(stored) or decompressed(stored)
+        except InputError:
+            raise
+        except MemoryError:
+            raise InputError(f"{self.name} is too large for the memory that is free") from None
+        except Exception as error:  # each format's library has errors of its own
+            raise InputError(f"{self.name} is damaged or cut short: {error}") from None
 
-    @cached_property
-    def _unpacked(self) -> bytes:
-        content = io.BytesIO()
-        with self._streamed() as stream:
-            while content.write(stream.read(limits.LINE_BYTES)):
-                limits.check(content.tell(), limits.BINARY_BYTES, "bytes", self.name)
-        return content.getvalue()
+    def _only_member(self, stored: IO[bytes]) -> IO[bytes] | None:
+        """A zip archive of one file, other than an array, stands for that file, and takes its suffix."""
+        is_archive = stored.read(2) == b"PK" and not self.name.lower().endswith(".npz") and zipfile.is_zipfile(stored)
+        if is_archive:
+            archive = zipfile.ZipFile(stored)
+            members = [name for name in archive.namelist() if not name.endswith("/") and not is_hidden(name)]
+            if len(members) == 1 and not members[0].endswith((".npy", ".xml")):
+                self.suffix = File(members[0]).suffix
+                return archive.open(members[0])
+        stored.seek(0)
+        return None
 
     @cached_property
     def _fetched(self) -> bytes:
-        system, path = self._found
+        system, path = self.on_system
         return system.cat_file(path)
 
     @cached_property
     def _info(self) -> dict[str, Any]:
-        with self._explained():
+        with self.explaining_failures():
             if is_url(self.location):
-                system, path = self._found
+                system, path = self.on_system
                 return system.info(path)
             local = local_path(self.location)
             return {"type": "directory" if local.is_dir() else "file", "size": local.stat().st_size}
 
     @cached_property
-    def _found(self) -> tuple[Any, str]:
+    def on_system(self) -> tuple["AbstractFileSystem", str]:
+        """The file system that holds the file, and its path there."""
         import fsspec
 
         if is_url(self.location):
@@ -206,7 +221,7 @@ class File:
         return fsspec.filesystem("file"), local_path(self.location).absolute().as_posix()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explaining_failures(self) -> Iterator[None]:
         """Turn a failure into an InputError. A remote library's own words may quote the URL, so they are dropped."""
         try:
             yield
@@ -214,12 +229,10 @@ class File:
             raise
         except FileNotFoundError:
             raise InputError(f"{self.name} does not exist{self._nearest()}") from None
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile):
-            raise InputError(f"{self.name} is damaged or cut short: it cannot be decompressed") from None
         except ImportError:
             raise InputError(f"{self.name} needs fsspec's package for this kind of URL (s3fs for s3://)") from None
         except Exception as error:
-            cause = type(error).__name__ if is_url(self.location) else error
+            cause = type(error).__name__ if is_url(self.location) or not str(error) else error
             raise InputError(f"{self.name} cannot be read: {cause}") from None
 
     def _nearest(self) -> str:
@@ -231,18 +244,14 @@ class File:
 
 
 def most(votes: Iterable[object]) -> bool:
-    """A few damaged lines must not hide the format, or its reader could not say what is wrong with them."""
+    """Whether over half of the votes are true. A few damaged lines must not hide a file's format from its reader."""
     counted = list(map(bool, votes))
     return 2 * sum(counted) > len(counted)
 
 
-def _words(content: bytes) -> bytes:
-    """What tells encodings apart: the cells that are not ASCII, once each, or else the start of wide characters."""
-    if b"\0" in content:
-        return content[:100_000]
-    lines = islice((line for line in io.BytesIO(b"" if content.isascii() else content) if not line.isascii()), 2000)
-    cells = (cell for line in lines for cell in re.split(rb"[,;\t\r\n]", line) if not cell.isascii())
-    return b" ".join(dict.fromkeys(cells))
+def is_hidden(path: str) -> bool:
+    """Whether a relative path is of a file that a system keeps for itself, such as .DS_Store or Thumbs.db."""
+    return bool(re.search(r"(?i)(^|/)(\.|__MACOSX/|thumbs\.db$|desktop\.ini$)", path))
 
 
 def _without_credentials(url: str) -> str:

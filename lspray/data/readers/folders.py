@@ -102,8 +102,8 @@ class Folder:
 
     def _listed(self, folder: str) -> list[str]:
         """A web server must show an index of the folder."""
-        system, top = self._file._found
-        with self._file._explained(), suppress(FileNotFoundError, NotADirectoryError):
+        system, top = self._file.on_system
+        with self._file.explaining_failures(), suppress(FileNotFoundError, NotADirectoryError):
             path = posixpath.join(top, folder) if folder else top
             system.invalidate_cache(path)
             entries = {posixpath.join(folder, posixpath.basename(e["name"])): e for e in system.ls(path, detail=True)}
@@ -113,8 +113,8 @@ class Folder:
 
     @cached_property
     def _below(self) -> list[str]:
-        system, top = self._file._found
-        with self._file._explained():
+        system, top = self._file.on_system
+        with self._file.explaining_failures():
             system.invalidate_cache(top)
             entries = {path[len(top.rstrip("/")) + 1 :]: e for path, e in system.find(top, detail=True).items()}
         self._details |= entries
@@ -130,8 +130,8 @@ class Folder:
         else:
             entry = self._details[path]
             if not any(map(entry.get, _STAMPS)):  # a web server's index has only names
-                with self._file._explained():
-                    entry = self._file._found[0].info(entry["name"])
+                with self._file.explaining_failures():
+                    entry = self._file.on_system[0].info(entry["name"])
             stamp = next((str(entry[key]) for key in _STAMPS if entry.get(key)), None)
             found = Located(f"{self.location}/{path}", entry["size"] or 0, stamp)
         return None if found and found.location == self._but else found

@@ -80,8 +80,8 @@ def read_annotation(file: File) -> list[Thing]:
 def _roots(folder: File) -> list[str]:
     if not folder.is_folder:
         return []
-    system, top = folder._found
-    with folder._explained():
+    system, top = folder.on_system
+    with folder.explaining_failures():
         for depth in range(_DEEPEST + 1):
             tops = _below(system, top, depth)
             found = [
