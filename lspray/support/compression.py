@@ -20,4 +20,4 @@ def decompressed(stored: IO[bytes]) -> IO[bytes]:
 
     Reading a damaged stream raises whichever error its format's library has for that.
     """
-    return xopen(stored, "rb", threads=0)  # type: ignore[call-overload]
+    return xopen(stored, "rb", threads=0)
