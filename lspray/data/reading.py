@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 
-from lspray.data.encoders.options import Encoder
+from lspray.data.encoder_spec import Encoder
 
 
 @dataclass(frozen=True)
