@@ -60,7 +60,7 @@ def check(
     print(f"Up to {plan.width:,} fits can run at once.")
     for line in estimate(plan, workers):
         print(line)
-    for note in plan.notes + plan.idle_workers(workers):
+    for note in plan.warnings + plan.idle_workers(workers):
         print(f"warning: {note}")
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lspray.data.bags.rows import StoredRows
 from lspray.data.findings import Finding
 from lspray.data.reading import Reading
+from lspray.data.sources import DiskSource
+from lspray.data.task import Task
 
 Index = NDArray[np.int64]
 Label = str | int
@@ -36,15 +37,18 @@ class Dataset:
     """
 
     structure: Structure
-    rows: Any  # (R, D) float32, finite: a C-ordered array, a CSR matrix (tagged and graphs), or `StoredRows` (bags)
+    rows: Any  # (R, D) float32, finite: a C-ordered array, a CSR matrix (tagged and graphs), or `DiskSource` (bags)
     offsets: Index
     labels: NDArray[Any] | None  # positions in `classes`; None when the file is only to be predicted
     classes: tuple[Label, ...]  # sorted, but for (rest, positive); as the user wrote them
+    task: Task = Task.CLASSES
     names: tuple[str, ...] | None = None  # of the examples: the user's ids, bag ids, recording names
     feature_names: tuple[str, ...] | None = None
     groups: Index | None = None  # (n,); examples of one group stay on one side of every split
     folds: Index | None = None  # (n,); the user's own folds, numbered from 0
     is_test: NDArray[np.bool_] | None = None  # (n,); the user's own test set
+    sites: Index | None = None  # (n,); positions in `site_names`
+    site_names: tuple[Label, ...] = ()
     edges: Index | None = None  # (E, 2); each example's nodes are numbered from 0
     edge_offsets: Index | None = None
     edge_features: NDArray[np.float32] | None = None
@@ -63,12 +67,12 @@ class Dataset:
 
     @property
     def is_regression(self) -> bool:
-        return self.labels is not None and self.labels.dtype.kind == "f"
+        return self.task is Task.NUMBERS
 
     @property
     def on_disk(self) -> bool:
         """Then visit the rows with `blocks.in_blocks`, and never all at once."""
-        return isinstance(self.rows, StoredRows)
+        return isinstance(self.rows, DiskSource)
 
     def place(self, example: int) -> str:
         """Where to look for an example's label, such as "musk.csv, line 12, column 1"."""

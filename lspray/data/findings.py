@@ -23,10 +23,16 @@ class FindingKind(StrEnum):
 
     # About labels.
     UNLABELLED = auto()
+    RARE_CLASSES = auto()
+    UNSEEN_CLASSES = auto()
+    UNMATCHED_MARKS = auto()
 
     # About splits.
     REPEATED_SUBJECT = auto()
     DUPLICATES = auto()
+    TEST_SET_POOLED = auto()
+    LARGE_TEST_SET = auto()
+    SITE_GIVES_LABEL_AWAY = auto()
 
     # About files, arrays and series.
     BAD_FILES = auto()

@@ -13,9 +13,17 @@ from lspray.data.findings import DataWarning
 from lspray.data.numerals import Numbers, is_missing, is_number, number
 from lspray.data.raw import RawData, encode, whole_number
 from lspray.data.spec import DataSpec
+from lspray.data.task import Task
 from lspray.errors import InputError, listed, shown, suggest
 
 _FEW = 10  # distinct numbers, such as grades in halves, are classes however rare
+
+
+def task_of(examples: RawData, spec: DataSpec) -> Task:
+    """Return what is to be predicted. Labels are classes unless the `task` key says otherwise."""
+    if spec.task == "regression":
+        return Task.NUMBERS
+    return Task.CLASSES if examples.structure in ("bags", "sequences") else Task.TAGS
 
 
 def code_labels(examples: RawData, spec: DataSpec) -> tuple[NDArray[Any] | None, tuple[Label, ...]]:

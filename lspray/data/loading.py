@@ -9,13 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from lspray.data import digits, limits
-from lspray.data.bags.rows import StoredRows
 from lspray.data.dataset import Dataset
 from lspray.data.features.grids import add_grid_features
 from lspray.data.features.noise import add_noise
 from lspray.data.features.skeletons import add_skeleton_features
 from lspray.data.findings import DataWarning, warn_of
-from lspray.data.labels import code_labels, position
+from lspray.data.labels import code_labels, position, task_of
 from lspray.data.precision import find_origins, from_origins
 from lspray.data.raw import RawData, Request, align, encode, join
 from lspray.data.readers import formats
@@ -23,6 +22,7 @@ from lspray.data.readers.files import File
 from lspray.data.readers.loader import call_loader
 from lspray.data.readers.svmlight import settle_label_lists
 from lspray.data.reading import Reading
+from lspray.data.sources import DiskSource
 from lspray.data.spec import PART_NAMES, DataSpec
 from lspray.data.suspects import suspect_columns
 from lspray.errors import InputError
@@ -180,7 +180,7 @@ def _add_features(examples: RawData, request: Request, seed: int) -> None:
 def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
     labels, classes = code_labels(examples, spec)
     rows = examples.rows
-    if isinstance(rows, StoredRows):
+    if isinstance(rows, DiskSource):
         rows = rows.loaded_if_small()
     elif not sparse.issparse(rows):
         rows = from_origins(rows, examples.reading.origins)
@@ -190,7 +190,7 @@ def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
     if examples.places is not None and (len(examples) <= _FEW_PLACES or isinstance(examples.places, np.ndarray)):
         fields["places"] = tuple(examples.places)  # which lets go of the file's text
     fields |= {key: encode(fields[key])[0] for key in ("groups", "folds") if fields[key] is not None}
-    fields |= {"rows": rows, "labels": labels, "classes": classes}
+    fields |= {"rows": rows, "labels": labels, "classes": classes, "task": task_of(examples, spec)}
     if examples.folds is not None:
         fields["fold_names"] = encode(examples.folds)[1]
     return Dataset(**fields)

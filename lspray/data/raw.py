@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data.dataset import Index, Label, Structure
-from lspray.data.features.indicators import indicators, is_indicators, stacked
 from lspray.data.findings import Finding
+from lspray.data.indicators import indicators, is_indicators, stacked
 from lspray.data.locations import table
 from lspray.data.places import Places, chained
 from lspray.data.reading import Reading
@@ -63,6 +63,7 @@ class RawData:
     places: Any = None  # an array of text, or `Places`
     groups: NDArray[Any] | None = None
     folds: NDArray[Any] | None = None
+    sites: NDArray[Any] | None = None
     is_test: NDArray[np.bool_] | None = None
     shapes: Index | None = None  # (n, 2) heights and widths of grids
     edges: Index | None = None
@@ -101,7 +102,7 @@ _IF_IT_VARIES = {
     "label": "; for a label on every row, set 'structure: tagged'",
     "id": "; 'id' names whole examples, so list a column that names rows under 'ignore'",
 }
-_PER_EXAMPLE = ("names", "places", "groups", "folds", "is_test", "shapes", "files", "whole")
+_PER_EXAMPLE = ("names", "places", "groups", "folds", "sites", "is_test", "shapes", "files", "whole")
 
 
 def running_total(sizes: Any) -> Index:

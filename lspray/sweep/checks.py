@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lspray.data.leaks import repeated_across
 from lspray.errors import InputError
@@ -10,11 +10,9 @@ from lspray.pipeline.explanation import NOTHING_HIDDEN
 from lspray.pipeline.kinds import KINDS, METHODS, default_kind
 from lspray.pipeline.kinds.parameters import BadKey
 from lspray.pipeline.stored import check_size
-from lspray.sweep.config.document import Keys
+from lspray.sweep.arms import Arm, LoadedCondition
+from lspray.sweep.config.document import Document, Keys
 from lspray.sweep.config.methods import model_keys
-
-if TYPE_CHECKING:
-    from lspray.sweep.plan import Arm, LoadedCondition, Plan
 
 _SHAPES = {
     "bags": "one label for each example",
@@ -25,15 +23,15 @@ _SHAPES = {
 }
 
 
-def check_keys(plan: "Plan", arm: "Arm") -> None:
+def check_keys(document: Document, arm: Arm, arms: list[Arm]) -> None:
     """A method's own keys must suit its kind. A shared key need only suit some method's."""
-    kind, data, error = arm.kind.name, arm.condition.data, plan.sweep.document.error
+    kind, data, error = arm.kind.name, arm.condition.data, document.error
     if data.structure not in arm.kind.structures:
         message = f"the data has {_SHAPES[data.structure]}, which kind '{kind}' cannot learn; use kind: "
         raise error(place_of(arm, "kind"), message + default_kind(data.structure))
     if not data.classes and "regression" not in arm.kind.tasks:
         raise error(place_of(arm, "kind"), f"kind '{kind}' learns classes, and this is task: regression")
-    in_use = tuple(other.kind.name for other in _searching(plan, arm.condition))
+    in_use = tuple(other.kind.name for other in _searching(arms, arm.condition))
     own = [*METHODS[arm.method.base].parameters, *arm.method.arguments]
     for places, known in (
         (arm.method.places, model_keys((kind,)) + own),
@@ -44,13 +42,13 @@ def check_keys(plan: "Plan", arm: "Arm") -> None:
                 continue
             if owners := [other for other in KINDS if key in model_keys((other,))]:
                 raise error(place, f"{key} does not apply to kind '{kind}'; it belongs to {' and '.join(owners[:3])}")
-            plan.sweep.document.refuse_unknown(place[:-1], [key], known)
+            document.refuse_unknown(place[:-1], [key], known)
     for key, place in arm.method.places.items():
         if needs := _unmet(arm, key):
             raise error(place, f"{key} needs {needs[0]}: {needs[1]}")
 
 
-def check_values(plan: "Plan", arm: "Arm") -> None:
+def check_values(document: Document, arm: Arm) -> None:
     """Each value on its own, and the corners of those that constrain one another."""
     axes = {key: axis.extremes for key, axis in arm.method.space.items()}
     first = {key: values[0] for key, values in axes.items()}
@@ -65,32 +63,32 @@ def check_values(plan: "Plan", arm: "Arm") -> None:
             (recipe := arm.recipe(params)).check()
             check_size(recipe, arm.condition.data)
         except InputError as error:
-            raise placed(plan, arm, error) from None
+            raise placed(document, arm, error) from None
         for metric in arm.condition.metric, arm.condition.selector:
             if metric.needs == "evidence" and not arm.kind.locates(recipe):
                 problem = f"{arm.method.name} cannot be compared or tuned by {metric.title}, as {NOTHING_HIDDEN}"
                 advice = f"Leave it out, or list {metric.title.replace(' AUC', '_auc')} under metrics instead"
-                raise plan.sweep.document.error(("methods", arm.method.name), f"{problem}. {advice}")
+                raise document.error(("methods", arm.method.name), f"{problem}. {advice}")
 
 
-def placed(plan: "Plan", arm: "Arm", error: InputError) -> InputError:
+def placed(document: Document, arm: Arm, error: InputError) -> InputError:
     """An estimator's complaint begins with the name of the argument."""
     key = error.key if isinstance(error, BadKey) else str(error).split()[0].strip(",:")
-    return plan.sweep.document.error(place_of(arm, key), str(error))
+    return document.error(place_of(arm, key), str(error))
 
 
-def place_of(arm: "Arm", key: str) -> Keys:
+def place_of(arm: Arm, key: str) -> Keys:
     return (arm.condition.written.places | arm.method.places).get(key, ("methods", arm.method.name))
 
 
-def doubts(plan: "Plan") -> Iterator[str]:
-    for condition in plan.conditions:
+def doubts(document: Document, conditions: list[LoadedCondition], every_arm: list[Arm]) -> Iterator[str]:
+    for condition in conditions:
         yield from _of_splits(condition)
-        arms = _searching(plan, condition)
+        arms = _searching(every_arm, condition)
         for key, place in condition.written.places.items():
             unmet = [_unmet(arm, key) for arm in arms if key in arm.kind.parameters]
             if unmet and all(unmet) and (needs := unmet[0]) and condition.written.model[key] is not None:
-                yield str(plan.sweep.document.error(place, f"{key} has no effect without {needs[0]}: {needs[1]}"))
+                yield str(document.error(place, f"{key} has no effect without {needs[0]}: {needs[1]}"))
         for arm in arms:
             method, search = arm.method, arm.method.search
             informed = max(0, search.trials - search.startup_trials - search.window + 1)
@@ -101,7 +99,7 @@ def doubts(plan: "Plan") -> Iterator[str]:
                 )
 
 
-def _of_splits(condition: "LoadedCondition") -> Iterator[str]:
+def _of_splits(condition: LoadedCondition) -> Iterator[str]:
     data, outers = condition.data, condition.outers
     if condition.protocol.kind == "nested" and data.is_test is not None:
         yield "nested folds pool the data's own training and test sets; kind: holdout keeps them apart"
@@ -113,15 +111,15 @@ def _of_splits(condition: "LoadedCondition") -> Iterator[str]:
     yield from repeated_across(data, [split for outer in outers for split in outer.tests])
 
 
-def _searching(plan: "Plan", condition: "LoadedCondition") -> list["Arm"]:
-    return [arm for arm in plan.arms if arm.condition is condition and not arm.is_ensemble]
+def _searching(arms: list[Arm], condition: LoadedCondition) -> list[Arm]:
+    return [arm for arm in arms if arm.condition is condition and not arm.is_ensemble]
 
 
-def _needs(arm: "Arm", key: str) -> tuple[str, Any] | None:
+def _needs(arm: Arm, key: str) -> tuple[str, Any] | None:
     return None if key in arm.method.arguments or key not in arm.kind.parameters else arm.kind.parameters[key].needs
 
 
-def _unmet(arm: "Arm", key: str) -> tuple[str, Any] | None:
+def _unmet(arm: Arm, key: str) -> tuple[str, Any] | None:
     if not (needs := _needs(arm, key)):
         return None
     axis = arm.method.space.get(needs[0])

@@ -11,128 +11,44 @@ import numpy as np
 
 from lspray.data import DataSpec, DataWarning, load
 from lspray.data.dataset import Dataset
+from lspray.data.findings import Finding
 from lspray.data.marks import Marks
 from lspray.data.splits import Split
+from lspray.data.task import Task
 from lspray.errors import InputError
 from lspray.metrics import METRICS, Metric
-from lspray.pipeline.kinds import KINDS, default_kind, resolve
-from lspray.pipeline.kinds.base import Kind
 from lspray.pipeline.kinds.classes import cost_table
 from lspray.pipeline.kinds.parameters import BadKey
-from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.scoring import make_metric
 from lspray.sweep import checks, protocols
+from lspray.sweep.arms import Arm, LoadedCondition
 from lspray.sweep.config import document
-from lspray.sweep.config.methods import ENSEMBLE, Method
+from lspray.sweep.config.methods import ENSEMBLE
 from lspray.sweep.config.sections import ProtocolOptions
 from lspray.sweep.config.spec import Condition, Sweep, read_sweep
-from lspray.sweep.protocols import Outer
 
-_MOST_SHOWN = 5_000_000  # scores of candidates that a test fit keeps unasked
 Loaded = dict[str, tuple[Dataset, list[str]]]  # data sets by how they were read, with the warnings of reading them
-
-
-@dataclass(frozen=True, eq=False)
-class LoadedCondition:
-    """A condition with its data loaded and split.
-
-    `metric` is tested and `selector` searched on. `metrics` are all that are reported, by name, the tested one first.
-    `keep` names the fields of `Predictions` that fits must keep; `keep_tested`, those that test fits must keep too.
-    """
-
-    written: Condition
-    data: Dataset
-    metric: Metric
-    outers: list[Outer]
-    protocol: ProtocolOptions
-    selector: Metric
-    metrics: dict[str, Metric]
-    keep: frozenset[str] = frozenset()
-    keep_tested: frozenset[str] = frozenset()
-    marks: Marks | None = None
-
-    @property
-    def name(self) -> str:
-        return self.written.name
-
-    @property
-    def metric_name(self) -> str:
-        return next(iter(self.metrics))
-
-    @cached_property
-    def _is_shown(self) -> dict[str, bool]:
-        """For each test split, by its digest: whether it is the first to hold its examples out."""
-        seen, found = np.zeros(len(self.data), bool), dict[str, bool]()
-        for split in (split for outer in self.outers for split in outer.tests):
-            found.setdefault(split.digest, not seen[split.held_out].any())
-            seen[split.held_out] = True
-        return found
-
-    def kept(self, split: Split, recipe: Recipe) -> dict[str, Any]:
-        """`keep` and `is_shown` of a fit. None is asked for evidence that it cannot give."""
-        if not recipe.kind.locates(recipe):
-            return {"keep": self.keep - {"evidence"}}
-        if split.digest not in self._is_shown:
-            return {"keep": self.keep}
-        candidates = np.diff(self.data.offsets)[split.held_out].sum() // (recipe.view.window or (1, 1))[1]
-        is_small = bool(candidates * max(1, len(self.data.classes)) <= _MOST_SHOWN)
-        return {"keep": self.keep | self.keep_tested, "is_shown": is_small and self._is_shown[split.digest]}
-
-    def labels_of(self, splits: list[Split]) -> Any:
-        """Of the held-out examples, end to end."""
-        return np.concatenate([self.metric.truth.of(split.held_out)[0] for split in splits])
-
-    def decision_costs(self, outer: Outer) -> list[list[float]] | None:
-        if not self.data.classes:
-            return None
-        costs = self.metric.decision_costs(self.labels_of(outer.inner))
-        return (1 - np.eye(len(self.data.classes)) if costs is None else costs).tolist()
-
-
-@dataclass(frozen=True, eq=False)
-class Arm:
-    """One method on one condition: a cell of the results table."""
-
-    condition: LoadedCondition
-    method: Method
-    seed: int
-
-    @property
-    def is_ensemble(self) -> bool:
-        return self.method.base == ENSEMBLE
-
-    @cached_property
-    def kind(self) -> Kind:
-        default = self.condition.written.model.get("kind") or default_kind(self.condition.data.structure)
-        return KINDS[self.method.model.get("kind", default)]
-
-    @cached_property
-    def shared(self) -> dict[str, Any]:
-        """The condition's `model` keys that this kind has."""
-        model = self.condition.written.model
-        return {key: model[key] for key in model if key in self.kind.parameters} | {"kind": self.kind.name}
-
-    def keys(self, params: dict[str, Any]) -> dict[str, Any]:
-        return self.method.keys(self.shared, params)
-
-    def recipe(self, params: dict[str, Any]) -> Recipe:
-        recipe = resolve(self.keys(params), self.condition.data, self.seed)
-        return recipe.kind.warmed(recipe, self.condition.data) if self.method.search.warm_start else recipe
-
-    def fits(self, outer: Outer) -> int:
-        refits = self.method.most_members * (len(outer.tests) + (outer.final is not None))
-        return refits if self.is_ensemble else refits + self.method.trials * len(outer.inner)
+_DEFAULT_METRICS = {Task.CLASSES: "error", Task.NUMBERS: "rmse", Task.TAGS: "hamming"}
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`protocol` and `metric` are those of the conditions that have none of their own."""
+    """`protocol` and `metric` are those of the conditions that have none of their own.
+
+    `findings` are about the data and its splits. `notes` are advice on the sweep's own settings.
+    """
 
     sweep: Sweep
     protocol: ProtocolOptions
     metric: str
     conditions: list[LoadedCondition]
+    findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        """All that the user should read before the sweep starts."""
+        return [finding.message for finding in self.findings] + self.notes
 
     @property
     def name(self) -> str:
@@ -155,7 +71,7 @@ class Plan:
             try:
                 default = arm.kind.default_space(method.base, fixed, arm.condition.data)
             except InputError as error:
-                raise checks.placed(self, arm, error) from None
+                raise checks.placed(self.sweep.document, arm, error) from None
             method = method.filled(self.sweep.document, default, arm.shared)
         return replace(arm, method=method)
 
@@ -193,7 +109,7 @@ def make_plan(
     protocol = (
         protocols.settle(sweep, sharing) if sharing else protocols.settle(sweep, [datasets[0]], sweep.conditions[0])
     )
-    metric = sweep.heading.metric or _default_metric(datasets[0])
+    metric = sweep.heading.metric or _DEFAULT_METRICS[datasets[0].task]
     marks, doubts = zip(*map(_read_truth, sweep.conditions, datasets), strict=True)
     notes += doubts
     conditions = [
@@ -208,9 +124,12 @@ def make_plan(
     )
     for arm in plan.arms:
         if not arm.is_ensemble:
-            checks.check_keys(plan, arm)
-            checks.check_values(plan, arm)
-    plan.notes.extend(dict.fromkeys([*(note for own in notes for note in own), *checks.doubts(plan)]))
+            checks.check_keys(sweep.document, arm, plan.arms)
+            checks.check_values(sweep.document, arm)
+    plan.findings.extend(dict.fromkeys(finding for data in datasets for finding in data.findings))
+    told = {finding.message for finding in plan.findings}
+    plan.notes.extend(dict.fromkeys(note for own in notes for note in own if note not in told))
+    plan.notes.extend(dict.fromkeys(checks.doubts(sweep.document, plan.conditions, plan.arms)))
     return plan
 
 
@@ -234,10 +153,6 @@ def _read_truth(written: Condition, data: Dataset) -> tuple[Marks | None, list[s
         return read_truth(written.data, data), [str(w.message) for w in caught if w.category is DataWarning]
 
 
-def _default_metric(data: Dataset) -> str:
-    return "rmse" if not data.classes else "error" if data.structure in ("bags", "sequences") else "hamming"
-
-
 def _joined(
     sweep: Sweep, written: Condition, data: Dataset, marks: Marks | None, protocol: ProtocolOptions, name: str
 ) -> LoadedCondition:
@@ -247,7 +162,7 @@ def _joined(
         raise InputError(f"{data.source}: every label is '{only}'; check data.label")
     own, heading = written.scoring, sweep.heading
     if not heading.metric and (METRICS[name].task == "regression") == bool(data.classes):
-        name = _default_metric(data)
+        name = _DEFAULT_METRICS[data.task]
     if written.protocol is not None:
         protocol = protocols.settle(sweep, [data], written)
     outers = protocols.draw(data, protocol, heading.seed)

@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lspray.data.sources import DiskSource
 from lspray.errors import InputError, RunError
 from lspray.support.files import digest
 
@@ -51,7 +52,7 @@ class StoredBag(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class StoredRows:
+class StoredRows(DiskSource):
     """Stands where an (R, D) array would. A slice of it is read as float32; `mapped` gives the whole.
 
     Rows that are `reused` are converted for the cache when they are loaded, and not read from their files again.

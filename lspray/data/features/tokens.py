@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data.dataset import Index
-from lspray.data.features.indicators import indicators
+from lspray.data.indicators import indicators
 
 FAMILIES = ("word", "affixes", "shape", "context")
 _BLOCK = 1 << 14  # tokens

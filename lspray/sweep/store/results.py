@@ -77,7 +77,7 @@ def _described(condition: LoadedCondition) -> Condition:
         "metric": condition.metric_name,
         "protocol": condition.protocol.identity(),
         "classes": list(condition.data.classes),
-        "task": "classification" if condition.data.classes else "regression",
+        "task": condition.data.task.public_name,
         "structure": condition.data.structure,
     }
 
