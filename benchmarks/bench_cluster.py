@@ -14,6 +14,7 @@ import psutil
 
 from benchmarks.harness import Row, data_file
 from lspray.cluster.pool import RayPool
+from lspray.cluster.workers import Workers
 from lspray.pipeline.outcome import Outcome
 from lspray.support.resources import resource
 from lspray.sweep.execution.dispatcher import Dispatcher
@@ -42,7 +43,7 @@ class Unbatched(RayPool):
 
     def cpu_seconds(self):
         """Of the driver's two processes: this one, and the one that speaks to Ray."""
-        return time.process_time() + sum(psutil.Process(self._broker._process.pid).cpu_times()[:2])
+        return time.process_time() + sum(psutil.Process(self._workers._broker._process.pid).cpu_times()[:2])
 
 
 def ceiling(sampler):
@@ -57,7 +58,7 @@ def ceiling(sampler):
         }
     )
     entries, marks = Entries({"key": ""}, Path()), []
-    with closing(Unbatched(None, 1, dict(plan.sweep.resources), print)) as pool:
+    with closing(Unbatched(Workers(limit=1), dict(plan.sweep.resources), print)) as pool:
         sweep_on(
             pool,
             plan,
@@ -80,7 +81,7 @@ class Simulated(RayPool):
     """Workers on a clock of their own, with a cluster's queue. Fit times are log-normal: median 60 s, σ = 0.5."""
 
     def __init__(self, workers):
-        super().__init__("simulated", None, {}, print)
+        super().__init__(Workers("simulated"), {}, print)
         self.slots = workers
         self.now, self._work = 0.0, []
         self._queue, self._ending, self._order = deque(), [], count()

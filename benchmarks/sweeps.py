@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from lspray.cluster.pool import RayPool
+from lspray.cluster.workers import Workers
 from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import make_plan
@@ -46,7 +47,7 @@ def sweep_file(folder, sweep):
 
 
 def warm_pool(workers):
-    pool = RayPool(None, workers, {"cpus": 1, "memory": None, "time_limit": None}, print)
+    pool = RayPool(Workers(limit=workers), {"cpus": 1, "memory": None, "time_limit": None}, print)
     seconds_once_started(digits_sweep(100, {"uf": {"C": {"low": 1, "high": 100, "log": True}}, "lssvm": {}}), pool)
     return closing(pool)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -88,8 +89,9 @@ def auto(
         keys |= {} if value is None else {as_column if isinstance(value, str | int) else as_values: value}
     watcher, loaded = RoundWatcher(), Loaded()
     keys = stored_data(keys | data_keys, options.store)
-    content = drafted(name or default_name, keys, overrides, watcher, loaded, allowed, options)
-    return run_within(content, allowed, options, watcher, loaded)
+    with closing(options):
+        content = drafted(name or default_name, keys, overrides, watcher, loaded, allowed, options)
+        return run_within(content, allowed, options, watcher, loaded)
 
 
 def drafted(

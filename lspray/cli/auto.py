@@ -1,15 +1,15 @@
 """The command that plans a sweep from a data file and a budget."""
 
-import time
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from lspray.cli import options
+from lspray.cli.budget import started_budget
 
 if TYPE_CHECKING:
-    from lspray.auto.budget import Budget
     from lspray.cli.leaderboard import LeaderboardWatcher
     from lspray.sweep.plan import Loaded
     from lspray.sweep.run import RunOptions
@@ -51,26 +51,19 @@ def auto(
     watcher, loaded = LeaderboardWatcher(allowed), Loaded()
     is_sent = address and address.startswith(("http://", "https://"))
     here = RunOptions(store, workers, address, tracking_uri, ledger)
-    content = drafted(name or name_of(data), keys, overrides or (), watcher, loaded, allowed, None if is_sent else here)
+    with closing(here):
+        where = None if is_sent else here
+        content = drafted(name or name_of(data), keys, overrides or (), watcher, loaded, allowed, where)
+        if not is_sent:
+            within(content, here, watcher, loaded)
     if address and is_sent:
         from lspray.cli.jobs import send
         from lspray.sweep.config import document
         from lspray.sweep.config.spec import read_sweep
 
         on_head = None if store == options.DEFAULT_STORE else str(store)
-        where = {"store": on_head, "workers": workers, "tracking_uri": tracking_uri, "ledger": ledger}
-        return send(read_sweep(document.read(content)), address, where | {"budget": budget})
-    within(content, here, watcher, loaded)
-
-
-def started_budget(text: str) -> "Budget":
-    """It counts from the start of this process."""
-    import psutil
-
-    from lspray.auto.budget import Budget, seconds_of
-
-    age = time.time() - psutil.Process().create_time()
-    return Budget(seconds_of(text), time.monotonic() - min(max(age, 0), 5))
+        settings = {"store": on_head, "workers": workers, "tracking_uri": tracking_uri, "ledger": ledger}
+        send(read_sweep(document.read(content)), address, settings | {"budget": budget})
 
 
 def within(

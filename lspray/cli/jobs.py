@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from lspray.cli import options
+from lspray.cli.budget import started_budget
 from lspray.cluster.jobs import Jobs, keep_folder_on_head
 from lspray.errors import InputError, RunError
 from lspray.support.files import file_name
@@ -149,8 +150,6 @@ def job() -> None:
     manifest = upload.read_manifest()
     store, ledger, tracking_uri = manifest["store"], manifest["ledger"], manifest["tracking_uri"]
     upload.check_lasting(store, ledger, tracking_uri, settled=True)
-
-    from lspray.cli.auto import started_budget
 
     budget = started_budget(manifest["budget"]) if manifest.get("budget") else None
 

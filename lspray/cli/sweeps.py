@@ -84,9 +84,10 @@ def run(
         from lspray.sweep.run import RunOptions
 
         where = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
-        with where.encoding():
-            plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
-        watch(plan, where, watcher, standby=standby)
+        with closing(where):
+            with where.encoding():
+                plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
+            watch(plan, where, watcher, standby=standby)
     point_to_results(where.folder(plan.name), where, watcher)
 
 

@@ -1,4 +1,4 @@
-"""The process that is Ray's driver. It turns the pool's messages into tasks, and their results into messages."""
+"""The process that is Ray's driver. It turns the messages of `Workers` into tasks, and their results into messages."""
 
 import os
 import shutil
@@ -7,11 +7,11 @@ import threading
 import time
 from typing import Any
 
-from lspray.cluster.batches import Batches, explain
-from lspray.cluster.local import start_local
+from lspray.cluster.tasks import Tasks, explain
 from lspray.support.process import CLOSED, Pipe, descendants, kill, to_parent
 
 _CENSUS_SECONDS = 1.0
+_START_TRIES = 3  # on a busy machine a node can miss Ray's fixed time limit for starting
 
 
 def main() -> None:
@@ -19,16 +19,22 @@ def main() -> None:
     start = pipe.receive()
     if start is None or start is CLOSED:
         return
-    _, address, cpus, scratch, needs = start
-    threading.Thread(target=end_with_parent, args=(pipe, scratch), daemon=True).start()
+    _, address, cpus, scratch = start
+    threading.Thread(target=_end_with_parent, args=(pipe, scratch), daemon=True).start()
     try:
-        _serve(pipe, address, cpus, scratch, needs)
+        import ray
+
+        if address:
+            ray.init(address, log_to_driver=False)
+        else:
+            _start_private_ray(cpus, str(scratch))
+        _serve(pipe)
     except Exception as error:
         pipe.send("fatal", explain(error))
     threading.Event().wait()
 
 
-def end_with_parent(pipe: Pipe, scratch: str | None) -> None:
+def _end_with_parent(pipe: Pipe, scratch: str | None) -> None:
     """A private Ray holds nothing worth a slow shutdown, which would also leave its agents up for a minute."""
     pipe.closed.wait()
     if scratch:
@@ -39,25 +45,42 @@ def end_with_parent(pipe: Pipe, scratch: str | None) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _serve(pipe: Pipe, address: str | None, cpus: int, scratch: str | None, needs: dict[str, Any]) -> None:
+def _start_private_ray(cpus: int, scratch: str) -> None:
     import ray
 
-    if address:
-        ray.init(address, log_to_driver=False)
-    else:
-        start_local(ray, cpus, scratch, bool(needs.get("gpus")))
-    batches = Batches(pipe, needs)
+    for attempt in range(1, _START_TRIES + 1):
+        try:
+            ray.init("local", num_cpus=cpus, include_dashboard=False, log_to_driver=False, _temp_dir=scratch)
+            return
+        except Exception as error:
+            if attempt == _START_TRIES or "timed out" not in str(error).lower():
+                raise
+            ray.shutdown()
+            kill(descendants(os.getpid()))
+
+
+def _serve(pipe: Pipe) -> None:
+    import ray
+
+    tasks = Tasks(pipe)
     shared: dict[int, Any] = {}
-    counted = 0.0
-    while (message := pipe.receive(timeout=_CENSUS_SECONDS)) is not CLOSED:
-        if time.monotonic() - counted >= _CENSUS_SECONDS:
-            counted = time.monotonic()
-            pipe.send("slots", batches.count_slots())
-        match message:
-            case ("examples", source, examples):
-                shared[source] = ray.put(examples)
-                del examples, message
-            case ("release", source):
-                del shared[source]
-            case ("batch", number, source, fits, count, code):
-                batches.submit(number, shared[source], fits, count, code)
+    counted_at = -_CENSUS_SECONDS
+    while True:
+        if time.monotonic() - counted_at >= _CENSUS_SECONDS:
+            counted_at = time.monotonic()
+            nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            if nodes != tasks.nodes:
+                tasks.nodes = nodes
+                pipe.send("nodes", nodes)
+        match pipe.receive(timeout=_CENSUS_SECONDS):
+            case ("share", number, value):
+                shared[number] = ray.put(value)
+                del value
+            case ("release", number):
+                del shared[number]
+            case ("task", task, numbers):
+                tasks.start(task, [shared[number] for number in numbers])
+            case ("cancel", number):
+                tasks.cancel(number)
+            case ("closed",):
+                return

@@ -1,118 +1,122 @@
-"""Ray workers, as the scheduler sees them. Ray starts with the first fit, so a finished sweep never starts it."""
+"""The sweep's workers as the scheduler sees them: batches of fits go in, and their outcomes come out."""
 
-import itertools
-import pickle
-import shutil
 from collections.abc import Callable
-from pathlib import Path
+from functools import cache, partial
 from typing import Any
 
-from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
-from lspray.cluster import environment
-from lspray.cluster.addresses import check_reachable
-from lspray.cluster.code import read_code
+from lspray.cluster.code import Code, install_code, read_code
+from lspray.cluster.tasks import Needs
+from lspray.cluster.worker import node_name
+from lspray.cluster.workers import Workers
 from lspray.data.dataset import Dataset
-from lspray.errors import InputError, RunError
-from lspray.pipeline.fit import Fit
+from lspray.errors import InputError
+from lspray.pipeline.fit import Fit, Fitter
 from lspray.pipeline.kinds import represent
 from lspray.pipeline.outcome import Outcome
-from lspray.support.process import Child
-from lspray.support.redact import redact
 
 _DEMAND = 256  # batches queued beyond what the cluster can run, for its autoscaler to see
-_HEAD_ADVICE = "give the head's HOST:PORT, usually port 6379, or 'auto' on a node of the cluster"
 
 
 class RayPool:
-    """`workers` caps the fits that run at once. `needs` has each fit's cpus, gpus, memory and time_limit."""
+    """`resources` is the sweep file's section of that name: each fit's cpus, gpus, memory and time_limit."""
 
-    def __init__(
-        self, address: str | None, workers: int | None, needs: dict[str, Any], say: Callable[[str], None]
-    ) -> None:
-        if address and address.startswith(("http://", "https://")):
-            raise InputError(f"{redact(address)} is a dashboard's address: use `lspray submit`, or {_HEAD_ADVICE}")
-        self._address, self._workers, self._needs, self._say = address, workers, needs, say
-        self.slots = workers or (1 if address else max(1, cpu_count() // needs["cpus"]))
-        self.is_counted = not address
-        self._broker: Child | None = None
-        self._scratch: Path | None = None
+    def __init__(self, workers: Workers, resources: dict[str, Any], say: Callable[[str], None]) -> None:
+        workers.check_address()
+        self._workers, self._say = workers, say
+        self._threads, self._time_limit = resources.get("cpus", 1), resources.get("time_limit")
+        self._needs = Needs(self._reserved_cpus(), resources.get("gpus") or 0, resources.get("memory"))
+        if workers.address:
+            self.slots = workers.limit or 1
+        else:
+            self.slots = workers.private_cpus // self._needs.cpus
+        self.is_counted = not workers.address
         self._sources: dict[tuple[object, ...], int] = {}
-        self._numbers = itertools.count()
         self._running: dict[int, list[Fit]] = {}
         self._waiting_for_nodes = False
 
     @property
     def depth(self) -> int:
-        if self._address:
-            return self._workers or 2 * self.slots + _DEMAND
+        if self._workers.address:
+            return self._workers.limit or 2 * self.slots + _DEMAND
         return 2 * self.slots
 
     def submit(self, fits: list[Fit], data: Dataset) -> None:
-        broker, source = self._broker or self._start(), fits[0].source
+        source = fits[0].source
         if source not in self._sources:
-            self._sources[source] = next(self._numbers)
-            broker.send("examples", self._sources[source], represent(data, fits[0].recipe.view))
-        number = next(self._numbers)
+            self._sources[source] = self._workers.share(represent(data, fits[0].recipe.view))
+        code = _users_code(fits) if self._workers.address else []
+        function = partial(_fit_batch, fits, self._time_limit, self._threads, code)
+        number = self._workers.submit(function, self._needs, [self._sources[source]], can_be_split=len(fits) > 1)
         self._running[number] = fits
-        named = {(fit.recipe.arguments.get("estimator"), fit.recipe.arguments.get("estimator_path")) for fit in fits}
-        code = [(read_code(str(name), folder), folder) for name, folder in named if folder and self._address]
-        broker.send("batch", number, self._sources[source], pickle.dumps(fits), len(fits), code)
+
+    def cancel(self, fits: list[Fit]) -> None:
+        """End the batch that was submitted as this very list. `collect` never reports it."""
+        for number in [number for number, batch in self._running.items() if batch is fits]:
+            del self._running[number]
+            self._workers.cancel(number)
 
     def release(self, data: str) -> None:
         for source in [source for source in self._sources if source[0] == data]:
-            assert self._broker
-            self._broker.send("release", self._sources.pop(source))
+            self._workers.release(self._sources.pop(source))
 
     def collect(self, timeout: float) -> list[list[tuple[Fit, Outcome | None]]]:
-        assert self._broker
-        finished: list[list[tuple[Fit, Outcome | None]]] = []
-        while message := self._broker.receive(0 if finished else timeout):
-            match message:
-                case ("done", number, outcomes):
-                    finished.append(list(zip(self._running.pop(number), outcomes, strict=True)))
-                case ("crashed", number, error):
-                    # Nothing tells which fit of several was the cause.
-                    fits = self._running.pop(number)
-                    finished.append([(fit, None if fits[1:] else Outcome(error=error, transient=True)) for fit in fits])
-                case ("slots", slots):
-                    self._count(slots)
-                case ("fatal", cause):
-                    raise RunError(redact(cause))
-                case _ if finished:
-                    break
-                case _ if self._address:
-                    raise RunError(
-                        f"lost the Ray cluster at {redact(self._address)}, or could not join it. --address works only "
-                        "on a node of the cluster; from elsewhere use `lspray submit`. The same command carries on."
-                    )
-                case _:
-                    raise RunError(f"Ray stopped; the same command carries on from here.\n{self._broker.last_words()}")
-        return finished
+        batches: list[list[tuple[Fit, Outcome | None]]] = []
+        for task in self._workers.receive(timeout):
+            fits = self._running.pop(task.number, None)
+            if fits is None:  # it was cancelled
+                continue
+            if not task.crash:
+                batches.append(list(zip(fits, task.result, strict=True)))
+            elif len(fits) == 1:
+                batches.append([(fits[0], Outcome(error=task.crash, transient=True))])
+            else:  # nothing tells which of them was the cause, so each is tried alone
+                batches.append([(fit, None) for fit in fits])
+        if self._workers.nodes:
+            self._count_slots()
+        return batches
 
     def close(self) -> None:
-        if self._broker:
-            self._broker.stop(patience=5)
-        if self._scratch:
-            shutil.rmtree(self._scratch, ignore_errors=True)
+        self._workers.close()
 
-    def _start(self) -> Child:
-        if not self._address:
-            self._scratch = environment.make_scratch()
-        elif self._address != "auto":
-            check_reachable(self._address, 6379, _HEAD_ADVICE)
-        settings = environment.for_local(self._scratch) if self._scratch else environment.for_cluster()
-        self._broker = Child("lspray.cluster.broker", settings)
-        scratch = self._scratch and str(self._scratch)
-        self._broker.send("start", self._address, self.slots * self._needs["cpus"], scratch, self._needs)
-        return self._broker
+    def _reserved_cpus(self) -> int:
+        """A private Ray with a limit has that many CPUs. Each stands for one fit, however many threads that has."""
+        if self._workers.address:
+            return self._threads
+        return 1 if self._workers.limit else min(self._threads, self._workers.private_cpus)
 
-    def _count(self, slots: int) -> None:
-        if not slots and not self._address:
-            asked = " or ".join(f"resources.{key}" for key in ("gpus", "memory") if self._needs.get(key))
-            lacking = "fewer GPUs or less memory" if self._needs.get("gpus") else "less memory"
+    def _count_slots(self) -> None:
+        slots = sum(self._needs.slots(node) for node in self._workers.nodes)
+        if not slots and not self._workers.address:
+            asked = " or ".join(f"resources.{key}" for key in ("gpus", "memory") if getattr(self._needs, key))
+            lacking = "fewer GPUs or less memory" if self._needs.gpus else "less memory"
             raise InputError(f"this machine has {lacking} free than {asked} asks for each fit")
         if not slots and not self._waiting_for_nodes:
             self._say("waiting: no node of the cluster has the CPUs, GPUs and memory that a fit needs")
         self._waiting_for_nodes, self.is_counted = not slots, True
-        self.slots = max(1, min(slots, self._workers or slots))
+        self.slots = max(1, min(slots, self._workers.limit or slots))
+
+
+def _users_code(fits: list[Fit]) -> list[tuple[Code, str]]:
+    """Return the source files of the user's own estimators among the fits, each with the folder that it is from."""
+    named = {(fit.recipe.arguments.get("estimator"), fit.recipe.arguments.get("estimator_path")) for fit in fits}
+    return [(read_code(str(name), folder), folder) for name, folder in named if folder]
+
+
+def _fit_batch(
+    fits: list[Fit], time_limit: float | None, threads: int, code: list[tuple[Code, str]], examples: Any
+) -> list[Outcome]:
+    """Do the fits on a worker."""
+    for files, folder in code:
+        install_code(files, folder)
+    examples.fetch()
+    node = node_name()
+    return [outcome._replace(node=node) for outcome in _fitter().batch(fits, examples, time_limit, threads)]
+
+
+@cache
+def _fitter() -> Fitter:
+    # Ray gives BLAS a thread for each CPU of a task, and BLAS adds up in an order that depends on its threads.
+    threadpool_limits(1)
+    return Fitter()

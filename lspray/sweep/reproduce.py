@@ -31,7 +31,7 @@ _FIT = ("condition", "method", "outer", "trial", "fold")
 
 def reproduce(run_id: str, options: RunOptions, overrides: Iterable[str], watcher: Watcher) -> list[str]:
     """The differences; none if the sweep repeats exactly. Nothing is written to the store."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, closing(options):
         then, now = Path(scratch, "recorded"), Path(scratch, "refitted")
         download(Target(options.store, options.tracking_uri), run_id, then, models=False)
         recorded = json.loads((then / "record.json").read_bytes())
@@ -46,7 +46,7 @@ def reproduce(run_id: str, options: RunOptions, overrides: Iterable[str], watche
         counts = Counts(plan.fits)
         with (
             closing(Ledger(RunOptions(now).ledger_url, plan.name)) as ledger,
-            closing(RayPool(options.address, options.workers, dict(plan.sweep.resources), watcher.say)) as pool,
+            closing(RayPool(options.ray, dict(plan.sweep.resources), watcher.say)) as pool,
         ):
             searches = search_all(
                 plan, Scheduler(Dispatcher(ledger, pool), counts), watcher.trial, lambda: watcher.progress(counts)

@@ -2,8 +2,9 @@
 
 import errno
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 import sqlalchemy as sql
 from filelock import FileLock, Timeout
 
-from lspray.cluster.mapper import RayMapper
+from lspray.cluster.mapper import map_batches
 from lspray.cluster.pool import RayPool
+from lspray.cluster.workers import Workers
 from lspray.data.encoders.work import encoding_by
 from lspray.data.saving import is_in_memory, save_data
 from lspray.errors import InputError, RunError
@@ -41,7 +43,7 @@ _STORE_FILES = (_DATA, "ledger.db", "mlflow.db", "mlflow-artifacts")
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Where a sweep runs and is kept. None of it changes a result."""
+    """Where a sweep runs and is kept. None of it changes a result. `close` it, to end any Ray that it started."""
 
     store: Path
     workers: int | None = None
@@ -59,11 +61,17 @@ class RunOptions:
             raise InputError(f"the store uses the name '{name}' itself; give the sweep another")
         return self.store / file_name(name)
 
-    @contextmanager
-    def encoding(self) -> Iterator[None]:
-        """Images and text that are read in this block are encoded by Ray tasks."""
-        with closing(RayMapper(self.address, self.workers)) as mapper, encoding_by(mapper):
-            yield
+    @cached_property
+    def ray(self) -> Workers:
+        """The workers that encode the data and then do the fits."""
+        return Workers(self.address, self.workers)
+
+    def encoding(self) -> AbstractContextManager[None]:
+        """Images and text that are read in this block are encoded by the workers."""
+        return encoding_by(partial(map_batches, self.ray))
+
+    def close(self) -> None:
+        self.ray.close()
 
     @property
     def ledger_url(self) -> sql.URL:
@@ -92,9 +100,10 @@ def run_sweep(
     options = RunOptions(Path(store), workers, address, tracking_uri, ledger, retry_failed)
     if isinstance(sweep, Mapping) and isinstance(sweep.get("data"), Mapping):
         sweep = {**sweep, "data": stored_data(sweep["data"], options.store)}
-    with options.encoding():
-        plan = make_plan(sweep, overrides)
-    return shown(execute(plan, options, Watcher()))
+    with closing(options):
+        with options.encoding():
+            plan = make_plan(sweep, overrides)
+        return shown(execute(plan, options, Watcher()))
 
 
 def stored_data(section: Mapping[str, Any], store: Path) -> dict[str, Any]:
@@ -184,7 +193,7 @@ def search_all(
 @contextmanager
 def opened(plan: Plan, options: RunOptions, watcher: Watcher) -> Iterator[tuple[Ledger, RayPool]]:
     """The sweep's lock and its ledger, and workers that start with the first fit. The caller closes the pool."""
-    pool, url = RayPool(options.address, options.workers, dict(plan.sweep.resources), watcher.say), options.ledger_url
+    pool, url = RayPool(options.ray, dict(plan.sweep.resources), watcher.say), options.ledger_url
     with (
         _explaining_disk_errors(options.store),
         _only_driver(options.folder(plan.name), plan.name),
@@ -206,8 +215,8 @@ def _only_driver(folder: Path, name: str) -> Iterator[None]:
     except Timeout:
         raise already_running(name, folder.parent) from None
     try:
-        for partial in folder.glob("**/.*.partial"):
-            partial.unlink()
+        for unfinished in folder.glob("**/.*.partial"):
+            unfinished.unlink()
         yield
     finally:
         lock.release()

@@ -204,8 +204,8 @@ def test_a_killed_worker_is_made_up_for_and_a_new_one_gets_work(cluster):
 
     def freeze():
         """Frozen, the two workers take a task each and keep it, so the rest have to queue."""
-        doomed.freeze("ray::IDLE", "ray::fit_batch")
-        frozen.update(other.freeze("ray::IDLE", "ray::fit_batch"))
+        doomed.freeze("ray::IDLE", "ray::run_task")
+        frozen.update(other.freeze("ray::IDLE", "ray::run_task"))
 
     def demand():
         freeze()

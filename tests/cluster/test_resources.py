@@ -1,12 +1,19 @@
 """What a fit reserves from a real Ray, and what becomes of one that Ray kills for memory."""
 
+import os
 import re
+import time
 from contextlib import closing
+from functools import partial
 
+import psutil
 import pytest
 
-from lspray.cluster.batches import slots
+from lspray.cluster.mapper import map_batches
 from lspray.cluster.pool import RayPool
+from lspray.cluster.tasks import Needs
+from lspray.cluster.workers import Workers
+from lspray.errors import RunError
 from lspray.pipeline.fit import Fit
 from lspray.sweep.plan import make_plan
 from tests.sweep import small
@@ -18,7 +25,7 @@ def outcome(tmp_path, resources, method):
     )
     arm = plan.arms[0]
     fit = Fit(arm.condition.data.digest, arm.condition.outers[0].inner[0], arm.recipe({}))
-    with closing(RayPool(None, 1, dict(plan.sweep.resources), print)) as pool:
+    with closing(RayPool(Workers(limit=1), dict(plan.sweep.resources), print)) as pool:
         pool.submit([fit], arm.condition.data)
         return small.wait_for(lambda: pool.collect(1), seconds=120)[0][0][1]
 
@@ -29,6 +36,30 @@ def test_a_fit_that_is_killed_for_memory_fails_and_names_the_memory(tmp_path, mo
     failed = outcome(tmp_path, {}, {"method": "lssvm"})
     assert failed.transient
     assert re.search(r"killed it 2 times.*needed more than [\d.]+ GB, on a node of [\d.]+ GB", failed.error)
+
+
+@pytest.mark.slow
+def test_encoding_that_is_killed_for_memory_stops_and_names_the_memory(monkeypatch):
+    monkeypatch.setenv("RAY_memory_usage_threshold", "0.0001")
+    monkeypatch.setenv("RAY_memory_monitor_refresh_ms", "50")
+    with closing(Workers(limit=1)) as workers, pytest.raises(RunError, match=r"not be encoded.*killed it 2 times"):
+        list(map_batches(workers, time.sleep, [100]))
+
+
+@pytest.mark.slow
+def test_one_ray_encodes_and_fits_with_the_users_home_and_lets_its_encoders_go(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with closing(Workers(limit=1)) as workers:
+        assert dict(map_batches(workers, os.path.expanduser, ["~/.aws"])) == {0: f"{tmp_path}/.aws"}
+        encoder = psutil.Process(int(dict(map_batches(workers, os.readlink, ["/proc/self"]))[0]))
+        raylet = encoder.parent()
+        workers.submit(os.getppid, Needs())
+        assert small.wait_for(lambda: workers.receive(1))[0].result == raylet.pid
+        small.wait_for(lambda: not encoder.is_running(), seconds=30)
+        endless = workers.submit(partial(time.sleep, 1000), Needs())
+        assert not workers.receive(1)
+        workers.cancel(endless)
+        assert small.wait_for(lambda: workers.receive(1), seconds=60) == [(endless, None, "it was cancelled")]
 
 
 TELLS = """
@@ -53,4 +84,4 @@ def test_a_fit_sees_the_gpu_that_it_has_a_share_of(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("gpus", "fits"), [(0, 16), (0.1, 16), (0.4, 4), (0.25, 8), (1, 2), (3, 0)])
 def test_a_share_is_of_one_gpu(gpus, fits):
-    assert slots({"CPU": 16, "GPU": 2}, {"cpus": 1, "memory": None, "gpus": gpus}) == fits
+    assert Needs(gpus=gpus).slots({"CPU": 16, "GPU": 2}) == fits

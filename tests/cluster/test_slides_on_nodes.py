@@ -51,7 +51,7 @@ def test_each_node_fetches_the_files_once_and_a_killed_one_is_made_up_for(cluste
     with cluster.gate() as middle:
         middle(job := cluster.submit("slides", "--set", f"data.root={url}/features", sweep="slides"))
         wait_for(lambda: fetched()[doomed.address] == SLIDES, "the doomed node's copy")
-        doomed.freeze("ray::IDLE", "ray::fit_batch")  # so that it dies with the next fits that it is given
+        doomed.freeze("ray::IDLE", "ray::run_task")  # so that it dies with the next fits that it is given
         before = len(cluster.query("SELECT key FROM lspray_fits"))
     wait_for(lambda: len(cluster.query("SELECT key FROM lspray_fits")) > before, "the sweep to go on")
     assert job.process.poll() is None

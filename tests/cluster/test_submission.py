@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lspray.cluster.addresses import check_reachable
+from lspray.cluster import addresses
 from lspray.cluster.jobs import UPLOAD_LIMIT, Jobs
 from lspray.errors import InputError, RunError
 from lspray.sweep.config import document
@@ -138,8 +138,9 @@ def test_a_silent_server_is_given_up_on():
     assert done.returncode == 1 and re.search(r"job API.*no answer", done.stderr), done.stderr
 
 
-def test_a_web_server_is_not_taken_for_a_head():
+def test_a_web_server_is_not_taken_for_a_head(monkeypatch):
+    monkeypatch.setattr(addresses, "_GRPC_SECONDS", 0.5)
     with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        with pytest.raises(RunError, match="is not a Ray head; advice"):
-            check_reachable(f"127.0.0.1:{server.server_port}", 6379, "advice")
+        with pytest.raises(RunError, match="is not a Ray head; give the head"):
+            addresses.check_head(f"127.0.0.1:{server.server_port}")

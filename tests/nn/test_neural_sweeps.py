@@ -10,6 +10,7 @@ import pytest
 from lspray import InputError, load_model
 from lspray.auto.draft import draft_sweep, read_draft
 from lspray.cluster.pool import RayPool
+from lspray.cluster.workers import Workers
 from lspray.data import limits
 from lspray.data.bags import rows
 from lspray.data.saving import save_data
@@ -162,7 +163,7 @@ def test_a_worker_with_a_share_of_a_gpu_that_pytorch_cannot_see_gives_the_cpu_s_
     plan = make_plan(sweep_of(bags, methods={"attention": QUICK}, resources={"gpus": 0.5, "cpus": 1}))
     [arm], data = plan.arms, plan.conditions[0].data
     fit = Fit(data.digest, arm.condition.outers[0].inner[0], arm.recipe({key: QUICK[key] for key in arm.method.space}))
-    with closing(RayPool(None, 1, dict(plan.sweep.resources), print)) as pool:
+    with closing(RayPool(Workers(limit=1), dict(plan.sweep.resources), print)) as pool:
         pool.submit([fit], data)
         [[(_, remote)]] = wait_for(lambda: pool.collect(1))
     assert (remote.error, remote.payload) == (None, Fitter()(fit, represent(data, fit.recipe.view)).payload)

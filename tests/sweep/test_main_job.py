@@ -22,7 +22,7 @@ import psutil
 import pytest
 
 from lspray import load_model, run_sweep
-from lspray.cluster.pool import RayPool
+from lspray.cluster.workers import Workers
 from lspray.sweep.reproduce import differences
 from lspray.tracking import mirror
 from lspray.tracking.server import serving
@@ -42,7 +42,6 @@ def job(tmp_path_factory):
     sweep = small.sweep_of(small.write_bags(folder / "bags.csv"))
     sweep["methods"][ODD_NAME] = {"method": "mssvm", "C": 0.001}
     file, addresses = small.write_sweep(folder / "small.yaml", sweep), set()
-    scripts = set()
     with tempfile.TemporaryDirectory(dir="/tmp") as temporary, tempfile.TemporaryFile("w+") as log:
         environment = small.marked(str(folder), HOME=str(home), TMPDIR=temporary)
         environment = {key: value for key, value in environment.items() if not key.startswith(("RAY_", "MLFLOW_"))}
@@ -51,7 +50,6 @@ def job(tmp_path_factory):
         while driver.poll() is None:
             for process in processes_with(str(folder)):
                 with suppress(psutil.Error):
-                    scripts |= {Path(part).name for part in process.cmdline()}
                     streams = process.net_connections("tcp")
                     addresses |= {end.ip for stream in streams for end in (stream.laddr, stream.raddr) if end}
             time.sleep(0.3)
@@ -63,7 +61,7 @@ def job(tmp_path_factory):
     run_id = re.search(r"MLflow run: (\w+)", output)[1]
     return SimpleNamespace(
         folder=folder, home=home, file=file, store=store, output=output, addresses=addresses, left=left, run_id=run_id,
-        finished=Finished(store / "small"), runs=mlflow_runs(store), scripts=scripts,
+        finished=Finished(store / "small"), runs=mlflow_runs(store),
     )  # fmt: skip
 
 
@@ -114,11 +112,6 @@ def test_a_local_run_keeps_to_loopback_and_to_its_store(job):
     assert {path.name for path in job.home.iterdir()} <= {".cache"}
 
 
-def test_a_local_ray_starts_no_autoscaler_log_monitor_or_dashboard(job):
-    assert "raylet" in job.scripts
-    assert not job.scripts & {"monitor.py", "log_monitor.py", "dashboard.py"}
-
-
 def test_mlflow_holds_every_trial_and_test(job):
     client, results = Target(job.store).connect(), job.finished.results
     assert {run.info.status for run in job.runs} == {"FINISHED"}
@@ -144,7 +137,7 @@ def test_mlflow_holds_every_trial_and_test(job):
 
 
 def test_a_second_run_fits_nothing_starts_no_ray_and_adds_no_run(job, copy, monkeypatch):
-    monkeypatch.setattr(RayPool, "_start", lambda _: pytest.fail("Ray was started"))
+    monkeypatch.setattr(Workers, "_started", lambda _: pytest.fail("Ray was started"))
     monkeypatch.setattr(mirror, "Child", Thread)
     results = run_sweep(job.file, store=copy)
     assert results["fits"]["run"] == 0

@@ -35,7 +35,7 @@ def running(file, store, *options):
 
 def busy_workers(file):
     with suppress(psutil.Error):
-        return [process for process in processes_with(str(file)) if "ray::fit_batch" in " ".join(process.cmdline())]
+        return [process for process in processes_with(str(file)) if "ray::run_task" in " ".join(process.cmdline())]
 
 
 def test_a_sweep_outlives_its_drivers_and_a_worker(bags, tmp_path):

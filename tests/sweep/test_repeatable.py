@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from lspray.cluster.pool import RayPool
+from lspray.cluster.workers import Workers
 from lspray.pipeline import recipe
 from lspray.sweep.plan import make_plan
 from tests.sweep.small import CLASSES, ShuffledPool, bag_rows, search, sweep_of, write_bags
@@ -16,7 +17,7 @@ PER_SETTING = 8  # two inner folds in each of those four searches
 
 @pytest.fixture(scope="module")
 def ray():
-    with closing(RayPool(None, 2, {"cpus": 1, "memory": None, "time_limit": None}, print)) as pool:
+    with closing(RayPool(Workers(limit=2), {"cpus": 1, "memory": None, "time_limit": None}, print)) as pool:
         yield pool
 
 

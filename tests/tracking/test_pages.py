@@ -158,7 +158,7 @@ def test_an_older_schema_is_migrated_and_its_runs_are_kept(store):
 
 def test_a_model_requires_every_dependency_but_those_of_sweeps_and_reports():
     listed = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["dependencies"]
-    others = "jinja2 joblib matplotlib optuna ray requests rich ruamel.yaml skops sqlalchemy typer"
+    others = "grpcio jinja2 joblib matplotlib optuna ray requests rich ruamel.yaml skops sqlalchemy typer"
     assert {re.match(r"[\w.-]+", line)[0] for line in listed} - set(pyfunc._LIBRARIES) == set(others.split())
 
 

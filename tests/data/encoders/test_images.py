@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -199,7 +200,7 @@ def test_a_saved_model_finds_the_square_in_raw_files(tmp_path, vit, monkeypatch)
 def test_ray_tasks_give_the_same_vectors(keys, tmp_path, runs, monkeypatch, capsys):
     from lspray.sweep.run import RunOptions
 
-    with RunOptions(tmp_path, workers=1).encoding():
+    with closing(RunOptions(tmp_path, workers=1)) as options, options.encoding():
         by_ray = read(keys, size=160)
     assert not runs and "encoding images 12/12" in capsys.readouterr().err
     shutil.rmtree(tmp_path / "cache")
