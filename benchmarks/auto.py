@@ -27,7 +27,7 @@ from lspray.auto.draft import draft_sweep, read_draft
 from lspray.data import DataSpec, load
 from lspray.data.saving import save_data
 from lspray.models.inputs import Candidates
-from lspray.pipeline.summaries import summarise
+from lspray.pipeline.steps.summaries import summarise
 from tests.sweep.small import search
 
 SETS = {

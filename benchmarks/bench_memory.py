@@ -12,7 +12,8 @@ from lspray.data.digits import digit_windows
 from lspray.data.splits import by_fold
 from lspray.models.inputs import Candidates
 from lspray.pipeline.examples import Examples
-from lspray.pipeline.fit import Fit, Fitter
+from lspray.pipeline.fit import Fit
+from lspray.pipeline.fitter import Fitter
 from lspray.sweep.plan import make_plan
 
 

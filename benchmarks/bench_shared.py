@@ -14,7 +14,8 @@ import numpy as np
 from benchmarks.harness import Row, side_by_side
 from benchmarks.slides import write_slides
 from lspray import LatentClassifier
-from lspray.pipeline.fit import Fit, Fitter, predictions
+from lspray.pipeline.fit import Fit, predictions
+from lspray.pipeline.fitter import Fitter
 from lspray.pipeline.kinds import represent
 from lspray.sweep.execution.fit_queue import SharingQueue
 from lspray.sweep.plan import make_plan

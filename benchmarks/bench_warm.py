@@ -7,7 +7,8 @@ import numpy as np
 
 from benchmarks.bench_shared import fits_of
 from benchmarks.harness import Row, data_file
-from lspray.pipeline.fit import Fitter, predictions
+from lspray.pipeline.fit import predictions
+from lspray.pipeline.fitter import Fitter
 from lspray.pipeline.kinds import represent
 
 

@@ -15,6 +15,14 @@ class InputError(ValueError):
         return shortened(super().__str__())
 
 
+class BadKey(InputError):
+    """A method's parameter has a wrong value. The caller knows where in the sweep file `key` was written."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 class RunError(RuntimeError):
     """The input was sound but the work could not be done. Exit status 1."""
 

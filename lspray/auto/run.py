@@ -16,8 +16,8 @@ from lspray.auto.encoding import with_encoder
 from lspray.auto.rounds import START_UP, RoundWatcher, spend
 from lspray.data.encoders.work import encoding_by
 from lspray.data.guess import guess_keys
-from lspray.pipeline.model import Model
 from lspray.pipeline.model_file import load_model
+from lspray.pipeline.predictor import Predictor
 from lspray.report import shown
 from lspray.stats.results import Results
 from lspray.support.files import model_folder
@@ -41,7 +41,7 @@ class AutoResult:
         return self.folder / model_folder(*next(iter(self.results["best"].items())))
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> Predictor:
         return load_model(self.model_path)
 
     @cached_property

@@ -32,7 +32,6 @@ def explain(
     """Write every candidate's score and share to evidence.csv, and draw them in evidence.html."""
     from lspray.data.spec import DataSpec
     from lspray.data.truth import read_truth
-    from lspray.pipeline import explanation
     from lspray.pipeline.model_file import load_model
     from lspray.report.cells import guard_notice
     from lspray.report.evidence import page
@@ -47,7 +46,7 @@ def explain(
     spec = saved.spec_for(data, **keys.content)
     _check_folder(out, spec)
     examples = saved.read(data, **keys.content)
-    part = explanation.explain(saved, examples)
+    part = saved.explanation(examples)
     labelled = _with_labels(examples, spec, saved.classes, saved.reading)
     if spec.truth and labelled.labels is None:
         raise InputError(f"truth is compared with the evidence for each example's class, but {data} has no labels")

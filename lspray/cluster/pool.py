@@ -12,7 +12,8 @@ from lspray.cluster.worker import node_name
 from lspray.cluster.workers import Workers
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError
-from lspray.pipeline.fit import Fit, Fitter
+from lspray.pipeline.fit import Fit
+from lspray.pipeline.fitter import Fitter
 from lspray.pipeline.kinds import represent
 from lspray.pipeline.outcome import Outcome
 

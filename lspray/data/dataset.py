@@ -44,6 +44,9 @@ class Dataset:
     task: Task = Task.CLASSES
     names: tuple[str, ...] | None = None  # of the examples: the user's ids, bag ids, recording names
     feature_names: tuple[str, ...] | None = None
+    # For a table that may have gaps or categories: each feature's names of its codes, or None if it is a number.
+    # A gap is then NaN, and a category that the training file never had is −1.
+    categories: tuple[tuple[str, ...] | None, ...] | None = field(default=None, repr=False)
     groups: Index | None = None  # (n,); examples of one group stay on one side of every split
     folds: Index | None = None  # (n,); the user's own folds, numbered from 0
     is_test: NDArray[np.bool_] | None = None  # (n,); the user's own test set
@@ -85,6 +88,8 @@ class Dataset:
         rows = [np.frombuffer(self.rows.key.encode(), np.uint8)] if self.on_disk else rows
         rows += [] if self.whole is None else [self.whole]
         state = hashlib.sha256(json.dumps([self.structure, self.rows.shape, self.classes]).encode())
+        if self.categories is not None:
+            state.update(json.dumps(self.categories).encode())
         for array in (*rows, self.offsets, self.labels, self.edges, self.edge_offsets, self.edge_features):
             state.update(b"-" if array is None else f"{array.dtype}{array.shape}".encode())
             if array is not None:

@@ -1,25 +1,27 @@
-"""A data set as a model sees it: the steps that learn nothing, and so are done once for all folds."""
+"""Examples as steps and models take them: rows in a container, with their labels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lspray.data.dataset import Dataset, Index
 from lspray.formats.identity import by_position
 from lspray.models.inputs import Candidates, Graphs, Sequences
 
+Arrays = dict[str, np.ndarray]  # what a step or a model has learnt, by name
+
 
 class View(NamedTuple):
-    """What decides how a data set is presented to a model."""
+    """How a data set is presented to a kind of model. A view learns nothing, so all folds can share it."""
 
     kind: str
     structure: str
     window: tuple[int, int, int | None] | None = None  # length, stride, pool
     summary: bool | tuple[str, ...] = False
-    convolved: bool = False  # series stay whole, and the preprocessing makes their windows or their summary
+    convolved: bool = False  # series stay whole, and the convolutions make their windows or their summary
 
     def identity(self) -> list[Any]:
         return by_position(self, 4)
@@ -27,49 +29,83 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
-    """A `Source` in memory. `X` is in the container that the estimator takes. `labels` is laid out as in `Dataset`."""
+    """Examples in memory. `X` is `Candidates`, `Sequences`, `Graphs` or a table with a row for each example.
+
+    `labels` is laid out as in `Dataset`, and `per_row` says that each row has a label of its own. Examples start as
+    they were read, with the `categories` and `whole` of their `Dataset`. The step `Arrange` then puts them in the
+    container that the model takes.
+    """
 
     X: Any
-    labels: Index | None
+    labels: NDArray[Any] | None
     per_row: bool
     digest: str = ""
+    is_arranged: bool = True
+    categories: tuple[tuple[str, ...] | None, ...] | None = None
+    whole: NDArray[np.float32] | None = None
+
+    @classmethod
+    def as_read(cls, data: Dataset, structure: str | None = None) -> Self:
+        """Share the rows of `data`. Unlabelled data cannot tell bags from tagged sequences, so a model says which."""
+        X = Sequences(data.rows, data.offsets)
+        if data.edges is not None and data.edge_offsets is not None:
+            X = Graphs(data.rows, data.offsets, data.edges, data.edge_offsets, data.edge_features)
+        per_row = (structure or data.structure) in ("tagged", "graphs")
+        return cls(X, data.labels, per_row, is_arranged=False, categories=data.categories, whole=data.whole)
 
     def __len__(self) -> int:
         return len(self.X)
 
     @property
     def rows(self) -> Any:
+        """The (rows, features) array or sparse matrix inside `X`."""
         return self.X if isinstance(self.X, np.ndarray) else self.X.rows
 
+    def with_rows(self, rows: Any) -> Self:
+        """Return the same examples with other features in each row."""
+        return replace(self, X=rows if isinstance(self.X, np.ndarray) else replace(self.X, rows=rows))
+
     def take(self, chosen: Index) -> "Examples":
-        """A copy of the chosen examples, which the caller may overwrite."""
+        """Return a copy of the chosen examples, which the caller may overwrite."""
         if isinstance(self.X, np.ndarray):
             X, members = self.X[chosen], chosen
         else:
             members, offsets = _ranges(self.X.offsets, chosen)
             X = _take(self.X, chosen, members, offsets)
         labels = None if self.labels is None else self.labels[members if self.per_row else chosen]
-        return Examples(X, labels, self.per_row)
+        whole = None if self.whole is None else self.whole[chosen]
+        return Examples(X, labels, self.per_row, "", self.is_arranged, self.categories, whole)
+
+    def copy(self) -> "Examples":
+        return self.take(np.arange(len(self)))
 
     def fetch(self) -> None:
         """Bring the rows to this node, before a fit's clock starts. Those in memory are here already."""
 
     def by_example(self, values: Any) -> Any:
-        """From an entry for each label, end to end, to one for each example."""
+        """Turn an entry for each label, end to end, into an entry for each example."""
         if self.per_row:
             return np.split(values, self.X.offsets[1:-1])
-        return values if len(values) == len(self) else values.reshape(len(self), -1, *values.shape[1:])
+        if len(values) == len(self):
+            return values
+        return values.reshape(len(self), -1, *values.shape[1:])
 
     def blocks(self, size: int) -> Iterator[Any]:
+        """Yield all rows in their order, at most `size` at a time."""
         return (self.rows[start : start + size] for start in range(0, self.rows.shape[0], size))
 
 
-def each_example(data: Dataset) -> list[Any]:
-    return [data.rows[start:end] for start, end in pairwise(data.offsets)]
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Return the arrays whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {prefix + name: array for name, array in arrays.items()}
 
 
 def _ranges(offsets: Index, chosen: Index) -> tuple[Index, Index]:
-    """The positions that the chosen examples own, end to end, and their offsets there."""
+    """Return the positions that the chosen examples own, end to end, and their offsets there."""
     sizes = offsets[chosen + 1] - offsets[chosen]
     packed = np.concatenate(([0], np.cumsum(sizes)))
     return np.arange(packed[-1]) + np.repeat(offsets[chosen] - packed[:-1], sizes), packed
@@ -85,4 +121,4 @@ def _take(X: Any, chosen: Index, members: Index, offsets: Index) -> Any:
         edges, edge_offsets = _ranges(X.edge_offsets, chosen)
         features = None if X.edge_features is None else X.edge_features[edges]
         return Graphs(X.rows[members], offsets, X.edges[edges], edge_offsets, features)
-    return Sequences(X.rows[members], offsets)
+    return Sequences(X.rows[members].astype(np.float32, copy=False), offsets)

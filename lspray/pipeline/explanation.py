@@ -2,21 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.data.blocks import in_blocks
 from lspray.data.dataset import Dataset, Index
 from lspray.data.locations import BOX, SPAN, has
 from lspray.data.marks import Window, row_ranges
-from lspray.errors import InputError
 from lspray.metrics.base import Evidence, Predictions
 from lspray.models.shares import positive_shares, shares
-
-if TYPE_CHECKING:
-    from lspray.pipeline.model import Model
 
 Columns = dict[str, NDArray[Any]]
 NOTHING_HIDDEN = (
@@ -86,18 +81,3 @@ def places(data: Dataset, example: int, window: Window) -> Columns:
     else:
         found = {"start": first, "stop": stop} if window or data.structure == "sequences" else {}
     return found | {name: located[name] for name in ("row", "row_id", "text") if has(located, name) and not window}
-
-
-def explain(model: "Model", data: Dataset) -> Explanation:
-    """An ensemble predicts as a whole, and has the evidence of the member that locates."""
-    if not model.view.window and data.rows.shape[0] == len(data):
-        raise InputError(f"each example of {data.source} is one row, so there is no place in it to point to")
-    predicted = Predictions.joined([_explained(model, block) for block in in_blocks(data)])
-    return Explanation(data, np.arange(len(data)), predicted, model.classes)
-
-
-def _explained(model: "Model", data: Dataset) -> Predictions:
-    examples = model.prepared(data)
-    if model.view.summary or (evidence := model.trained.evidence(examples)) is None:
-        raise InputError(f"this model has no evidence to show: {NOTHING_HIDDEN}")
-    return model.predictions(data, examples)._replace(evidence=evidence.through(model.view.window))

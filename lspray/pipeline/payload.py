@@ -7,12 +7,20 @@ then the evidence. Real-valued predictions have no labels, and stand in the scor
 import io
 import zipfile
 import zlib
+from collections.abc import Mapping
 
 import numpy as np
 
 from lspray.metrics import Evidence, Predictions
 
 _MODEL = b"PK"
+
+
+def pack(arrays: Mapping[str, np.ndarray]) -> bytes:
+    """Return a model's arrays as the content of `arrays.npz`."""
+    content = io.BytesIO()
+    np.savez_compressed(content, allow_pickle=False, **arrays)
+    return content.getvalue()
 
 
 def encode(predicted: Predictions) -> bytes:

@@ -9,11 +9,11 @@ from lspray.data import limits
 from lspray.data.bags import store
 from lspray.data.blocks import part
 from lspray.data.dataset import Dataset
-from lspray.models.inputs import Candidates
-from lspray.pipeline.examples import Examples, View
-from lspray.pipeline.kinds import KINDS
-from lspray.pipeline.kinds.parameters import BadKey
+from lspray.errors import BadKey
+from lspray.pipeline.examples import Examples
 from lspray.pipeline.recipe import Recipe
+from lspray.pipeline.steps.arrange import Arrange
+from lspray.pipeline.steps.categories import feature_count
 from lspray.support.files import digest
 
 _latest: dict[tuple[object, ...], Any] = {}  # mapping anew for each task would fault every page in again
@@ -23,18 +23,18 @@ class StoredExamples(Examples):
     """A `Source` on disk. `X` holds the node's one read-only copy, as float32 or float16; `take` copies as float32."""
 
     data: Dataset
-    view: View
+    arrange: Arrange
 
-    def __init__(self, data: Dataset, view: View) -> None:
+    def __init__(self, data: Dataset, arrange: Arrange) -> None:
         bare = Dataset(data.structure, data.rows, data.offsets, None, data.classes)
-        vars(self).update(data=bare, view=view, labels=data.labels, per_row=False, digest=data.digest)
+        vars(self).update(data=bare, arrange=arrange, labels=data.labels, per_row=False, digest=data.digest)
 
     def __len__(self) -> int:
         return len(self.data)
 
     @property
     def X(self) -> Any:
-        key = store.folder(), self.digest, self.view
+        key = store.folder(), self.digest, self.arrange
         if key not in _latest:
             _latest.clear()
             _latest[key] = self._container()
@@ -44,37 +44,39 @@ class StoredExamples(Examples):
         self.X  # noqa: B018
 
     def _container(self) -> Any:
-        container, rows = KINDS[self.view.kind].container, self.data.rows
+        rows, summary = self.data.rows, self.arrange.view.summary
         mapped = replace(self.data, rows=rows.mapped())
-        if not self.view.summary:
-            return container(mapped, self.view)
+        if not summary:
+            return self.arrange.transform(Examples.as_read(mapped)).X
 
-        def summary(i: int) -> Any:
-            bag = part(mapped, i, i + 1)
-            return container(replace(bag, rows=bag.rows.astype(np.float32, copy=False)), self.view)
+        def summary_of(i: int) -> np.ndarray:
+            return self.arrange.transform(Examples.as_read(part(mapped, i, i + 1)).copy()).rows
 
         def write(file: IO[bytes]) -> None:
-            file.writelines(_table(summary(i)).tobytes() for i in range(len(self)))
+            file.writelines(summary_of(i).tobytes() for i in range(len(self)))
 
-        key, first = digest([rows.key, self.data.offsets.tolist(), self.view.summary]), summary(0)
-        table = store.mapped(f"{key}.summary", (len(self), _table(first).shape[1]), np.float32, write)
-        return Candidates.listed(table, np.arange(len(table) + 1)) if isinstance(first, Candidates) else table
+        key = digest([rows.key, self.data.offsets.tolist(), summary])
+        table = store.mapped(f"{key}.summary", (len(self), summary_of(0).shape[1]), np.float32, write)
+        return self.arrange.of_summaries(table)
 
 
 def check_size(recipe: Recipe, data: Dataset) -> None:
-    """Refuse a fit that would copy more rows from disk than a data set in memory may have."""
-    if not (data.on_disk and recipe.kind.copies_rows(recipe)):
+    """Refuse a fit that would hold more values than a data set in memory may have."""
+    if data.categories is not None:
+        limits.check_dense(data.rows.shape[0], feature_count(data), f"{data.source}, with a feature for each category,")
+    if not (data.on_disk and recipe.copies_rows):
         return
-    if (values := len(data.rows) * (data.rows.shape[1] + recipe.preprocessing.components)) > limits.VALUES:
-        key = "feature_map" if recipe.preprocessing.components else "solver" if recipe.hidden else "summary"
-        cause, cure = f"with this {key}", f"Leave '{key}' at its default, which reads the bags from disk"
-        if key != "feature_map" and (data.is_regression or recipe.view.kind != "latent"):
-            key, cause, cure = "method", "with this method", "Use one that takes a summary of each bag"
-        raise BadKey(
-            key,
-            f"{cause}, each fit holds its rows in memory: {values:,} values; the limit is {limits.VALUES:,}. {cure}",
-        )
-
-
-def _table(summaries: Any) -> Any:
-    return summaries.rows if isinstance(summaries, Candidates) else summaries
+    values = len(data.rows) * (data.rows.shape[1] + recipe.preprocessing.components)
+    if values <= limits.VALUES:
+        return
+    if recipe.preprocessing.components:
+        key = "feature_map"
+    elif data.is_regression or recipe.view.kind != "latent":
+        key = "method"
+    else:
+        key = "solver" if recipe.hidden else "summary"
+    advice = f"Leave '{key}' at its default, which reads the bags from disk"
+    if key == "method":
+        advice = "Use one that takes a summary of each bag"
+    problem = f"with this {key}, each fit holds its rows in memory: {values:,} values; the limit is {limits.VALUES:,}"
+    raise BadKey(key, f"{problem}. {advice}")

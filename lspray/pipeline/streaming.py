@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -13,12 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 from lspray.data.dataset import Index
 from lspray.models.streamed.bags import Bags, ChosenBags
 from lspray.models.streamed.sharing import Done, SharedPasses
-from lspray.pipeline import features
 from lspray.pipeline.examples import Examples
-from lspray.pipeline.kinds.base import Trained
-
-if TYPE_CHECKING:
-    from lspray.pipeline.fit import Fit
+from lspray.pipeline.fit import Fit
+from lspray.pipeline.model import Trainable
+from lspray.pipeline.steps import Steps
+from lspray.pipeline.steps.scaling import Scaling
 
 
 class _Chosen(Examples):
@@ -37,29 +36,30 @@ class Streamer:
         self._moments: Any = None
 
     def train(
-        self, fits: list["Fit"], examples: Any, known: MutableMapping[str, Trained], seconds: float | None
-    ) -> list[tuple["Fit", features.Arrays, Done]]:
-        """Each fit of one source, with its scaler and its `Trained`. Parents that are not `known` are trained too."""
+        self, fits: list[Fit], examples: Any, known: MutableMapping[str, Trainable], seconds: float | None
+    ) -> list[tuple[Fit, Steps, Done]]:
+        """Each fit of one source, with its steps and its model. Parents that are not `known` are trained too."""
         bags = Bags(examples.rows, examples.X.offsets, self._moments if self._source == fits[0].source else None)
         passes, labels = SharedPasses(bags, int(examples.labels.max()) + 1), examples.labels
-        scalers = {fit.fold: _scaler(fit, bags) for fit in {fit.fold: fit for fit in fits}.values()}
+        scalers = {fit.fold: scaling_in_place(fit, bags) for fit in {fit.fold: fit for fit in fits}.values()}
         self._source, self._moments = fits[0].source, bags.known_moments
         wanted, (ready, children) = {fit.key: fit for fit in fits}, _in_order(fits, known)
 
-        def next_job() -> tuple[Any, Callable[[], Trained]] | None:
+        def next_job() -> tuple[Any, Callable[[], Trainable]] | None:
             if not ready:
                 return None
             fit, start = ready.popleft()
-            scaler, train = scalers[fit.fold], fit.split.train
-            x = ChosenBags(passes, train, scaler.get("mean", 0.0), scaler.get("scale", 1.0))
-            return fit, partial(fit.recipe.kind.train, fit.recipe, _Chosen(x, labels[train], False), 1, start)
+            scaling, train = scalers[fit.fold], fit.split.train
+            x = ChosenBags(passes, train, scaling.mean, scaling.scale) if scaling else ChosenBags(passes, train)
+            chosen = _Chosen(x, labels[train], False)
+            return fit, partial(fit.recipe.model.fit, fit.recipe.model_arguments, chosen, start)
 
         owed: dict[str, float] = {}  # the seconds of a parent that nobody asked for go to its first child
 
-        def ended(fit: "Fit", done: Done) -> Iterator[tuple["Fit", features.Arrays, Done]]:
+        def ended(fit: Fit, done: Done) -> Iterator[tuple[Fit, Steps, Done]]:
             done = done._replace(seconds=done.seconds + owed.pop(fit.key, 0))
             if fit.key in wanted:
-                yield wanted[fit.key], scalers[fit.fold], done
+                yield wanted[fit.key], Steps.of(scalers[fit.fold]), done
             else:
                 owed[children[fit.key][0].key] = done.seconds
             for child in children[fit.key]:
@@ -79,13 +79,15 @@ class Streamer:
         return results
 
 
-def _scaler(fit: "Fit", bags: Bags) -> features.Arrays:
-    return features.scaler_of(*bags.moments(fit.split.train)) if fit.recipe.preprocessing.standardize else {}
+def scaling_in_place(fit: Fit, bags: Bags) -> Scaling | None:
+    """Learn the fit's scaling from the bags where they lie, without a copy of the training rows."""
+    settings = fit.recipe.preprocessing
+    return Scaling.of_moments(settings, *bags.moments(fit.split.train)) if settings.standardize else None
 
 
-def _in_order(fits: list["Fit"], known: MutableMapping[str, Trained]) -> tuple[deque[Any], dict[str, list["Fit"]]]:
+def _in_order(fits: list[Fit], known: MutableMapping[str, Trainable]) -> tuple[deque[Any], dict[str, list[Fit]]]:
     """The fits that can start, each with its parent's model, and by key those that wait for one."""
-    ready, children, seen = deque[Any](), defaultdict[str, list["Fit"]](list), set[str]()
+    ready, children, seen = deque[Any](), defaultdict[str, list[Fit]](list), set[str]()
     for fit in fits:
         while fit.key not in seen:
             seen.add(fit.key)

@@ -18,7 +18,7 @@ def with_imports(module: Path) -> set[Path]:
     while waiting:
         if (source := waiting.pop()) not in found:
             found.add(source)
-            names = {name for file in files_in(source) if file.suffix == ".py" for name in _imports(file)}
+            names = {name for file in files_in(source) if file.suffix == ".py" for name in imported_names(file)}
             for top in (module.with_name(name) for name in names - {"lspray"}):
                 waiting += [top] if (top / "__init__.py").is_file() else filter(Path.is_file, [top.with_suffix(".py")])
     return found
@@ -33,7 +33,8 @@ def files_in(source: Path) -> Iterator[Path]:
             yield file
 
 
-def _imports(file: Path) -> Iterator[str]:
+def imported_names(file: Path) -> Iterator[str]:
+    """Yield the top-level name of each module that a Python file imports by its absolute name."""
     with suppress(SyntaxError, ValueError):  # Python says so itself, if that module is ever imported
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):

@@ -11,8 +11,7 @@ from lspray.data.marks import Marks
 from lspray.data.splits import Split
 from lspray.metrics import Metric
 from lspray.pipeline.kinds import KINDS, default_kind, resolve
-from lspray.pipeline.kinds.base import Kind
-from lspray.pipeline.recipe import Recipe
+from lspray.pipeline.recipe import Kind, Recipe
 from lspray.sweep.config.methods import ENSEMBLE, Method
 from lspray.sweep.config.sections import ProtocolOptions
 from lspray.sweep.config.spec import Condition

@@ -5,10 +5,9 @@ from itertools import product
 from typing import Any
 
 from lspray.data.leaks import repeated_across
-from lspray.errors import InputError
+from lspray.errors import BadKey, InputError
 from lspray.pipeline.explanation import NOTHING_HIDDEN
 from lspray.pipeline.kinds import KINDS, METHODS, default_kind
-from lspray.pipeline.kinds.parameters import BadKey
 from lspray.pipeline.stored import check_size
 from lspray.sweep.arms import Arm, LoadedCondition
 from lspray.sweep.config.document import Document, Keys

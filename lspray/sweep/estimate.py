@@ -54,12 +54,12 @@ def _values(recipe: Recipe, data: Dataset) -> int:
 
 
 def _copied_bytes(recipe: Recipe, data: Dataset) -> int:
-    return 4 * _values(recipe, data) * recipe.kind.copies_rows(recipe)
+    return 4 * _values(recipe, data) * recipe.copies_rows
 
 
 def _core_seconds(arm: Arm) -> float:
     data, recipe = arm.condition.data, _first_recipe(arm)
-    rate = _SECONDS_A_VALUE[not recipe.kind.copies_rows(recipe)] * math.ceil(max(len(data.classes), 2) / 2)
+    rate = _SECONDS_A_VALUE[not recipe.copies_rows] * math.ceil(max(len(data.classes), 2) / 2)
     counted = [(split, arm.method.trials) for outer in arm.condition.outers for split in outer.inner]
     counted += [(split, 1) for outer in arm.condition.outers for split in (*outer.tests, outer.final) if split]
     return sum(

@@ -15,11 +15,11 @@ from lspray.data.findings import Finding
 from lspray.data.marks import Marks
 from lspray.data.splits import Split
 from lspray.data.task import Task
-from lspray.errors import InputError
+from lspray.errors import BadKey, InputError
 from lspray.metrics import METRICS, Metric
 from lspray.pipeline.kinds.classes import cost_table
-from lspray.pipeline.kinds.parameters import BadKey
 from lspray.pipeline.scoring import make_metric
+from lspray.pipeline.user_code import forget_edited
 from lspray.sweep import checks, protocols
 from lspray.sweep.arms import Arm, LoadedCondition
 from lspray.sweep.config import document
@@ -103,6 +103,7 @@ def make_plan(
     sweep_file: str | Path | Mapping[str, Any], assignments: Iterable[str] = (), loaded: Loaded | None = None
 ) -> Plan:
     """Plans that are given one `loaded` read their data once."""
+    forget_edited()
     sweep, loaded = read_sweep(document.read(sweep_file, assignments)), {} if loaded is None else loaded
     datasets, notes = zip(*(load_once(c.data, sweep.heading.seed, loaded) for c in sweep.conditions), strict=True)
     sharing = [data for written, data in zip(sweep.conditions, datasets, strict=True) if written.protocol is None]

@@ -1,7 +1,6 @@
 import numpy as np
-from scipy.stats import rankdata
-
 from lspray.data.features.ranks import learn_knots, to_ranks
+from scipy.stats import rankdata
 
 
 def test_ranks_are_scipys_with_ties_in_the_middle():

@@ -14,7 +14,8 @@ from lspray.cluster.workers import Workers
 from lspray.data import limits
 from lspray.data.bags import rows
 from lspray.data.saving import save_data
-from lspray.pipeline.fit import Fit, Fitter
+from lspray.pipeline.fit import Fit
+from lspray.pipeline.fitter import Fitter
 from lspray.pipeline.kinds import neural, represent
 from lspray.pipeline.stored import StoredExamples
 from lspray.support.devices import RESERVED
@@ -114,7 +115,7 @@ def test_a_user_s_network_is_loaded_only_if_trusted(bags, tmp_path, monkeypatch)
     with pytest.raises(InputError, match="set LSPRAY_TRUST=own_network"):
         load_model(done.model("mine"))
     monkeypatch.setenv("LSPRAY_TRUST", "own_network")
-    assert load_model(done.model("mine")).trained.estimator.network_["scorer"].body[0].out_features == 7
+    assert load_model(done.model("mine")).model.model.estimator.network_["scorer"].body[0].out_features == 7
 
 
 def test_default_spaces_are_planned_without_importing_torch(bags, tmp_path):

@@ -44,5 +44,5 @@ def digests(name):
     found = {"record": make_record(plan)["key"]}
     for arm in plan.arms:
         recipe = arm.recipe({key: axis.extremes[-1] for key, axis in arm.method.space.items()})
-        found[arm.method.name] = Fit(arm.task.data.digest, arm.task.outers[0].inner[0], recipe).key
+        found[arm.method.name] = Fit(arm.condition.data.digest, arm.condition.outers[0].inner[0], recipe).key
     return found

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lspray.pipeline.fit import Fitter
+from lspray.pipeline.fitter import Fitter
 from lspray.pipeline.kinds import represent
 from lspray.report.cells import read_csv
 from lspray.sweep.execution.dispatcher import Dispatcher

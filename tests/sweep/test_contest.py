@@ -11,7 +11,8 @@ from sklearn import metrics as sk
 
 from lspray import InputError, load_model
 from lspray.data import DataWarning
-from lspray.pipeline.fit import Fit, Fitter
+from lspray.pipeline.fit import Fit
+from lspray.pipeline.fitter import Fitter
 from lspray.pipeline.kinds import represent
 from lspray.report.cells import read_csv
 from lspray.sweep.plan import make_plan
@@ -164,7 +165,8 @@ def test_a_librarys_version_is_in_the_key(bags, monkeypatch):
         return make_plan(sweep_of(bags, methods={"dummy": {}})).arms[0].recipe({}).digest
 
     before = key()
-    monkeypatch.setattr("lspray.pipeline.kinds.foreign.library_version", lambda *_: "99")
+    monkeypatch.setattr("lspray.pipeline.user_code._imported", {})
+    monkeypatch.setattr("sklearn.__version__", "99")
     assert key() != before
 
 

@@ -97,7 +97,7 @@ def test_the_command_and_the_method_agree_with_the_estimator(contest, tmp_path):
     pd.testing.assert_frame_equal(table, model.explain(path), check_dtype=False, atol=1e-6)
     assert list(table) == ["example", "class", "candidate", "score", "share", "row", "row_id"]
     assert set(table["class"]) == {"yes"} and (pd.read_csv(path).part[table.row] == table.row_id).all()
-    estimator, X = model.members[0].estimator, model.prepared(model.read(path)).X
+    estimator, X = model.pipeline.model.estimator, model.pipeline.prepared(model.examples(model.read(path))).X
     score, share = (table[key].to_numpy().reshape(48, 6) for key in ("score", "share"))
     assert (score * share).sum(axis=1) == pytest.approx(estimator.class_scores(X)[:, 1], abs=1e-4)
     assert (score.argmax(axis=1) == estimator.predict_latent(X, [1] * 48)).all()
@@ -119,7 +119,7 @@ def test_a_file_without_labels(contest, tmp_path, filled):
 def test_fits_recorded_without_evidence_are_run_again_for_a_metric_but_not_for_a_page(tmp_path, monkeypatch):
     sweep = sweep_of(write_planted(tmp_path), methods=UF)
     with monkeypatch.context() as patch:
-        patch.setattr("lspray.sweep.plan._MOST_SHOWN", 0)
+        patch.setattr("lspray.sweep.arms._MOST_SHOWN", 0)
         search(sweep, tmp_path)
     again = search(sweep, tmp_path)
     assert again.counts["run"] == 0 and not (again.folder / "evidence").exists()

@@ -120,7 +120,7 @@ def test_the_voc_job_on_a_table_of_boxes(tmp_path):
         boxes[person // 10 % 3, person % 10] += 3
         lines += [f"p{person},{actions[person % 10]},0,0,9,9," + ",".join(map(str, box)) for box in boxes]
     (tmp_path / "boxes.csv").write_text("\n".join(lines))
-    assert len(make_plan(job, [f"data.path={tmp_path / 'boxes.csv'}"]).tasks) == 10
+    assert len(make_plan(job, [f"data.path={tmp_path / 'boxes.csv'}"]).conditions) == 10
     sweep = read(job, [f"data.path={tmp_path / 'boxes.csv'}", "methods={lssvm: {C: 10}}"]).content
     results = search(sweep, tmp_path).results["results"]
     assert len(results) == 10 and np.mean([result["mean"] for result in results]) < 0.1
@@ -133,7 +133,7 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, bags):
     np.savez(folder / "arrays.npz", members=np.array([{"pickled": 1}]))
     with pytest.raises(InputError, match="damaged"):
         load_model(folder)
-    (folder / "model.json").write_text(json.dumps({"format": 2}))
+    (folder / "model.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(InputError, match="newer lspray"):
         load_model(folder)
 
@@ -143,6 +143,6 @@ def test_robust_scaling_and_context_are_saved_with_the_model(bags, tmp_path, key
     finished = search(sweep_of(bags, methods={"uf": {"C": 30, **keys}}), tmp_path)
     model = load_model(finished.model("uf"))
     assert finished.results["results"][0]["mean"] < 0.3
-    assert model.members[0].estimator.coef_.shape[1] == 4 * (1 + keys.get("context", 0))
+    assert model.pipeline.model.estimator.coef_.shape[1] == 4 * (1 + keys.get("context", 0))
     near, far = (model.predict([[[0, 0, 0, 0], [size, 0, 0, 0]]])[0] for size in (1e3, 1e9))
     assert near == far and (near.label, near.latent) == ("007", 1)

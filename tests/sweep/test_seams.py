@@ -1,48 +1,15 @@
-"""A new kind or metric is one class and one line in a table."""
+"""A new step, kind of model or metric is one short file and one line in a table."""
 
 import numpy as np
 
 from lspray import load_model
-from lspray.metrics import METRICS, Metric, Predictions
-from lspray.pipeline.examples import View, each_example
-from lspray.pipeline.features import Preprocessing
+from lspray.metrics import METRICS, Metric
+from lspray.pipeline import steps
 from lspray.pipeline.kinds import KINDS, METHODS
-from lspray.pipeline.kinds.base import Decoded, Kind, NamedMethod, Trained
-from lspray.pipeline.kinds.parameters import Parameter
-from lspray.pipeline.recipe import Recipe
+from lspray.pipeline.parameters import NamedMethod
+from tests.pipeline.new_kind import NearestCentroid
+from tests.pipeline.new_step import WidestColumns
 from tests.sweep.small import search, sweep_of
-
-
-class Centroids(Trained):
-    def __init__(self, centres):
-        self.centres = centres
-
-    def predict(self, examples):
-        return Predictions(np.linalg.norm(examples.X[:, None] - self.centres, axis=2).argmin(axis=1))
-
-    def decode(self, examples):
-        return Decoded(self.predict(examples).values, np.zeros(len(examples)), np.zeros(len(examples), int))
-
-    def arrays(self):
-        return {"centres": self.centres}
-
-
-class NearestCentroid(Kind):
-    name, structures = "centroid", ("bags",)
-    methods, parameters = {"centroid": NamedMethod()}, {"shrink": Parameter(1.0, "real")}
-
-    def resolve(self, keys, data, seed):
-        return Recipe(View(self.name, data.structure), Preprocessing(False), "joint", {"shrink": keys["shrink"]}, False)
-
-    def container(self, data, view):
-        return np.array([rows.max(axis=0) for rows in each_example(data)])
-
-    def train(self, recipe, examples, threads, start):
-        centres = [examples.X[examples.labels == code].mean(axis=0) for code in np.unique(examples.labels)]
-        return Centroids(recipe.arguments["shrink"] * np.array(centres))
-
-    def restore(self, arguments, arrays):
-        return Centroids(arrays["centres"])
 
 
 class HalfError(Metric):
@@ -62,3 +29,10 @@ def test_a_new_kind_is_searched_tested_and_saved_under_a_new_metric(bags, tmp_pa
     assert result["final_params"] == {"shrink": 1.0}
     assert np.isclose(2 * result["mean"], whole.results["results"][0]["mean"]) and result["mean"] < 0.1
     assert load_model(half.model("centroid")).predict([[[5, 0, 0, 0]]])[0].label == "007"
+
+
+def test_a_new_step_is_learnt_saved_and_applied(bags, tmp_path, monkeypatch):
+    monkeypatch.setattr(steps, "STEPS", [WidestColumns, *steps.STEPS])
+    model = load_model(search(sweep_of(bags, methods={"lssvm": {"C": 10}}), tmp_path).model("lssvm"))
+    assert model.pipeline.steps.steps[0].kept.tolist() == [0, 1, 2]  # the fourth column is noise alone
+    assert model.predict([[[0, 5, 0, 0]]]) == model.predict([[[0, 5, 0, 1000]]])

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from lspray import load_model
-from lspray.pipeline import fit as fit_module
-from lspray.pipeline.fit import Fit, Fitter, predictions
+from lspray.pipeline import fitter as fit_module
+from lspray.pipeline.fit import Fit, predictions
+from lspray.pipeline.fitter import Fitter
 from lspray.pipeline.kinds import latent, represent
 from lspray.sweep.plan import make_plan
 from tests.sweep.small import ShuffledPool, search, sweep_of, write_bags

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from lspray import InputError, load_model
-from lspray.pipeline.fit import Fit, Fitter
+from lspray.pipeline.fit import Fit
+from lspray.pipeline.fitter import Fitter
 from lspray.pipeline.kinds import represent
 from lspray.sweep.plan import make_plan
 from tests.sweep.small import search, sweep_of, write_bags

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lspray.pipeline.fit import Fitter
+from lspray.pipeline.fitter import Fitter
 from tests.cluster.containers import own_network
 from tests.sweep import small
 from tests.tracking import mirrored

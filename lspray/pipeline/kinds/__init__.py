@@ -1,12 +1,14 @@
 """A file for each kind of model. A new kind is a subclass of `Kind`, and a line in `KINDS`."""
 
+from dataclasses import replace
 from typing import Any
 
 from lspray.data.dataset import Dataset
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.kinds import baselines, chain, foreign, graph, hidden_chain, latent, neural
-from lspray.pipeline.kinds.base import Kind
-from lspray.pipeline.recipe import Recipe
+from lspray.pipeline.recipe import Kind, Recipe
+from lspray.pipeline.steps.arrange import Arrange
+from lspray.pipeline.stored import StoredExamples
 
 _ALL: tuple[Kind, ...] = (
     latent.Latent(),
@@ -32,10 +34,11 @@ def resolve(keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
 
 
 def represent(data: Dataset, view: View) -> Examples:
-    """The data as the view's kind of model takes it."""
+    """Return the examples that all fits with this view read."""
+    arrange = Arrange(view, KINDS[view.kind].layout)
     if data.on_disk:
-        from lspray.pipeline.stored import StoredExamples
-
-        return StoredExamples(data, view)
-    X = KINDS[view.kind].container(data, View(view.kind, view.structure) if view.convolved else view)
-    return Examples(X, data.labels, view.structure in ("tagged", "graphs"), data.digest)
+        return StoredExamples(data, arrange)
+    examples = replace(Examples.as_read(data, view.structure), digest=data.digest)
+    if data.categories is not None:  # each fit fills the gaps first, and then arranges its own copy
+        return examples
+    return arrange.transform(examples)

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lspray.data.dataset import Dataset
-from lspray.pipeline.kinds.base import DefaultSpace, NamedMethod
-from lspray.pipeline.kinds.foreign import Foreign, find_class, summary_of
-from lspray.pipeline.kinds.parameters import BadKey
+from lspray.errors import BadKey
+from lspray.pipeline.adapters.foreign import BaselineModel, find_class
+from lspray.pipeline.kinds.foreign import Foreign, summary_of
 from lspray.pipeline.kinds.spaces import log_range, one_digit, with_kernel_width
+from lspray.pipeline.model import Arguments, Trainable
+from lspray.pipeline.parameters import DefaultSpace, NamedMethod
 from lspray.pipeline.recipe import Recipe
+from lspray.pipeline.steps.categories import feature_count
 
 _DENSE_WIDTH = 100  # boosting takes no sparse features, and gets this many of their principal directions
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -51,7 +54,7 @@ class Baseline(Foreign):
         return f"sklearn.{self.sparse if self.sparse and hasattr(data.rows, 'nnz') else name}"
 
     def classes(self, written: dict[str, Any]) -> list[Any]:
-        return [find_class(f"sklearn.{name}") for name in (self.sparse, self.regressor, self.classifier) if name]
+        return [find_class(f"sklearn.{name}").member for name in (self.sparse, self.regressor, self.classifier) if name]
 
     def defaults(self, name: str) -> dict[str, Any]:
         return dict(_DEFAULTS.get(name.rpartition(".")[2], {}))
@@ -65,21 +68,16 @@ class Baseline(Foreign):
             raise BadKey("summary", f"{self.name} takes one vector for each example, so bags need a summary")
         if self.name == "boosting" and hasattr(data.rows, "nnz"):
             recipe.arguments["dense_width"] = min(_DENSE_WIDTH, data.rows.shape[1] - 1)
+            if recipe.arguments.get("class_weight") is not None:
+                recipe.arguments["weighting"] = "last step"  # ledgers hold fits without this, whose weights were lost
         return recipe
 
-    def build(self, recipe: Recipe) -> Any:
-        from sklearn import compose, decomposition, pipeline, preprocessing
-
-        estimator = super().build(recipe)
-        if width := recipe.arguments.get("dense_width"):
-            return pipeline.make_pipeline(decomposition.TruncatedSVD(width, random_state=0), estimator)
-        if type(estimator).__name__ == "SVR":  # its C and its tube are in the target's units
-            return compose.TransformedTargetRegressor(estimator, transformer=preprocessing.StandardScaler())
-        return estimator
+    def model(self, arguments: Arguments) -> type[Trainable]:
+        return BaselineModel
 
 
 def _shape(keys: dict[str, Any], data: Dataset) -> Shape:
-    rows, width = data.rows.shape
+    rows, width = data.rows.shape[0], feature_count(data)
     if hasattr(data.rows, "nnz"):
         return Shape(rows, max(1, data.rows.nnz / rows), True)
     if type(count := keys.get("convolutions")) is int and count > 0:
@@ -91,6 +89,10 @@ def _shape(keys: dict[str, Any], data: Dataset) -> Shape:
     if data.structure not in ("bags", "sequences") or not (window or rows > len(data)):
         return Shape(rows, width, False)
     return Shape(len(data), width * (2 if summary is True else len(summary) if summary else rows / len(data)), False)
+
+
+def _nothing(shape: Shape) -> DefaultSpace:
+    return DefaultSpace()
 
 
 def _penalty(name: str, middle: float, factors: tuple[float, ...]) -> DefaultSpace:
@@ -134,7 +136,7 @@ def _boosting(shape: Shape) -> DefaultSpace:
 
 _BOOSTED = "ensemble.HistGradientBoosting"
 BASELINES = (
-    Baseline("dummy", "dummy.DummyClassifier", "dummy.DummyRegressor", lambda _: DefaultSpace()),
+    Baseline("dummy", "dummy.DummyClassifier", "dummy.DummyRegressor", _nothing),
     Baseline("logistic", "linear_model.LogisticRegression", None, _logistic),
     Baseline("ridge", "linear_model.RidgeClassifier", "linear_model.Ridge", _ridge),
     Baseline("svm", "svm.SVC", "svm.SVR", _svm, sparse="svm.LinearSVC"),

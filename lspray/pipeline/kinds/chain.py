@@ -1,14 +1,14 @@
 """A label for each position of a sequence."""
 
-from lspray.data.dataset import Dataset
 from lspray.estimators.arguments import ChainArguments
-from lspray.models.inputs import Sequences
-from lspray.pipeline.examples import View
+from lspray.pipeline.adapters.linear import ChainModel
 from lspray.pipeline.kinds.linear import LinearKind
+from lspray.pipeline.steps.arrange import Layout
 
 
 class Chain(LinearKind):
-    name, estimator, arguments, structures = "chain", "ChainCRF", ChainArguments, ("tagged",)
-
-    def container(self, data: Dataset, view: View) -> Sequences:
-        return Sequences(data.rows, data.offsets)
+    name = "chain"
+    model_class = ChainModel
+    arguments = ChainArguments
+    structures = ("tagged",)
+    layout = Layout.SEQUENCES

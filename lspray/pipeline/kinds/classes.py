@@ -3,8 +3,8 @@
 from typing import Any
 
 from lspray.data.dataset import Label
-from lspray.errors import suggest
-from lspray.pipeline.kinds.parameters import BadKey, amount
+from lspray.errors import BadKey, suggest
+from lspray.pipeline.kinds.parameters import amount
 
 
 def cost_table(costs: Any, classes: tuple[Label, ...]) -> list[list[float]] | None:

@@ -2,31 +2,32 @@
 
 import math
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from lspray.data.dataset import Dataset
+from lspray.errors import BadKey
 from lspray.estimators.arguments import LatentArguments, RegressorArguments
-from lspray.models.inputs import Candidates
-from lspray.pipeline.examples import Examples, View, each_example
-from lspray.pipeline.features import Arrays
+from lspray.pipeline.adapters.linear import LatentModel, RegressionModel
+from lspray.pipeline.examples import View
 from lspray.pipeline.kinds import regression
-from lspray.pipeline.kinds.base import DefaultSpace, Trained
 from lspray.pipeline.kinds.linear import LinearKind
-from lspray.pipeline.kinds.parameters import BadKey, Parameter, choice, one_of
+from lspray.pipeline.kinds.parameters import choice, one_of
 from lspray.pipeline.kinds.warm import is_round, with_parents
+from lspray.pipeline.model import Arguments, Trainable
+from lspray.pipeline.parameters import DefaultSpace, Parameter
 from lspray.pipeline.recipe import Recipe
-from lspray.pipeline.summaries import summarise
+from lspray.pipeline.steps.categories import feature_count
 
 _LARGE_VALUES = 2**24  # past the processor's caches, so that a pass costs a read of memory
 _LARGE_BAG = 16  # candidates, so that a sketch is much smaller than the data
 
 
 class Latent(LinearKind):
-    name, estimator, arguments = "latent", "LatentClassifier", LatentArguments
-    structures, takes = ("bags", "sequences"), ("window", "summary", "multiclass")
+    name = "latent"
+    model_class = LatentModel
+    arguments = LatentArguments
+    structures = ("bags", "sequences")
+    takes = ("window", "summary", "multiclass")
     tasks = ("classification", "regression")
 
     def __init__(self) -> None:
@@ -49,8 +50,8 @@ class Latent(LinearKind):
     def warmed(self, recipe: Recipe, data: Dataset) -> Recipe:
         if data.is_regression:
             return recipe
-        n_rows, width = data.rows.shape
-        if n_rows * width >= _LARGE_VALUES and n_rows >= _LARGE_BAG * len(data):
+        n_rows, width = data.rows.shape[0], feature_count(data)
+        if n_rows * width >= _LARGE_VALUES and n_rows >= _LARGE_BAG * len(data) and data.categories is None:
             recipe = _streamed(recipe)
         if not recipe.hidden or not (recipe.streams or is_round(recipe)):
             return recipe
@@ -63,14 +64,8 @@ class Latent(LinearKind):
     def locates(self, recipe: Recipe) -> bool:
         return recipe.hidden
 
-    def container(self, data: Dataset, view: View) -> Candidates:
-        if view.summary:
-            whole = view._replace(summary=False)
-            rows = summarise(self.container(data, whole), view.summary, data.whole)
-            return Candidates.listed(rows, np.arange(len(data) + 1))
-        if view.window:
-            return Candidates.windows(each_example(data), *view.window)
-        return Candidates.listed(data.rows, data.offsets)
+    def model(self, arguments: Arguments) -> type[Trainable]:
+        return RegressionModel if regression.is_regression(arguments) else LatentModel
 
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
         space = super().default_space(method, keys, data)
@@ -78,27 +73,14 @@ class Latent(LinearKind):
 
     def check(self, recipe: Recipe) -> None:
         if regression.is_regression(recipe.arguments):
-            return RegressorArguments(**regression.for_estimator(recipe.arguments)).check_arguments()
+            return RegressorArguments(**RegressionModel.for_estimator(recipe.arguments)).check_arguments()
         return super().check(recipe)
 
     def identity(self, recipe: Recipe) -> list[Any]:
         return regression.identity(recipe) if regression.is_regression(recipe.arguments) else super().identity(recipe)
 
-    def import_libraries(self, recipe: Recipe) -> None:
-        super().import_libraries(recipe)
-        if regression.is_regression(recipe.arguments):
-            import_module("lspray.estimators.regressor")
-
-    def train(self, recipe: Recipe, examples: Examples, threads: int, start: Trained | None) -> Trained:
-        if regression.is_regression(recipe.arguments):
-            return regression.train(recipe.arguments, examples)
-        return super().train(recipe, examples, threads, start)
-
-    def restore(self, arguments: dict[str, Any], arrays: Arrays) -> Trained:
-        return (regression.restore if regression.is_regression(arguments) else super().restore)(arguments, arrays)
-
 
 def _streamed(recipe: Recipe) -> Recipe:
-    """With that solver in place of the default, where it can read the rows as they are stored."""
+    """Return the recipe with that solver in place of the default, where it can read the rows as they are stored."""
     changed = replace(recipe, arguments=recipe.arguments | {"solver": "streamed"})
     return changed if recipe.arguments["solver"] == "cccp" and recipe.hidden and changed.streams else recipe

@@ -2,32 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from functools import partial
 from numbers import Real
 from typing import Any
 
-import lspray
 from lspray.data.dataset import Dataset
+from lspray.errors import BadKey
 from lspray.formats.identity import by_name
 from lspray.models.setting import Setting, rounded
-from lspray.pipeline.examples import Examples, View
-from lspray.pipeline.features import Arrays
-from lspray.pipeline.kinds import members
-from lspray.pipeline.kinds.base import DefaultSpace, Kind, NamedMethod, Trained
+from lspray.pipeline.examples import View
 from lspray.pipeline.kinds.classes import class_arguments
-from lspray.pipeline.kinds.parameters import (
-    PREPROCESSING,
-    BadKey,
-    Parameter,
-    choice,
-    one_of,
-    preprocessing,
-    viewed_through,
-)
+from lspray.pipeline.kinds.parameters import PREPROCESSING, choice, one_of, preprocessing, read_summary, view_of
 from lspray.pipeline.kinds.spaces import linear_space
-from lspray.pipeline.recipe import TEMPERATURES, Recipe
-from lspray.pipeline.summaries import check_whole, read_summary
-from lspray.support.garbage import collecting_rarely
+from lspray.pipeline.model import Arguments, Trainable
+from lspray.pipeline.parameters import DefaultSpace, NamedMethod, Parameter
+from lspray.pipeline.recipe import TEMPERATURES, Kind, Recipe
 
 _MARGINAL = {"epsilon_h": 1.0, "alpha": 2.0, "beta": 0.0}
 _MAXIMAL = {"epsilon_h": 0.0, "alpha": 2.0, "beta": 1.0}
@@ -61,9 +49,9 @@ _ALWAYS_HASHED |= {"class_weight", "background_class", "hidden_states", "inferen
 
 
 class LinearKind(Kind):
-    """`estimator` is the class's name in `lspray`, and `arguments` the dataclass of its constructor."""
+    """`arguments` is the dataclass of the constructor of the estimator that `model_class` trains."""
 
-    estimator: str
+    model_class: type[Trainable]
     arguments: Any
     takes: tuple[str, ...] = ()  # which of window, summary and multiclass apply
     methods = _METHODS
@@ -85,15 +73,14 @@ class LinearKind(Kind):
         given = {**self.defaults, "random_state": seed} | keys
         if "epsilon" in keys:
             given["epsilon_y"] = given["epsilon_h"] = keys["epsilon"]
-        summary, multiclass = read_summary(keys.get("summary")), choice(self.parameters, keys, "multiclass")
-        check_whole(summary, data.whole is not None)
+        summary = read_summary(keys.get("summary"), data.whole is not None)
+        multiclass = choice(self.parameters, keys, "multiclass")
         window = None if summary else keys.get("window")
         for key, used in ("window", window), ("summary", summary), ("multiclass", multiclass != "joint"):
             if used and key not in self.takes:
                 raise BadKey(key, f"{key} does not apply to kind '{self.name}'")
-        view = View(self.name, data.structure, window and (window["length"], window["stride"], window["pool"]), summary)
         steps = preprocessing(keys | {"summary": summary}, data, seed)
-        view = viewed_through(steps, view)
+        view = view_of(self.name, data, steps, window, summary)
         if view.summary and "summary" not in self.takes:
             raise BadKey("convolutions", f"kind '{self.name}' needs a window for the convolutions, as its time step")
         arguments = {name: self._canonical(name, given[name]) for name in self.defaults}
@@ -101,7 +88,10 @@ class LinearKind(Kind):
         Setting.of(*(arguments[name] for name in TEMPERATURES))
         if not (hidden := self.has_hidden(view, arguments, data)):  # S is then the one score s
             arguments |= _MAXIMAL
-        return Recipe(view, steps, multiclass, arguments, hidden)
+        return Recipe(self, view, steps, arguments, hidden, multiclass)
+
+    def model(self, arguments: Arguments) -> type[Trainable]:
+        return self.model_class
 
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
         return linear_space(method, keys, data, self.resolve(keys, data, 0).hidden)
@@ -121,21 +111,6 @@ class LinearKind(Kind):
     def identity(self, recipe: Recipe) -> list[Any]:
         others = {name: value for name, value in recipe.arguments.items() if name not in TEMPERATURES}
         return [by_name(others, self.defaults, _ALWAYS_HASHED), recipe.setting]
-
-    def estimator_class(self) -> Any:
-        with collecting_rarely():
-            return getattr(lspray, self.estimator)
-
-    def import_libraries(self, recipe: Recipe) -> None:
-        self.estimator_class()
-        super().import_libraries(recipe)
-
-    def train(self, recipe: Recipe, examples: Examples, threads: int, start: Trained | None) -> Trained:
-        jobs = {"n_jobs": threads} if hasattr(self.arguments, "n_jobs") else {}
-        return members.train(partial(self.estimator_class(), **jobs), recipe, examples, start)
-
-    def restore(self, arguments: dict[str, Any], arrays: Arrays) -> Trained:
-        return members.restore(self.estimator_class(), arguments | {"alpha": float(arguments["alpha"])}, arrays)
 
 
 def _typed(field: Any) -> Parameter:

@@ -8,24 +8,17 @@ from numbers import Real
 from typing import Any
 
 from lspray.data.dataset import Dataset
-from lspray.data.splits import Split
-from lspray.estimators.neural.arguments import ChainArguments, ClassifierArguments, RegressorArguments
-from lspray.models.inputs import Candidates, Sequences
+from lspray.errors import BadKey
 from lspray.models.setting import rounded
-from lspray.pipeline.examples import Examples, View, each_example
-from lspray.pipeline.features import Arrays
-from lspray.pipeline.kinds import networks, scorers
-from lspray.pipeline.kinds.base import DefaultSpace, Kind, NamedMethod, Trained
+from lspray.pipeline.adapters import scorers
+from lspray.pipeline.adapters.neural import NETWORKS, Network, NeuralClassifier, NeuralRegressor, NeuralTagger
 from lspray.pipeline.kinds.classes import class_arguments
-from lspray.pipeline.kinds.members import for_present_classes
-from lspray.pipeline.kinds.parameters import PREPROCESSING, BadKey, Parameter, preprocessing, viewed_through
-from lspray.pipeline.recipe import TEMPERATURES, Recipe
+from lspray.pipeline.kinds.parameters import PREPROCESSING, preprocessing, view_of
+from lspray.pipeline.model import Arguments, Trainable
+from lspray.pipeline.parameters import DefaultSpace, NamedMethod, Parameter
+from lspray.pipeline.recipe import TEMPERATURES, Kind, Recipe
+from lspray.pipeline.steps.arrange import Layout
 
-_ESTIMATORS: dict[str, Any] = {
-    "NeuralLatentClassifier": ClassifierArguments,
-    "NeuralLatentRegressor": RegressorArguments,
-    "NeuralChainCRF": ChainArguments,
-}
 _OF_SCORER = {name: Parameter(None, "fixed") for name in ("scorer", "scorer_arguments", "estimator_path")}
 _OF_CLASSES = {
     "class_weight": Parameter(None, "mapping"),
@@ -63,7 +56,7 @@ class _Neural(Kind):
     """A recipe's arguments are the estimator's, its `class`, PyTorch's `version`, and those of `scorers.resolve`."""
 
     searches_unasked = True
-    estimators: tuple[str, ...]  # for classes, and for numbers
+    networks: tuple[type[Network], ...]  # for classes, and for numbers
     held: Mapping[str, Any] = {}  # arguments that the method's name decides
     unused: tuple[str, ...] = ()
 
@@ -73,13 +66,15 @@ class _Neural(Kind):
     def own_parameters(self, written: dict[str, Any]) -> Mapping[str, Parameter]:
         """They go directly under the method, so that `model` keys that are meant for linear methods pass it by."""
         others = {*self.parameters, *self.held, *self.unused, "device"}
-        each = [field for name in self.estimators[::-1] for field in fields(_ESTIMATORS[name])]
+        each = [field for network in self.networks[::-1] for field in fields(network.constructor)]
         return {field.name: _typed(field) for field in each if field.name not in others}
 
     def _estimator(self, data: Dataset) -> tuple[str, dict[str, Any]]:
-        """Its name, and the defaults of the arguments that a recipe has."""
-        name, left_out = self.estimators[data.is_regression], (*self.unused, "scorer", "device")
-        return name, {f.name: f.default for f in fields(_ESTIMATORS[name]) if f.name not in left_out}
+        """Return the estimator's name, and the defaults of those of its arguments that a recipe has."""
+        network = self.networks[1] if data.is_regression else self.networks[0]
+        left_out = (*self.unused, "scorer", "device")
+        defaults = {field.name: field.default for field in fields(network.constructor) if field.name not in left_out}
+        return network.estimator_name, defaults
 
     def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
         if not (version := torch_version()):
@@ -95,15 +90,16 @@ class _Neural(Kind):
         arguments |= {key: _real(key, value) for key, value in arguments.items() if type(defaults[key]) is float}
         if "class_weight" in arguments:
             arguments |= class_arguments(arguments, data.classes, "joint")
-        steps, window = preprocessing(keys, data, seed), keys.get("window")
-        view = View(self.name, data.structure, window and (window["length"], window["stride"], window["pool"]))
-        view = viewed_through(steps, view)
+        steps = preprocessing(keys, data, seed)
+        view = view_of(self.name, data, steps, keys.get("window"))
         hidden = "pooling" in arguments and not view.summary and bool(view.window or data.rows.shape[0] > len(data))
         if "epsilon_h" in arguments:
             arguments = {"epsilon_y": 1.0} | arguments | ({} if hidden else {k: defaults[k] for k in _OF_ENTROPY})
-        return Recipe(
-            view, steps, "joint", arguments | {"class": name, "version": version} | scorers.resolve(keys), hidden
-        )
+        arguments |= {"class": name, "version": version} | scorers.resolve(keys)
+        return Recipe(self, view, steps, arguments, hidden)
+
+    def model(self, arguments: Arguments) -> type[Trainable]:
+        return NETWORKS[arguments["class"]]
 
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
         defaults = self._estimator(data)[1]
@@ -113,52 +109,25 @@ class _Neural(Kind):
         return DefaultSpace(axes, [defaults | changes for changes in _PORTFOLIO])
 
     def check(self, recipe: Recipe) -> None:
-        own = _for_estimator(recipe.arguments)
+        network = NETWORKS[recipe.arguments["class"]]
+        own = network.for_estimator(recipe.arguments)
         coded = dict.fromkeys({"class_weight"} & set(own))  # checked by `resolve`, in the sweep's own form
-        _ESTIMATORS[recipe.arguments["class"]](**own | coded).check_arguments()
+        network.constructor(**own | coded).check_arguments()
 
     def identity(self, recipe: Recipe) -> list[Any]:
         pooled = _OF_ENTROPY if "epsilon_h" in recipe.arguments else ()
         others = {key: value for key, value in recipe.arguments.items() if key not in (*pooled, "estimator_path")}
         return [others, recipe.setting] if pooled else [others]
 
-    def import_libraries(self, recipe: Recipe) -> None:
-        networks.estimator_class(recipe.arguments["class"])
-        super().import_libraries(recipe)
-
-    def train(self, recipe: Recipe, examples: Examples, threads: int, start: Trained | None) -> Trained:
-        assert examples.labels is not None
-        arguments = for_present_classes(_for_estimator(recipe.arguments), examples.labels)
-        scorer = scorers.for_training(recipe.arguments)
-        return networks.train(networks.estimator_class(recipe.arguments["class"])(scorer=scorer, **arguments), examples)
-
-    def restore(self, arguments: dict[str, Any], arrays: Arrays) -> Trained:
-        return networks.restore(arguments["class"], arrays, scorers.for_loading(arguments))
-
 
 class _NeuralBags(_Neural):
     structures, tasks = ("bags", "sequences"), ("classification", "regression")
-    estimators = ("NeuralLatentClassifier", "NeuralLatentRegressor")
+    networks = (NeuralClassifier, NeuralRegressor)
+    reads_blocks = True
     parameters = PREPROCESSING | {"window": Parameter(None, "fixed")} | _OF_CLASSES | _OF_SCORER
 
     def locates(self, recipe: Recipe) -> bool:
         return recipe.hidden
-
-    def container(self, data: Dataset, view: View) -> Candidates:
-        if view.window:
-            return Candidates.windows(each_example(data), *view.window)
-        return Candidates.listed(data.rows, data.offsets)
-
-    def copies_rows(self, recipe: Recipe) -> bool:
-        steps = recipe.preprocessing
-        return bool(recipe.view.window or steps.convolutions or steps.components or steps.standardize == "rank")
-
-    def fold_in_place(self, recipe: Recipe, examples: Any, split: Split) -> Any:
-        from lspray.pipeline.stored import StoredExamples
-
-        if self.copies_rows(recipe) or not isinstance(examples, StoredExamples):
-            return None
-        return networks.fold_on_disk(recipe.preprocessing, examples, split)
 
 
 class NeuralUf(_NeuralBags):
@@ -173,11 +142,11 @@ class Attention(_NeuralBags):
 
 
 class NeuralCrf(_Neural):
-    name, structures, estimators = "neural_crf", ("tagged",), ("NeuralChainCRF",)
+    name = "neural_crf"
+    structures = ("tagged",)
+    networks = (NeuralTagger,)
+    layout = Layout.SEQUENCES
     parameters = PREPROCESSING | _OF_SCORER
-
-    def container(self, data: Dataset, view: View) -> Sequences:
-        return Sequences(data.rows, data.offsets)
 
 
 def _typed(field: Any) -> Parameter:
@@ -191,7 +160,3 @@ def _real(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise BadKey(name, f"{name} must be a number; got {value!r}")
     return float(value) if name in TEMPERATURES else rounded(float(value))
-
-
-def _for_estimator(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {f.name: arguments[f.name] for f in fields(_ESTIMATORS[arguments["class"]]) if f.name in arguments}

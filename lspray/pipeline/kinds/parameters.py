@@ -1,61 +1,37 @@
-"""The types of a kind's parameters, and the parameters of the preprocessing, which most kinds share."""
+"""Read the keys that most kinds share: those of the steps, the window and the summary."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lspray.data import limits
 from lspray.data.dataset import Dataset
-from lspray.errors import InputError, suggest
+from lspray.errors import BadKey, suggest
 from lspray.models.setting import rounded
 from lspray.pipeline.examples import View
-from lspray.pipeline.features import Preprocessing
+from lspray.pipeline.parameters import Parameter
+from lspray.pipeline.steps.base import Preprocessing
+from lspray.pipeline.steps.summaries import STATISTICS, WHOLE, Summary
 
 _MOST_CONVOLUTIONS = 200_000
 
 
-class BadKey(InputError):
-    """A wrong value under `model`. The caller knows where `key` was written."""
-
-    def __init__(self, key: str, message: str) -> None:
-        super().__init__(message)
-        self.key = key
-
-
-class Parameter(NamedTuple):
-    """A `real` or `whole` number may be searched over a range, and a `plain` value over a list.
-
-    A `mapping` is plain, or else keys and values that are held fixed. A `fixed` one is never searched.
-    Under `names` a list of texts is one value; under `any`, a list within the list is.
-    """
-
-    default: Any = None
-    type: Literal["real", "whole", "plain", "mapping", "fixed", "names", "any"] = "plain"
-    choices: tuple[Any, ...] = ()
-    optional: bool = False  # a number that may be null
-    ordered: bool = True  # a sampler takes neighbours in a list of these numbers to be alike
-    needs: tuple[str, Any] | None = None  # it has an effect only where that parameter has that value
-
-    @property
-    def is_number(self) -> bool:
-        return self.type in ("real", "whole")
-
-
 def one_of(*choices: Any) -> Parameter:
-    """The first is the default."""
+    """Return a parameter with these choices, of which the first is the default."""
     return Parameter(choices[0], choices=choices)
 
 
 def written_parameter(default: Any, written: Any) -> Parameter:
-    """Of another library's argument, whose type only its default and the sweep file can tell."""
+    """Describe another library's argument, whose type only its default and the sweep file can tell."""
     is_range = isinstance(written, dict) and bool({"low", "high"} & set(written))
     if isinstance(written, dict) and not is_range:
         return Parameter(default, "mapping")
-    values = (
-        [written.get("low"), written.get("high")] if is_range else written if isinstance(written, list) else [written]
-    )
+    if is_range:
+        values = [written.get("low"), written.get("high")]
+    else:
+        values = written if isinstance(written, list) else [written]
     if not all(type(value) in (int, float) for value in values):
         return Parameter(default, "real" if is_range else "any")
     # To scikit-learn, 1.0 is a share and 1 a count.
@@ -100,16 +76,31 @@ def preprocessing(keys: dict[str, Any], data: Dataset, seed: int) -> Preprocessi
     rows = int(np.sum(np.maximum(np.diff(data.offsets) - window[0], 0) // window[1] + 1)) if window else len(data)
     if rows * count > limits.VALUES:
         problem = f"{count:,} convolutions for each of {rows:,} {'windows' if window else 'series'} are too many"
-        advice = "use fewer" + ", or a longer stride" * bool(window)
+        advice = "use fewer, or a longer stride" if window else "use fewer"
         raise BadKey("convolutions", f"{problem}, as the limit is {limits.VALUES:,} values; {advice}")
     return steps._replace(seed=seed, convolutions=count, window=window)
 
 
-def viewed_through(steps: Preprocessing, view: View) -> View:
-    """The view to use with these steps. Convolutions do their own pooling."""
-    if not steps.convolutions:
-        return view
-    return view._replace(window=steps.window and (*steps.window, None), summary=not steps.window, convolved=True)
+def view_of(kind: str, data: Dataset, steps: Preprocessing, window: Any = None, summary: Summary = False) -> View:
+    """Return the view to use with these steps. `window` is the key's value. Convolutions do their own pooling."""
+    if steps.convolutions:
+        pooled_over = (*steps.window, None) if steps.window else None
+        return View(kind, data.structure, pooled_over, summary=not steps.window, convolved=True)
+    return View(kind, data.structure, (window["length"], window["stride"], window["pool"]) if window else None, summary)
+
+
+def read_summary(written: Any, has_whole: bool) -> Summary:
+    """Check the value of `summary`. `has_whole` says whether each image has a vector of its own to offer."""
+    if isinstance(written, bool | None):
+        return bool(written)
+    names = tuple(written) if isinstance(written, list | tuple) else (written,)
+    for name in names or [""]:
+        if name not in (*STATISTICS, WHOLE):
+            advice = suggest(str(name), [*STATISTICS, WHOLE, "true", "false"])
+            raise BadKey("summary", f"summary cannot be {name!r}; {advice}")
+    if WHOLE in names and not has_whole:
+        raise BadKey("summary", "summary 'whole' needs images as patches or windows, and cannot follow a feature map")
+    return names
 
 
 def _scaler_and_map(keys: dict[str, Any], data: Dataset, seed: int) -> Preprocessing:

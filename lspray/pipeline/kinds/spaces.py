@@ -4,7 +4,8 @@ from itertools import cycle
 from typing import Any
 
 from lspray.data.dataset import Dataset
-from lspray.pipeline.kinds.base import DefaultSpace
+from lspray.pipeline.parameters import DefaultSpace
+from lspray.pipeline.steps.categories import feature_count
 
 _SEARCHED: dict[str, dict[str, Any]] = {
     "m3e": {"alpha": [0.1, 0.5, 2, 10, "inf"]},
@@ -59,4 +60,4 @@ def _squared_length(keys: dict[str, Any], data: Dataset) -> float:
     if type(count := keys.get("convolutions")) is int and count > 0:
         return count
     window = keys.get("window") or {}
-    return data.rows.shape[1] * (window.get("pool") or window.get("length") or 1)
+    return feature_count(data) * (window.get("pool") or window.get("length") or 1)

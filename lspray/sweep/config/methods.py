@@ -7,10 +7,10 @@ from importlib.machinery import PathFinder
 from typing import Any
 
 from lspray.data.spec import Window, local_path
-from lspray.errors import suggest
+from lspray.errors import BadKey, suggest
 from lspray.pipeline.kinds import KINDS, METHODS
-from lspray.pipeline.kinds.base import DefaultSpace
-from lspray.pipeline.kinds.parameters import BadKey, Parameter, written_parameter
+from lspray.pipeline.kinds.parameters import written_parameter
+from lspray.pipeline.parameters import DefaultSpace, Parameter
 from lspray.sweep.config.document import Document, Keys
 from lspray.sweep.config.sections import EnsembleOptions, SearchOptions, parse
 from lspray.sweep.config.space import Range, Space, Values, number, read_axis, size, spaced

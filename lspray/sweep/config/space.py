@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from lspray.models.setting import rounded
-from lspray.pipeline.kinds.parameters import Parameter
+from lspray.pipeline.parameters import Parameter
 from lspray.sweep.config.document import Document, Keys
 from lspray.sweep.config.sections import Finite, Section, Whole, parse
 

@@ -5,7 +5,8 @@ from collections import deque
 from threadpoolctl import threadpool_limits
 
 from lspray.data.dataset import Dataset
-from lspray.pipeline.fit import Fit, Fitter
+from lspray.pipeline.fit import Fit
+from lspray.pipeline.fitter import Fitter
 from lspray.pipeline.kinds import represent
 from lspray.pipeline.outcome import Outcome
 

@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from lspray.estimators.arguments import setting_of
 from lspray.metrics.base import Evidence
 from lspray.models.inputs import Candidates
 
 _BLOCK = 1 << 20  # values that are copied out at a time
 
 
-def evidence_of(members: Sequence[tuple[Any, Any]], X: Any) -> Evidence | None:
-    """Of several binary models, a class has the mean of those that have it on one side."""
+def evidence_of(members: Sequence[tuple[Any, Any]], X: Any) -> Evidence:
+    """Return the candidates' scores. Among binary models, a class has the mean of those that have it on one side."""
     first = members[0][0]
-    if hasattr(first, "output_scores"):
-        return None
     is_chain = hasattr(first, "transitions_")
     columns: dict[int, list[Any]] = {}
     for estimator, pair in members:
@@ -27,8 +26,6 @@ def evidence_of(members: Sequence[tuple[Any, Any]], X: Any) -> Evidence | None:
     table = np.full((X.offsets[-1], max(columns) + 1), np.nan, np.float32)
     for code, found in columns.items():
         table[:, code] = np.mean(found, axis=0)
-    from lspray.estimators.arguments import setting_of
-
     return Evidence(table, X.offsets, None if is_chain else setting_of(first)[1:])
 
 
@@ -44,7 +41,6 @@ def _step_terms(estimator: Any, X: Any) -> Any:
 
     The states are weighed as in the gradient of S. Every class sums over all steps, so only differences tell.
     """
-    from lspray.estimators.arguments import setting_of
     from lspray.models.hidden_chain.passes import over_paths
     from lspray.models.nodes.secant import Mix
 

@@ -1,38 +1,36 @@
 """A user's own network in a sweep. A recipe names it under `estimator`, the key by which code travels to workers."""
 
-import hashlib
 import inspect
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-from lspray.errors import InputError
-from lspray.pipeline.kinds.parameters import BadKey
-from lspray.pipeline.kinds.user_code import TRUST, import_named, is_trusted
+from lspray.errors import BadKey, InputError
+from lspray.pipeline.user_code import TRUST, Imported, import_named, is_trusted
 
 
 def resolve(keys: dict[str, Any]) -> dict[str, Any]:
-    """What a recipe's arguments gain."""
+    """Return the arguments that a recipe gains from `scorer` and `scorer_arguments`."""
     name, given, folder = keys.get("scorer"), keys.get("scorer_arguments") or {}, keys.get("estimator_path")
     if name is None and not given:
         return {}
     if not isinstance(name, str):
         raise BadKey("scorer", "name the class of your network, as in scorer: networks.MyNetwork")
     try:
-        inspect.signature(_find(name, folder)).bind(1, 1, **given)
+        inspect.signature(_find(name, folder).member).bind(1, 1, **given)
     except TypeError as error:
-        call = f"{name}(n_features, n_outputs{', **scorer_arguments' * bool(given)})"
+        call = f"{name}(n_features, n_outputs, **scorer_arguments)" if given else f"{name}(n_features, n_outputs)"
         raise BadKey("scorer_arguments" if given else "scorer", f"cannot call {call}: {error}") from None
-    own = {"estimator": name, "scorer_arguments": given, "scorer_version": _version(name, folder)}
+    own = {"estimator": name, "scorer_arguments": given, "scorer_version": _find(name, folder).version}
     return own | ({"estimator_path": folder} if folder else {})
 
 
 def for_training(arguments: dict[str, Any]) -> Any:
     if not (name := arguments.get("estimator")):
         return None
-    if _version(name, folder := arguments.get("estimator_path")) != arguments["scorer_version"]:
+    folder = arguments.get("estimator_path")
+    if _find(name, folder).version != arguments["scorer_version"]:
         raise OSError(f"this worker and the driver have different versions of {name}")
-    return partial(_find(name, folder), **arguments["scorer_arguments"])
+    return partial(_find(name, folder).member, **arguments["scorer_arguments"])
 
 
 def for_loading(arguments: dict[str, Any]) -> Any:
@@ -43,19 +41,14 @@ def for_loading(arguments: dict[str, Any]) -> Any:
         package = dotted.partition(".")[0]
         raise InputError(f"loading this model would import {name}; if you trust it, set {TRUST}={package}")
     try:
-        return partial(_find(name, None), **arguments["scorer_arguments"])
+        return partial(_find(name, None).member, **arguments["scorer_arguments"])
     except BadKey as error:
         raise InputError(f"this model needs its scorer: {error}; install it, or set PYTHONPATH") from None
 
 
-@cache
-def _find(name: str, folder: str | None) -> Any:
-    found = import_named("scorer", name, folder, "networks.MyNetwork")
+def _find(name: str, folder: str | None) -> Imported:
+    imported = import_named("scorer", name, folder, "networks.MyNetwork")
+    found = imported.member
     if not (inspect.isfunction(found) or (inspect.isclass(found) and hasattr(found, "forward"))):
         raise BadKey("scorer", f"{name} is neither a subclass of torch.nn.Module nor a function that makes one")
-    return found
-
-
-@cache
-def _version(name: str, folder: str | None) -> str:
-    return hashlib.sha256(Path(inspect.getfile(_find(name, folder))).read_bytes()).hexdigest()[:16]
+    return imported

@@ -1,0 +1,1 @@
+"""A file for each family of estimators, which makes them meet the `Model` protocol."""

@@ -1,0 +1,191 @@
+"""A saved model as its user meets it: it reads new data as the training data was read, and answers in their terms."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lspray.data.blocks import in_blocks
+from lspray.data.dataset import Dataset, Label
+from lspray.data.encoders.lists import as_table
+from lspray.data.findings import DataWarning
+from lspray.data.leaks import example_hashes
+from lspray.data.reading import Reading
+from lspray.data.spec import DataSpec
+from lspray.errors import InputError
+from lspray.metrics import Predictions
+from lspray.metrics.calibration import decide
+from lspray.pipeline.composite import Ensemble, Pipeline
+from lspray.pipeline.examples import Examples, View
+from lspray.pipeline.explanation import NOTHING_HIDDEN, Explanation
+from lspray.pipeline.unpacked import as_dataset
+
+
+class Prediction(NamedTuple):
+    """`score` is S of the label, or its log-probability where probabilities chose it.
+
+    A structured output has a list of labels; a hidden path or layer, a list too.
+    """
+
+    example: str
+    label: Label | float | list[Label]
+    score: float
+    latent: int | list[int]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What `load_model` returns.
+
+    `layout` holds the data keys that say how the training file was laid out, and `reading` what reading it decided.
+    With `costs`, the label is the one of least expected cost under the probabilities, and not the one of highest
+    score. `seen` has a hash of each training example.
+    """
+
+    model: Pipeline | Ensemble
+    classes: tuple[Label, ...]
+    n_features: int
+    feature_names: tuple[str, ...] | None
+    layout: dict[str, Any]
+    reading: Reading
+    costs: list[list[float]] | None = None
+    seen: np.ndarray | None = None
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.array(self.classes)
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The one fit, or the member of an ensemble that says where the evidence is."""
+        if isinstance(self.model, Ensemble):
+            return self.model.members[self.model.locator]
+        return self.model
+
+    @property
+    def view(self) -> View:
+        return self.pipeline.view
+
+    @property
+    def has_probabilities(self) -> bool:
+        return bool(self.classes) and self.pipeline.calibration is not None
+
+    def read(self, path: Any, **data_keys: Any) -> Dataset:
+        """Read a file or DataFrame laid out like the training data, labelled or not. `data_keys` change how."""
+        return self._read(path, data_keys, self.reading)
+
+    def spec_for(self, path: Any, **data_keys: Any) -> DataSpec:
+        """Return the data keys with which `read` reads `path`."""
+        kept = ("features",) if "loader" in data_keys else self.layout
+        layout = {key: value for key, value in self.layout.items() if key in kept}
+        source = "DataFrame" if _is_frame(path) else str(path)
+        return DataSpec.model_validate(layout | data_keys | {"path": source}).anchored(Path.cwd())
+
+    def dataset(self, X: Any) -> Dataset:
+        """Read and check whatever `predict` takes."""
+        if listed := as_table(X, self.reading, self.view.structure):
+            X = self._read(*listed)
+        has_coded_columns = self.layout.get("categorical") or self.layout.get("missing")
+        if has_coded_columns and isinstance(X, list | np.ndarray) and len(X) and np.ndim(X[0]) == 1:
+            import pandas as pd
+
+            X = pd.DataFrame(X)  # its categories and gaps are read as a table's
+        if isinstance(X, str | Path) or _is_frame(X):
+            X = self.read(X)
+        data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, self.reading.origins)
+        if data.rows.shape[1] != self.n_features:
+            raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")
+        return data
+
+    def predict(self, X: Any) -> list[Prediction]:
+        """`X` is a path, a DataFrame laid out like the training table, or examples as the estimator takes them.
+
+        Give the data as it was read for training: windows and preprocessing are applied here.
+        """
+        data = self.dataset(X)
+        self._warn_if_seen(data)
+        return [prediction for block in in_blocks(data) for prediction in self._predict(block)]
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return (examples, classes), in the order of `classes`; for structured labels, a table for each example."""
+        if not self.classes:
+            raise InputError("this model has no calibrated probabilities, as it predicts numbers")
+        if not self.has_probabilities:
+            raise InputError(
+                "this model has no calibrated probabilities; add metrics: [log_loss] to its sweep, and run that again"
+            )
+        data = self.dataset(X)
+        if data.on_disk:
+            return np.concatenate([self.predict_proba(block) for block in in_blocks(data)])
+        examples = self.examples(data)
+        return examples.by_example(self.model.probabilities(examples))
+
+    def explain(self, X: Any) -> Any:
+        """Return the rows of evidence.csv as a DataFrame: every candidate's score, share and place, for each class."""
+        return self.explanation(self.dataset(X)).frame()
+
+    def explanation(self, data: Dataset) -> Explanation:
+        """An ensemble predicts as a whole, and has the evidence of the member that locates."""
+        if not self.view.window and data.rows.shape[0] == len(data):
+            raise InputError(f"each example of {data.source} is one row, so there is no place in it to point to")
+        predicted = Predictions.joined([self._explained(block) for block in in_blocks(data)])
+        return Explanation(data, np.arange(len(data)), predicted, self.classes)
+
+    def examples(self, data: Dataset) -> Examples:
+        """Return the examples as `model` takes them. Of data on disk, pass each of `in_blocks` in turn."""
+        return Examples.as_read(data, self.view.structure)
+
+    def count_seen(self, data: Dataset) -> int:
+        """Return how many of these examples the model was trained on."""
+        return 0 if self.seen is None else int(np.isin(example_hashes(data), self.seen).sum())
+
+    def _read(self, path: Any, data_keys: dict[str, Any], reading: Reading) -> Dataset:
+        from lspray.data import load_unlabelled
+
+        spec = self.spec_for(path, **data_keys)
+        source = path if _is_frame(path) else spec.path
+        return load_unlabelled(spec, source, self.feature_names, self.n_features, reading)
+
+    def _predict(self, data: Dataset) -> list[Prediction]:
+        examples = self.examples(data)
+        if self.costs:
+            probabilities = self.model.probabilities(examples)
+            decided = decide(probabilities, self.costs)
+            codes = examples.by_example(decided)
+            log_chances = np.log(probabilities[np.arange(len(decided)), decided])
+            scores = [np.sum(own) for own in examples.by_example(log_chances)]
+            latent = self.pipeline.decode(examples, codes).latent
+        else:
+            codes, scores, latent = self.model.decode(examples)
+        classes = np.array(self.classes, object)
+        labels = [classes[code] for code in codes] if self.classes else codes
+        names = data.names or map(str, range(len(data)))
+        return [
+            Prediction(name, np.asarray(label, object).tolist(), float(score), np.asarray(hidden).tolist())
+            for name, label, score, hidden in zip(names, labels, scores, latent, strict=True)
+        ]
+
+    def _explained(self, data: Dataset) -> Predictions:
+        examples = self.examples(data)
+        evidence = self.model.evidence(examples)
+        if evidence is None:
+            raise InputError(f"this model has no evidence to show: {NOTHING_HIDDEN}")
+        probabilities = self.model.probabilities(examples) if self.has_probabilities else None
+        if self.costs and probabilities is not None:
+            return Predictions(decide(probabilities, self.costs), None, probabilities, evidence)
+        return self.model.predict(examples)._replace(probabilities=probabilities, evidence=evidence)
+
+    def _warn_if_seen(self, data: Dataset) -> None:
+        if count := self.count_seen(data):
+            message = (
+                f"the model was trained on {count:,} of these {len(data):,} examples, so its answers to them say "
+                "nothing of its accuracy; predictions.csv has held-out answers"
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def _is_frame(source: Any) -> bool:
+    """Say whether this is a pandas DataFrame, without importing pandas."""
+    return hasattr(source, "iloc")
