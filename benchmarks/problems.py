@@ -5,6 +5,7 @@ import numpy as np
 from benchmarks.harness import data_file
 from lspray.data.digits import digit_windows
 from lspray.estimators.latent_input import as_candidates
+from lspray.models.candidates.classification import Supervision
 from lspray.models.candidates.problem import CandidateProblem
 from lspray.models.inputs import Candidates, offsets_of
 
@@ -44,7 +45,7 @@ def problem_of(X, y):
     """What `LatentClassifier` trains on by default."""
     x, (classes, labels) = as_candidates(X), np.unique(y, return_inverse=True)
     learnt = np.ones((len(classes), x.n_features + 1), bool)
-    return CandidateProblem(x, labels, np.full(len(y), 1 / len(y)), 1 - np.eye(len(classes)), learnt)
+    return CandidateProblem(x, Supervision(labels, np.full(len(y), 1 / len(y)), 1 - np.eye(len(classes)), learnt))
 
 
 PROBLEMS = {"digits": digits, "Musk2": musk2, "MSRC-12": msrc12}

@@ -16,6 +16,7 @@ _HOMES = {
     "InputError": "lspray.errors",
     "LatentClassifier": "lspray.estimators.latent",
     "LatentRegressor": "lspray.estimators.regressor",
+    "LatentSurvival": "lspray.estimators.survival",
     "StructuredSVM": "lspray.estimators.custom",
     "load_model": "lspray.pipeline.model_file",
     "run_sweep": "lspray.sweep.run",

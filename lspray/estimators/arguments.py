@@ -112,17 +112,14 @@ class LatentArguments(_ClassifierArguments):
 
 
 @dataclass(repr=False, eq=False)
-class RegressorArguments:
-    """Those of `LatentRegressor`."""
+class PooledArguments:
+    """Those of `LatentSurvival`, which any estimator of a single pooled score has."""
 
     C: float = 1.0
     _: KW_ONLY
     epsilon_h: float = 1.0
     alpha: float = 2.0
     beta: float = 0.5
-    loss: str = "squared"
-    huber_delta: float = 1.0
-    fit_intercept: bool = True
     tol: float = 1e-4
     max_iter: int = 2000
 
@@ -131,12 +128,25 @@ class RegressorArguments:
     solver: ClassVar[str] = "cccp"
 
     def check_arguments(self) -> None:
-        for name in ("C", "huber_delta", "tol"):
-            check_positive(name, getattr(self, name))
+        check_positive("C", self.C)
+        check_positive("tol", self.tol)
         check_count("max_iter", self.max_iter)
+        setting_of(self)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class RegressorArguments(PooledArguments):
+    """Those of `LatentRegressor`."""
+
+    loss: str = "squared"
+    huber_delta: float = 1.0
+    fit_intercept: bool = True
+
+    def check_arguments(self) -> None:
+        super().check_arguments()
+        check_positive("huber_delta", self.huber_delta)
         _check_flag("fit_intercept", self.fit_intercept)
         check_choice("loss", self.loss, ("squared", "huber"))
-        setting_of(self)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

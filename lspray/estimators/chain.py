@@ -77,6 +77,6 @@ class ChainCRF(NodeLabeller):
         return labels, np.add.reduceat(scores, data.offsets[:-1])
 
     def _marginals(self, data: Sequences, unary: Floats, temperature: float) -> Vector:
-        offsets, shares = frozen(data.offsets, np.int64), frozen(np.ones(len(data)), np.float64)
-        forward_backward(unary, offsets, shares, self.transitions_, temperature)
+        offsets, loss_weights = frozen(data.offsets, np.int64), frozen(np.ones(len(data)), np.float64)
+        forward_backward(unary, offsets, loss_weights, self.transitions_, temperature)
         return unary / unary.sum(axis=1, dtype=np.float64, keepdims=True)

@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from lspray.errors import InputError
 from lspray.estimators.arguments import generator_of
-from lspray.learners.cccp import Descent, Path, Solution, boosted_cccp, stages
+from lspray.learners.cccp import Descent, Path, Solution, boosted_cccp, descend_on_sketches
 from lspray.learners.hinge import hinge_cccp
 from lspray.learners.paper import paper_cccp
 from lspray.models.base import Vector
@@ -23,7 +23,7 @@ from lspray.models.inputs import Index
 from lspray.models.rescaled import LARGE, Rescaled
 from lspray.models.setting import Setting
 
-# A fit in other coordinates replaces a converged one only if J is lower by this share. Local minima differ anyway.
+# A fit in other coordinates replaces a converged one only if J is lower by this fraction. Local minima differ anyway.
 _CONVEX_GAIN, _LOCAL_GAIN = 0.005, 0.05
 _FAR = 1e4  # spreads from 0, beyond which float32 cannot tell J of the features as given
 
@@ -84,10 +84,7 @@ def _solve(estimator: Any, problem: Any, setting: Setting, start: Vector, polish
     if estimator.solver == "paper":
         return paper_cccp(problem, setting, C, start, tol, max_iter, path)
     if estimator.solver == "streamed":
-        from lspray.learners.streamed import descend_streamed
-
-        path = stages(setting, problem.convex) if path is None else path
-        return descend_streamed(problem, path, setting, C, start, tol, max_iter)
+        return descend_on_sketches(problem, setting, C, start, tol, max_iter, path)
     if setting.epsilon_y > 0 or not (problem.convex or setting.is_max):
         return boosted_cccp(problem, setting, C, start, tol, max_iter, polish, path)
     passes = 0

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from lspray.errors import InputError, check_choice
 from lspray.estimators import common
 from lspray.estimators.arguments import check_count, check_positive, generator_of
-from lspray.estimators.weights import shares_of
+from lspray.estimators.weights import loss_weights_of
 from lspray.learners.hinge import LEARNERS, minimize_hinge
 from lspray.models.custom import CustomOracle, check_model, loss_of, read_only
 
@@ -61,7 +61,7 @@ class StructuredSVM(BaseEstimator):
         check_count("max_iter", self.max_iter)
         check_choice("learner", self.learner, LEARNERS)
         (X, y), rng = _paired(X, y), generator_of(self.random_state)
-        oracle = CustomOracle(self.model, X, y, shares_of(sample_weight, len(X)))
+        oracle = CustomOracle(self.model, X, y, loss_weights_of(sample_weight, len(X)))
         fit = minimize_hinge(oracle, self.C, self.learner, self.tol, self.max_iter, rng)
         common.record(self, fit)
         self.coef_, self.gap_ = fit.w, fit.gap
@@ -76,7 +76,7 @@ class StructuredSVM(BaseEstimator):
         """Minus the mean of the model's loss, so that higher is better."""
         X, y = _paired(X, y)
         losses = [loss_of(self.model, y[i], found, i) for i, found in enumerate(self.predict(X))]
-        return 0.0 - float(np.dot(shares_of(sample_weight, len(X)), losses))
+        return 0.0 - float(np.dot(loss_weights_of(sample_weight, len(X)), losses))
 
 
 def _listed(name: str, examples: Any) -> list[Any]:

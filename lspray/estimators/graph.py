@@ -11,7 +11,7 @@ from lspray.estimators.arguments import GraphArguments, generator_of, setting_of
 from lspray.estimators.common import Retry, centred, conclude, encode_labels, train
 from lspray.estimators.graph_input import is_matrix, label_matrix, pack_graphs, pack_matrix
 from lspray.estimators.structured import NodeLabeller, Posing, by_label, retry_of, state_scores
-from lspray.estimators.weights import shares_of
+from lspray.estimators.weights import loss_weights_of
 from lspray.learners.cccp import Descent
 from lspray.learners.hinge import hinge_cccp
 from lspray.models.base import Vector
@@ -69,10 +69,10 @@ class GraphCRF(GraphArguments, NodeLabeller):
         self.check_arguments()
         data = pack_matrix(X)
         classes, labels = encode_labels(label_matrix(y, len(data)).ravel())
-        shares, shape = shares_of(sample_weight, len(data)), (self.hidden_states, len(classes))
+        loss_weights, shape = loss_weights_of(sample_weight, len(data)), (self.hidden_states, len(classes))
 
         def pose(data: Any, intercept: bool) -> tuple[GraphProblem, Vector]:
-            problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), intercept)
+            problem = self._problem(data, labels, loss_weights, shape, float(self.loss == "hamming"), intercept)
             return problem, problem.multi_label_start(data.rows, generator_of(self.random_state))
 
         problem, w = self._train(data, pose)
@@ -183,5 +183,5 @@ class GraphCRF(GraphArguments, NodeLabeller):
         return self._shaped(super().predict_marginals(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of nodes that get the right label. A node has its example's weight."""
+        """The fraction of nodes that get the right label. A node has its example's weight."""
         return super().score(X, label_matrix(y, np.shape(X)[0]) if is_matrix(X) else y, sample_weight)

@@ -11,7 +11,7 @@ from lspray.estimators import common
 from lspray.estimators.arguments import HiddenChainArguments, setting_of
 from lspray.estimators.sequences import pack
 from lspray.estimators.structured import by_label, retry_of, start_of, state_scores
-from lspray.estimators.weights import class_weights, costs_of, shares_of
+from lspray.estimators.weights import class_weights, costs_of, loss_weights_of
 from lspray.models.base import Vector
 from lspray.models.hidden_chain.passes import over_paths
 from lspray.models.hidden_chain.problem import HiddenChainProblem, best_paths
@@ -67,12 +67,12 @@ class HiddenChainClassifier(HiddenChainArguments, common.ScoringClassifier):
         self.check_arguments()
         data = pack(X)
         classes, labels = common.encode_labels(_one_each(y, len(data)))
-        shares = shares_of(sample_weight, len(data))
-        shares *= class_weights(self.class_weight, classes, labels, shares)[labels]
+        loss_weights = loss_weights_of(sample_weight, len(data))
+        loss_weights *= class_weights(self.class_weight, classes, labels, loss_weights)[labels]
         costs = costs_of(self.loss, self.cost_matrix, len(classes))
 
         def pose(data: Any, intercept: bool) -> tuple[HiddenChainProblem, Vector]:
-            problem = HiddenChainProblem(data, labels, shares, costs, self.hidden_states, intercept)
+            problem = HiddenChainProblem(data, labels, loss_weights, costs, self.hidden_states, intercept)
             of_rows = np.repeat(labels, np.diff(data.offsets))
             return problem, start_of(problem, data, of_rows, len(classes), self.random_state)
 

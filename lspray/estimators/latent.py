@@ -1,7 +1,6 @@
 """Classification with a hidden choice among candidates."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import Any, Self
 
 import joblib
@@ -13,12 +12,16 @@ from lspray.errors import InputError
 from lspray.estimators import common
 from lspray.estimators.arguments import LatentArguments, setting_of
 from lspray.estimators.latent_input import checked_candidates, one_label_each
-from lspray.estimators.weights import class_weights, costs_of, shares_of
+from lspray.estimators.weights import class_weights, costs_of, loss_weights_of
 from lspray.learners.cccp import Path, stages
-from lspray.models.base import Vector
+from lspray.models.base import Problem, Vector
+from lspray.models.candidates.classification import Supervision
 from lspray.models.candidates.problem import CandidateProblem, score
-from lspray.models.inputs import Index
-from lspray.models.rescaled import Rescaled, Scaling, is_ill_scaled
+from lspray.models.candidates.shared_passes import ChosenBags
+from lspray.models.candidates.standardised import standardised_bags, standardised_candidates
+from lspray.models.candidates.streamed import StreamedProblem, as_chosen_bags
+from lspray.models.inputs import Candidates, Index
+from lspray.models.rescaled import Rescaled
 from lspray.models.setting import Setting
 
 
@@ -83,22 +86,21 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
         setting, n_threads = setting_of(self), self._n_threads()
         x = checked_candidates(self, X, reset=True)
         self.classes_, labels = common.encode_labels(one_label_each(y, len(x)))
-        shares = shares_of(sample_weight, len(x))
-        shares *= class_weights(self.class_weight, self.classes_, labels, shares)[labels]
+        loss_weights = loss_weights_of(sample_weight, len(x))
+        loss_weights *= class_weights(self.class_weight, self.classes_, labels, loss_weights)[labels]
         costs = costs_of(self.loss, self.cost_matrix, len(self.classes_))
         learnt = np.outer(~self._is_background(), [True] * x.n_features + [self.fit_intercept])
         first, path = (None, None) if start is None else self._warm(start, setting, learnt)
-        labelled = labels, shares, costs
-        if self.solver == "streamed":
-            from lspray.estimators.streamed import pose
-
-            streamed, retry = pose(self, x, labelled, learnt)
-            w = common.train(self, streamed, setting, first, retry=retry, path=path).reshape(learnt.shape)
-        else:
-            with ThreadPoolExecutor(n_threads) as pool:
-                problem = CandidateProblem(x, *labelled, learnt, (pool, n_threads))
-                retry = self._retry(problem) if is_ill_scaled(x.rows) else None
-                w = common.train(self, problem, setting, first, problem.convex, retry, path).reshape(learnt.shape)
+        supervision = Supervision(labels, loss_weights, costs, learnt)
+        with ThreadPoolExecutor(n_threads) as pool:
+            problem: Problem
+            if self.solver == "streamed":
+                x = as_chosen_bags(x, len(learnt))
+                problem = StreamedProblem(x, supervision)
+            else:
+                problem = CandidateProblem(x, supervision, (pool, n_threads))
+            retry = self._retry(x, supervision)
+            w = common.train(self, problem, setting, first, problem.convex, retry, path).reshape(learnt.shape)
         self.coef_, self.intercept_ = w[:, :-1].copy(), w[:, -1].copy()
         return self
 
@@ -113,14 +115,18 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
         path = stages(setting, convex=False)
         return (w * learnt).ravel(), (path[1:] or path) if far else [each for each in path if each.epsilon_y <= 0.01]
 
-    def _retry(self, problem: CandidateProblem) -> common.Retry:
-        x, scaling, learnt = problem.x, Scaling.of(problem.x.rows), problem.learnt.copy()
-        learnt[:, -1] = learnt[:, 0]
-        labelled = problem.examples.labels, problem.examples.shares, problem.costs
-        standardised = CandidateProblem(replace(x, rows=scaling.applied(x.rows)), *labelled, learnt)
-        places = np.arange(learnt.size).reshape(learnt.shape)
-        rescaled = Rescaled(standardised, scaling.tiled(x.parts), places, self.fit_intercept, float(self.C))
-        return common.Retry(rescaled, np.zeros(learnt.size))
+    def _retry(self, x: Candidates | ChosenBags, supervision: Supervision) -> common.Retry | None:
+        """Return the same problem in standardised coordinates, if the features are ill scaled."""
+        problem: Problem
+        if isinstance(x, ChosenBags) and (bags := standardised_bags(x)):
+            problem, scaling = StreamedProblem(bags[0], supervision.with_intercepts()), bags[1]
+        elif isinstance(x, Candidates) and (copy := standardised_candidates(x)):
+            problem, scaling = CandidateProblem(copy[0], supervision.with_intercepts()), copy[1]
+        else:
+            return None
+        places = np.arange(problem.size).reshape(supervision.learnt.shape)
+        rescaled = Rescaled(problem, scaling, places, self.fit_intercept, float(self.C))
+        return common.Retry(rescaled, np.zeros(problem.size))
 
     def class_scores(self, X: Any) -> Vector:
         """S, (n, K)."""

@@ -1,15 +1,18 @@
 """Turn the forms of X that the latent estimators take into checked `Candidates`."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from lspray.errors import InputError
+from lspray.models.candidates.shared_passes import ChosenBags
 from lspray.models.inputs import Candidates, offsets_of
 
 
@@ -28,14 +31,26 @@ def _is_ragged(X: Any) -> bool:
     if not listed or not len(X):
         return False
     first = next(iter(X))
-    return (
-        np.ndim(first) == 2 if hasattr(first, "shape") else isinstance(first, list | tuple) and np.ndim(first[:1]) == 2
-    )
+    if hasattr(first, "shape"):
+        return len(first.shape) == 2
+    return isinstance(first, list | tuple) and np.ndim(first[:1]) == 2
+
+
+def _check_room_for_dense(matrices: list[Any]) -> None:
+    """Refuse sparse bags whose dense copy, which is made twice over, could not fit in memory."""
+    size = 4 * sum(math.prod(matrix.shape) for matrix in matrices)
+    if 2 * size > psutil.virtual_memory().total:
+        raise InputError(
+            f"the sparse bags would take {size / 1e9:,.0f} GB as dense candidates, which is too much for this machine;"
+            " keep fewer features, as with scikit-learn's TruncatedSVD"
+        )
 
 
 def _from_list(X: Any) -> Candidates:
+    _check_room_for_dense([bag for bag in X if sparse.issparse(bag)])
     bags = []
-    for i, bag in enumerate(X):
+    for i, given in enumerate(X):
+        bag = given.astype(np.float32).toarray() if sparse.issparse(given) else given
         if isinstance(bag, list | tuple | np.ndarray) and getattr(bag, "ndim", None) != 0 and not len(bag):
             raise InputError(f"example {i} has no candidates")
         plain = type(bag) is np.ndarray and bag.ndim == 2 and bag.dtype.kind in "fiub" and bag.size
@@ -81,10 +96,15 @@ def _check_finite(x: Candidates) -> None:
 
 
 def as_candidates(X: Any) -> Candidates:
-    """`Candidates` and C-ordered float32 arrays are not copied."""
+    """Check X and pack it. `Candidates` and C-ordered float32 arrays are not copied, and sparse bags become dense."""
     if sparse.issparse(X):
         raise InputError("X is sparse, and candidates must be dense; use X.toarray()")
-    x = _from_packed(X) if isinstance(X, Candidates) else _from_list(X) if _is_ragged(X) else _from_array(X)
+    if isinstance(X, Candidates):
+        x = _from_packed(X)
+    elif _is_ragged(X):
+        x = _from_list(X)
+    else:
+        x = _from_array(X)
     _check_finite(x)
     return x
 
@@ -95,7 +115,10 @@ def _fitted_width(estimator: Any) -> int:
 
 def checked_candidates(estimator: Any, X: Any, reset: bool) -> Any:
     """X, whose features the estimator notes if `reset`, and otherwise must have been fitted to."""
-    x = X if reset and hasattr(X, "passes") else as_candidates(X)  # `ChosenBags` are checked already
+    if reset and isinstance(X, ChosenBags):  # their rows are checked already, and have no names
+        estimator.n_features_in_ = X.n_features
+        return X
+    x = as_candidates(X)
     if not reset and x.n_features != (width := _fitted_width(estimator)):
         expected = f"{type(estimator).__name__} is expecting {width} features as input"
         raise InputError(f"X has {x.n_features} features, but {expected}")

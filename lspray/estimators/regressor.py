@@ -1,26 +1,24 @@
 """Regression with a hidden choice among candidates."""
 
 import math
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import RegressorMixin
 
 from lspray.errors import InputError
 from lspray.estimators import common
 from lspray.estimators.arguments import RegressorArguments, setting_of
 from lspray.estimators.latent_input import checked_candidates, one_label_each
-from lspray.estimators.weights import shares_of
+from lspray.estimators.pooled import PooledScorer
+from lspray.estimators.weights import loss_weights_of
 from lspray.models.base import Vector
-from lspray.models.candidates.problem import score
 from lspray.models.candidates.regression import RegressionProblem
-from lspray.models.inputs import Index
-from lspray.models.rescaled import Rescaled, Scaling, is_ill_scaled
+from lspray.models.candidates.standardised import standardised_candidates
+from lspray.models.rescaled import Rescaled
 
 
-class LatentRegressor(RegressorArguments, RegressorMixin, BaseEstimator):
+class LatentRegressor(RegressorArguments, RegressorMixin, PooledScorer):
     """Predicts a number for examples that each have candidate feature vectors, with the deciding one hidden.
 
     The prediction is S, which sums up the scores s(h) = w·x_h as in `LatentClassifier`. X is (n, D), (n, H, D), a list
@@ -63,16 +61,17 @@ class LatentRegressor(RegressorArguments, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.check_arguments()
         x = checked_candidates(self, X, reset=True)
-        targets, shares = numbers(one_label_each(y, len(x))), shares_of(sample_weight, len(x))
+        targets, loss_weights = numbers(one_label_each(y, len(x))), loss_weights_of(sample_weight, len(x))
         # The same problem in units of y's spread, for which the solver's tolerances and continuation are made.
-        unit = math.sqrt(shares @ (targets - shares @ targets) ** 2) or abs(targets[0]) or 1.0
+        unit = math.sqrt(loss_weights @ (targets - loss_weights @ targets) ** 2) or abs(targets[0]) or 1.0
         setting = setting_of(self)
         setting = setting._replace(a=setting.a * unit, b=setting.b * unit)
-        labelled = targets / unit, shares, self.huber_delta / unit if self.loss == "huber" else math.inf
-        if is_ill_scaled(x.rows):
-            scaling, places = Scaling.of(x.rows), np.arange(x.n_features + 1)[None]
-            standardised = RegressionProblem(replace(x, rows=scaling.applied(x.rows)), *labelled, True)
-            rescaled = Rescaled(standardised, scaling.tiled(x.parts), places, self.fit_intercept, float(self.C))
+        labelled = targets / unit, loss_weights, self.huber_delta / unit if self.loss == "huber" else math.inf
+        if standardised := standardised_candidates(x):
+            copy, scaling = standardised
+            places = np.arange(x.n_features + 1)[None]
+            problem = RegressionProblem(copy, *labelled, True)
+            rescaled = Rescaled(problem, scaling, places, self.fit_intercept, float(self.C))
             w = unit * rescaled.weights(common.train(self, rescaled, setting, polish=rescaled.convex))
             self.centre_ = rescaled.scaling.centre
         else:
@@ -81,28 +80,6 @@ class LatentRegressor(RegressorArguments, RegressorMixin, BaseEstimator):
         self.coef_, self.intercept_ = w[:-1], float(w[-1])
         self.objective_, self.history_ = self.objective_ * unit**2, [value * unit**2 for value in self.history_]
         return self
-
-    def predict(self, X: Any) -> Vector:
-        """S, (n,)."""
-        return self._score(X)[0]
-
-    def predict_latent(self, X: Any) -> Index:
-        """(n,) the deciding candidate: that of the highest score, or of the lowest if S leans towards the minimum."""
-        return self._score(X, choose=True)[1]
-
-    def _score(self, X: Any, choose: bool = False) -> tuple[Vector, Index]:
-        check_is_fitted(self, "coef_")
-        x, intercept = common.centred(self, checked_candidates(self, X, reset=False))
-        setting = setting_of(self)
-        sign = -1.0 if choose and setting.a + setting.b < 0 else 1.0
-        # S moves with the intercept, which is added afterwards to keep its digits.
-        S, chosen = score(x, sign * np.append(self.coef_, 0.0)[None], setting, choose)
-        return S[:, 0] + intercept, chosen.ravel()
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags
 
 
 def numbers(y: Any) -> Vector:

@@ -14,7 +14,7 @@ from lspray.errors import InputError
 from lspray.estimators.arguments import ChainArguments, generator_of, setting_of
 from lspray.estimators.common import Retry, centred, encode_labels
 from lspray.estimators.sequences import flat_labels
-from lspray.estimators.weights import shares_of
+from lspray.estimators.weights import loss_weights_of
 from lspray.models.base import Vector
 from lspray.models.inputs import Index, Sequences
 from lspray.models.nodes.problem import NodeProblem, label_scores
@@ -32,7 +32,7 @@ def start_of(problem: Any, data: Sequences, labels: Index, n_labels: int, random
     """The flat weights that a fit starts from. `labels` has one for each row."""
     if problem.convex:
         return np.zeros(problem.size)
-    counted = np.where(np.repeat(problem.shares > 0, np.diff(data.offsets)), labels, -1)
+    counted = np.where(np.repeat(problem.loss_weights > 0, np.diff(data.offsets)), labels, -1)
     return clustered_start(data.rows, counted, problem.rows, n_labels, problem.size, generator_of(random_state))
 
 
@@ -89,10 +89,10 @@ class NodeLabeller(ChainArguments, BaseEstimator, ABC):
         self.check_arguments()
         data = self._pack(X)
         classes, labels = encode_labels(flat_labels(y, data.offsets))
-        shares, shape = shares_of(sample_weight, len(data)), (self.hidden_states, len(classes))
+        loss_weights, shape = loss_weights_of(sample_weight, len(data)), (self.hidden_states, len(classes))
 
         def pose(data: Any, intercept: bool) -> tuple[NodeProblem, Vector]:
-            problem = self._problem(data, labels, shares, shape, float(self.loss == "hamming"), intercept)
+            problem = self._problem(data, labels, loss_weights, shape, float(self.loss == "hamming"), intercept)
             return problem, start_of(problem, data, labels, len(classes), self.random_state)
 
         problem, w = self._train(data, pose)
@@ -141,10 +141,10 @@ class NodeLabeller(ChainArguments, BaseEstimator, ABC):
         return self._decode(data, unary)[1]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of nodes that get the right label. A node has its example's weight."""
+        """The fraction of nodes that get the right label. A node has its example's weight."""
         data, _, unary = self._node_scores(X)
         truth = flat_labels(y, data.offsets)
         if (truth.dtype.kind, self.classes_.dtype.kind) in (("U", "i"), ("i", "U")):
             raise InputError(f"y has labels such as {truth[0].item()!r}, but the classes are {self.classes_.tolist()}")
-        weights = np.repeat(shares_of(sample_weight, len(data)), np.diff(data.offsets))
+        weights = np.repeat(loss_weights_of(sample_weight, len(data)), np.diff(data.offsets))
         return float(np.average(self.classes_[self._decode(data, unary)[0]] == truth, weights=weights))

@@ -23,7 +23,7 @@ def _nonnegative(name: str, values: Any, shape: tuple[int, ...]) -> Vector:
     return array
 
 
-def shares_of(sample_weight: Any, n: int) -> Vector:
+def loss_weights_of(sample_weight: Any, n: int) -> Vector:
     """(n,) the sample weights over their sum."""
     weights = np.ones(n) if sample_weight is None else _nonnegative("sample_weight", sample_weight, (n,))
     if not weights.any():
@@ -31,13 +31,13 @@ def shares_of(sample_weight: Any, n: int) -> Vector:
     return weights / weights.sum()
 
 
-def class_weights(class_weight: Any, classes: NDArray[Any], codes: Index, shares: Vector) -> Vector:
-    """(K,) from None, "balanced" or a mapping. Example i's weight in the risk is `shares[i]` times its class's."""
+def class_weights(class_weight: Any, classes: NDArray[Any], codes: Index, loss_weights: Vector) -> Vector:
+    """Return each class's weight, (K,), from None, "balanced" or a mapping. It multiplies its examples' weights."""
     if class_weight is None:
         return np.ones(len(classes))
     if not isinstance(class_weight, Mapping):
         check_choice("class_weight, unless it maps labels to weights,", class_weight, ["balanced"])
-        mass = np.bincount(codes, shares, len(classes))
+        mass = np.bincount(codes, loss_weights, len(classes))
         return np.divide(1 / np.count_nonzero(mass), mass, out=np.zeros(len(classes)), where=mass > 0)
     labels = classes.tolist()
     # A fold may lack a class that is given a weight. That is a slip of the pen only if another class goes without.

@@ -14,7 +14,7 @@ Index = NDArray[np.int64]
 Scores = NDArray[np.float64]
 
 ONE = np.uint64(1)  # an unsigned index spares numba's test for a negative one
-ROUNDING = 1e-12  # the share of a sum's magnitude that is put down to rounding
+ROUNDING = 1e-12  # the fraction of a sum's magnitude that is put down to rounding
 
 
 class Factors(NamedTuple):

@@ -1,10 +1,10 @@
 """Sequential tree-reweighted message passing (TRW-S), for factors of any order and at any temperature.
 
 The factors are strung into chains that run from low variables to high ones. A sweep visits the variables in order. Each
-takes in the messages of its factors that have an earlier variable, and hands a share of its total to those that have a
+takes in the messages of its factors that have an earlier variable, and hands a portion of its total to those with a
 later one. That is exact block descent on the dual, so the bound never rises from one sweep to the next.
 
-At temperature 0 a variable on m chains hands out shares of 1/m, and the dual is that of the local polytope. At T > 0
+At temperature 0 a variable on m chains hands out portions of 1/m, and the dual is that of the local polytope. At T > 0
 every chain has the weight ρ = 1/max m, and by Hölder's inequality the dual bounds T·log Σ_y exp(score(y)/T). Its
 minimum is smooth and convex in the scores, and the beliefs are its gradient.
 
@@ -33,7 +33,7 @@ class Ascent(NamedTuple):
 
     temperature: float
     sides: NDArray[np.uint8]  # by slot: whether the factor has an EARLIER variable, a LATER one, or both
-    shares: Scores  # by variable
+    portions: Scores  # by variable
     totals: Scores  # as `unary`: each variable's scores with all its messages, less their reduction
     gibbs: Scores  # as `tables`, at T > 0: exp((table − peak)/ρT)
     peaks: Scores  # by table
@@ -43,9 +43,9 @@ class Ascent(NamedTuple):
 
 @allocating
 def _prepare(g: Factors, links: Links, temperature: float) -> Ascent:
-    """What the sweeps need. shares[i] = 1/(the chains through variable i), or at T > 0 the least of those, ρ."""
+    """What the sweeps need. portions[i] = 1/(the chains through variable i), or at T > 0 the least of those, ρ."""
     n = len(g.state_offsets) - 1
-    sides, shares, rho = np.zeros(len(g.scopes), np.uint8), np.empty(n), 1.0
+    sides, portions, rho = np.zeros(len(g.scopes), np.uint8), np.empty(n), 1.0
     for i in range(n):
         arriving = leaving = 0
         for place in range(links.offsets[i], links.offsets[i + 1]):
@@ -56,17 +56,17 @@ def _prepare(g: Factors, links: Links, temperature: float) -> Ascent:
                     sides[slot] |= EARLIER if g.scopes[other] < i else LATER
             arriving += sides[slot] & EARLIER != 0
             leaving += sides[slot] & LATER != 0
-        shares[i] = 1 / max(arriving, leaving, 1)
-        rho = min(rho, shares[i])
+        portions[i] = 1 / max(arriving, leaving, 1)
+        rho = min(rho, portions[i])
     gibbs, peaks = np.empty(len(g.tables) if temperature > 0 else 0), np.empty(len(g.table_offsets) - 1)
     if temperature > 0:
-        shares[:] = rho
+        portions[:] = rho
         for t in range(len(peaks)):
             start, stop = g.table_offsets[t], g.table_offsets[t + 1]
             peaks[t] = reduce(g.tables, start, stop - start, 0.0)
             for entry in range(start, stop):
                 gibbs[entry] = exp((g.tables[entry] - peaks[t]) / (rho * temperature))
-    return Ascent(temperature, sides, shares, g.unary.copy(), gibbs, peaks, workspace(g), workspace(g))
+    return Ascent(temperature, sides, portions, g.unary.copy(), gibbs, peaks, workspace(g), workspace(g))
 
 
 @inlined
@@ -127,7 +127,7 @@ def _is_pair(g: Factors, f: int) -> bool:
 @inner
 def _sweep(g: Factors, links: Links, a: Ascent, inbox: Scores, forward: bool | np.bool_) -> float:
     """Visit every variable once, overwriting `inbox` and `a.totals`. Returns the bound."""
-    n, bound = len(a.shares), 0.0
+    n, bound = len(a.portions), 0.0
     behind, ahead = (EARLIER, LATER) if forward else (LATER, EARLIER)
     for step in range(n):
         i = step if forward else n - 1 - step
@@ -139,7 +139,7 @@ def _sweep(g: Factors, links: Links, a: Ascent, inbox: Scores, forward: bool | n
         for slot in slots:
             moved = inbox[links.message_offsets[slot] :]
             if a.sides[slot] & behind:
-                heat = a.shares[i] * a.temperature
+                heat = a.portions[i] * a.temperature
                 if not (_is_pair(g, links.factor_of[slot]) and _send_pair(g, links, a, inbox, slot, heat)):
                     send(g, links, inbox, slot, heat, a.work, a.message)
                 for k in range(len(totals)):
@@ -153,9 +153,9 @@ def _sweep(g: Factors, links: Links, a: Ascent, inbox: Scores, forward: bool | n
         for k in range(len(totals)):
             totals[k] -= value
         for slot in slots:
-            moved, share = inbox[links.message_offsets[slot] :], a.shares[i] if a.sides[slot] & ahead else 0.0
+            moved, portion = inbox[links.message_offsets[slot] :], a.portions[i] if a.sides[slot] & ahead else 0.0
             for k in range(len(totals)):
-                moved[k] = moved[k] + share * totals[k] if totals[k] > -np.inf else -np.inf
+                moved[k] = moved[k] + portion * totals[k] if totals[k] > -np.inf else -np.inf
     return bound
 
 
@@ -277,8 +277,8 @@ def _factor_belief(g: Factors, links: Links, a: Ascent, inbox: Scores, slot: int
     moved, belief = inbox[links.message_offsets[slot] :], factor_beliefs[links.entry_offsets[f] :]
     for k in range(n_states(g, i)):
         a.message[k] = moved[k]
-        moved[k] += a.shares[i] * a.totals[g.state_offsets[i] + k]
-    heat = a.shares[i] * a.temperature
+        moved[k] += a.portions[i] * a.totals[g.state_offsets[i] + k]
+    heat = a.portions[i] * a.temperature
     if not (_is_pair(g, f) and _pair_belief(g, links, a, inbox, f, heat, belief)):
         softmax(belief, 0, gather(g, links, inbox, f, -1, belief), heat)
     for k in range(n_states(g, i)):

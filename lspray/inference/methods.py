@@ -131,12 +131,12 @@ def _alone(graph: FactorGraph, values: Scores) -> Index:
     return labels
 
 
-def _pass_messages(graph: FactorGraph, limits: Limits, share: float | None = None) -> tuple[Result, Scores]:
-    """Also returns the messages. With `share`, it works in stints, and stops once that share of the time is gone."""
+def _pass_messages(graph: FactorGraph, limits: Limits, fraction: float | None = None) -> tuple[Result, Scores]:
+    """Also returns the messages. With `fraction`, it works in stints until that fraction of the time is gone."""
     g, links = graph._packed, graph._links
     labels, inbox = _alone(graph, g.unary), np.zeros(links.message_offsets[-1])
-    stint = limits.max_iter if share is None else 1 + int(STINT_COLUMNS // columns(graph))
-    deadline = time.monotonic() + (share or 1.0) * limits.seconds_left
+    stint = limits.max_iter if fraction is None else 1 + int(STINT_COLUMNS // columns(graph))
+    deadline = time.monotonic() + (fraction or 1.0) * limits.seconds_left
     for done in range(0, limits.max_iter, stint):
         bound, converged = ascend(g, links, inbox, min(stint, limits.max_iter - done), limits.tol, labels)
         if converged or time.monotonic() >= deadline:

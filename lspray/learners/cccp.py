@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lspray.learners.lbfgs import WINDOW, Curvature, Objective, Point, descend
 from lspray.learners.sketched import descend_sketched
-from lspray.models.base import Problem, SketchedProblem, Vector
+from lspray.models.base import AlwaysSketched, Problem, SketchedProblem, Vector
 from lspray.models.setting import Setting
 
 STAGE_TOL = 1e-2
@@ -39,6 +39,25 @@ def stages(target: Setting, convex: bool) -> list[Setting]:
     return [setting for setting in dict.fromkeys(path) if setting != target]
 
 
+def _if_sketched(problem: Problem) -> SketchedProblem | None:
+    """Return the problem if steps on its sketches save time, which needs something hidden."""
+    return problem if isinstance(problem, SketchedProblem) and not problem.convex else None
+
+
+def _continued_start(
+    problem: Problem, target: Setting, path: Path, objective: Objective, curvature: Curvature, w: Vector, max_iter: int
+) -> Vector:
+    """Solve each setting of the path loosely, beginning at w, and return the weights at the end."""
+    sketched = _if_sketched(problem)
+    for stage in stages(target, problem.convex) if path is None else path:
+        if sketched:
+            w = descend_sketched(sketched, stage, objective, w, curvature, STAGE_TOL, max_iter)[0]
+        else:
+            objective.risk = problem.risk(stage)
+            w = descend(objective, objective.at(w), curvature, STAGE_TOL, max_iter)[0].w
+    return w
+
+
 class Descent:
     """One fit: the weights, the curvature learnt so far and the count of passes. It begins at the continued start."""
 
@@ -49,15 +68,8 @@ class Descent:
         self.curvature = Curvature.of(problem.size)
         self.risk = problem.risk(setting)
         self.objective = Objective(C, self.risk)
-        self._sketched = problem if isinstance(problem, SketchedProblem) and not problem.convex else None
-        for stage in stages(setting, problem.convex) if path is None else path:
-            if self._sketched:
-                start = descend_sketched(
-                    self._sketched, stage, self.objective, start, self.curvature, STAGE_TOL, max_iter
-                )[0]
-            else:
-                self.objective.risk = problem.risk(stage)
-                start = descend(self.objective, self.objective.at(start), self.curvature, STAGE_TOL, max_iter)[0].w
+        self._sketched = _if_sketched(problem)
+        start = _continued_start(problem, setting, path, self.objective, self.curvature, start, max_iter)
         self.point = self.evaluate(start)
         self.history, self.steps = [self.point.value], 0
 
@@ -135,3 +147,17 @@ def boosted_cccp(
             fit.quasi_newton(tol, min(2 * len(fit.history), max_iter - fit.steps), window=0)
         return fit.solution(True)
     return fit.solution(False)
+
+
+def descend_on_sketches(
+    problem: AlwaysSketched, setting: Setting, C: float, start: Vector, tol: float, max_iter: int, path: Path = None
+) -> Solution:
+    """Minimise J as `boosted_cccp` does, but with no CCCP step, and so with no pass that draws no sketch.
+
+    Converged means that a round gained less than tol·J, both on the sketch and in the full pass after it.
+    """
+    curvature, objective = Curvature.of(problem.size), Objective(C, problem.risk(setting))
+    start = _continued_start(problem, setting, path, objective, curvature, start, max_iter)
+    w, values, _, stalled = descend_sketched(problem, setting, objective, start, curvature, tol, max_iter)
+    history = [C * problem.first_risks[setting] + float(start @ start) / 2, *values]
+    return Solution(w, history[-1], history, stalled, problem.passes)

@@ -25,13 +25,13 @@ class HingeFit(NamedTuple):
 
 def _risk(oracle: Oracle, w: Vector, gradient: Vector, theta: Vector, mu: Vector) -> float:
     total = 0.0
-    for i in range(len(oracle.shares)):
+    for i in range(len(oracle.loss_weights)):
         width = oracle.widths[i]
         oracle.scores(i, w, theta[:width])
         mu[:width] = 0.0
-        total += oracle.shares[i] * oracle.plane(i, theta[:width], mu[:width])
+        total += oracle.loss_weights[i] * oracle.plane(i, theta[:width], mu[:width])
         if len(gradient):
-            oracle.push(i, mu[:width], oracle.shares[i], gradient)
+            oracle.push(i, mu[:width], oracle.loss_weights[i], gradient)
     return total
 
 

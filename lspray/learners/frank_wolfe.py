@@ -62,7 +62,7 @@ def _visit(oracle: Oracle, planes: Planes, at: _Iterate, order: Index, C: float)
     thetas, mus = np.empty(oracle.widths.max()), np.empty(oracle.widths.max())
     for done in range(len(order)):
         i = order[done]
-        theta, mu, cost = thetas[: oracle.widths[i]], mus[: oracle.widths[i]], C * oracle.shares[i]
+        theta, mu, cost = thetas[: oracle.widths[i]], mus[: oracle.widths[i]], C * oracle.loss_weights[i]
         if planes.used[0] + 2 * len(mu) > len(planes.values):
             return done
         mu[:] = 0.0
@@ -70,7 +70,7 @@ def _visit(oracle: Oracle, planes: Planes, at: _Iterate, order: Index, C: float)
             merge_lightest(planes, i, mu)
         oracle.scores(i, at.w, theta)
         top, bottom, rise, gap = _pair(planes, i, oracle.plane(i, theta, mu), theta, mu)
-        at.gaps[i] = oracle.shares[i] * gap
+        at.gaps[i] = oracle.loss_weights[i] * gap
         if rise > 0.0:
             curvature, step = cost * oracle.norm(i, mu), planes.weight[i, bottom]
             if rise < step * curvature:
@@ -104,9 +104,9 @@ def _by_gap(gaps: Vector, rng: np.random.Generator) -> Index:
     return rng.permutation(np.flatnonzero(rng.random(len(gaps)) * gaps.mean() < gaps))
 
 
-def _round(duals: _Pooled | Simplices, shares: Vector, at: _Iterate, C: float, rng: np.random.Generator) -> float:
+def _round(duals: _Pooled | Simplices, loss_weights: Vector, at: _Iterate, C: float, rng: np.random.Generator) -> float:
     """A visit to every example, then about as many again shared out by gap. Returns the passes that they amount to."""
-    order, n = rng.permutation(np.flatnonzero(shares)), len(shares)
+    order, n = rng.permutation(np.flatnonzero(loss_weights)), len(loss_weights)
     visits = 0
     for _ in range(5):
         duals.visit(order, C, at.w, at.gaps)
@@ -120,14 +120,14 @@ def _round(duals: _Pooled | Simplices, shares: Vector, at: _Iterate, C: float, r
 def frank_wolfe(record: Certificate, max_iter: int, rng: np.random.Generator, held: Index) -> None:
     """Close the gap of `record`, in at most `max_iter` rounds."""
     oracle, C = record.oracle, record.C
-    at = _Iterate(np.zeros(oracle.size), held, np.zeros(len(held)), np.zeros(len(oracle.shares)))
+    at = _Iterate(np.zeros(oracle.size), held, np.zeros(len(held)), np.zeros(len(oracle.loss_weights)))
     duals = Simplices(oracle) if suits_simplices(oracle) and not len(held) else _Pooled(oracle, held, at.slack)
     pull, centre, mean = WARM_PULL if record.w.any() else 1.0, record.w.copy(), record.w.copy()
     dual, check = np.zeros(oracle.size), 1  # `dual` is the weights that the planes give on their own
     for done in range(1, max_iter + 1):
         at.w[:], at.slack[:] = (dual + pull * centre) / (1 + pull), 0.0
         clip(at.w, held, at.slack)
-        record.passes += _round(duals, oracle.shares, at, C / (1 + pull), rng)
+        record.passes += _round(duals, oracle.loss_weights, at, C / (1 + pull), rng)
         dual = (1 + pull) * at.w - pull * centre
         dual[held] += (1 + pull) * at.slack
         allowed = dual.copy()
@@ -139,7 +139,7 @@ def frank_wolfe(record: Certificate, max_iter: int, rng: np.random.Generator, he
         pull = max(pull * min(max((BALANCE * of_examples / max(of_pull, 1e-300)) ** 0.25, 1 / 1.2), 1.5), 0.1)
         if (near := of_examples + of_pull <= record.goal) or done in (check, max_iter):
             check = done + 1 + done // 10
-            record.try_dual(float(oracle.shares @ duals.offsets()), allowed)
+            record.try_dual(float(oracle.loss_weights @ duals.offsets()), allowed)
             for w in (mean, centre) if near else (mean,):
                 record.try_weights(w)
             if record.closed:

@@ -57,21 +57,21 @@ def _level(v: Vector) -> float:
 def _visit(
     oracle: CandidateOracle, mixtures: Vector, norms: Vector, order: Index, C: float, w: Vector, gaps: Vector, v: Vector
 ) -> None:
-    """For each i in `order`, the exact dual step: α_i ← the projection onto the simplex of α_i + v/(C·share_i·‖x_i‖²).
+    """For each i in `order`, the exact dual step: α_i ← the projection onto the simplex of α_i + v/(C·ω_i·‖x_i‖²).
 
-    v[k] = w_k·x_i + Δ(y_i,k), and α is `mixtures`, (n, K). Then w_k −= C·share_i·(the change of α[i,k])·x_i.
+    v[k] = w_k·x_i + Δ(y_i,k), and α is `mixtures`, (n, K). Then w_k −= C·ω_i·(the change of α[i,k])·x_i.
     """
     for done in range(len(order)):
         i = order[done]
         fetch(oracle.choices.x, order[min(done + _AHEAD, len(order) - 1)])
         score_classes(oracle.choices, i, w, v, 0)
-        highest, gap, label, cost = -np.inf, 0.0, oracle.labels[i], C * oracle.shares[i]
+        highest, gap, label, cost = -np.inf, 0.0, oracle.labels[i], C * oracle.loss_weights[i]
         for k in range(len(v)):
             v[k] += oracle.costs[label, k]
             highest = max(highest, v[k])
         for k in range(len(v)):
             gap += mixtures[i, k] * (highest - v[k])
-        gaps[i] = oracle.shares[i] * gap
+        gaps[i] = oracle.loss_weights[i] * gap
         if not gap > 0.0:
             continue
         reach, top = 1 / max(cost * norms[i], 1e-150), 0.0

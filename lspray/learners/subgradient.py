@@ -15,7 +15,7 @@ from lspray.models.oracle import Oracle, loop_for
 
 @kernel
 def _descend(oracle: Oracle, order: Index, C: float, number: float, total: Vector, held: Index, slack: Vector) -> float:
-    """Pass `number`. `total` is −Σ number·share·slope over all steps so far. Returns the mean offset of its planes."""
+    """Pass `number`. `total` is −Σ number·ω_i·slope over all steps so far. Returns the mean offset of its planes."""
     thetas, mus = np.empty(oracle.widths.max()), np.empty(oracle.widths.max())
     offset = 0.0
     for done in range(len(order)):
@@ -24,8 +24,8 @@ def _descend(oracle: Oracle, order: Index, C: float, number: float, total: Vecto
         oracle.scores(i, total, theta)
         theta *= C / (number * (number - 1) / 2 + number * (done + 1) / len(order))
         mu[:] = 0.0
-        offset += oracle.shares[i] * (oracle.plane(i, theta, mu) - _dot(theta, mu))
-        oracle.push(i, mu, -number * oracle.shares[i], total)
+        offset += oracle.loss_weights[i] * (oracle.plane(i, theta, mu) - _dot(theta, mu))
+        oracle.push(i, mu, -number * oracle.loss_weights[i], total)
         clip(total, held, slack)
     return offset
 
@@ -42,7 +42,7 @@ def _dot(u: Vector, v: Vector) -> float:
 def subgradient(record: Certificate, max_iter: int, rng: np.random.Generator, held: Index) -> None:
     """Close the gap of `record`, in at most `max_iter` passes."""
     oracle, C = record.oracle, record.C
-    descend, weighted = loop_for(oracle, _descend), np.flatnonzero(oracle.shares)
+    descend, weighted = loop_for(oracle, _descend), np.flatnonzero(oracle.loss_weights)
     total, mean, slack = np.zeros(oracle.size), np.zeros(oracle.size), np.zeros(len(held))
     offset, check = 0.0, 1
     for number in range(1, max_iter + 1):

@@ -53,3 +53,10 @@ class SketchedProblem(Problem, Protocol):
 
     def sketch(self, setting: Setting, w: Vector, pull: float) -> CompiledRisk:
         """The risk by the sketch last drawn, which was at w, plus ½·pull·‖· − w‖²."""
+
+
+class AlwaysSketched(SketchedProblem, Protocol):
+    """A problem whose every pass draws a sketch that is of use, and which counts its own passes."""
+
+    passes: int
+    first_risks: dict[Setting, float]  # the risk at the first pass of each setting

@@ -55,8 +55,8 @@ def _features_of(model: Any, x: Any, y: Any, i: int, size: int | None = None) ->
 class CustomOracle:
     """θ is w itself, and a plane's slope is φ(x, y) − φ(x, truth). Only the non-zeros of the truths' φ are kept."""
 
-    def __init__(self, model: Any, X: list[Any], y: list[Any], shares: Vector) -> None:
-        self.model, self.X, self.y, self.shares = model, X, y, shares
+    def __init__(self, model: Any, X: list[Any], y: list[Any], loss_weights: Vector) -> None:
+        self.model, self.X, self.y, self.loss_weights = model, X, y, loss_weights
         self.size = len(_features_of(model, X[0], y[0], 0))
         self.widths = np.full(len(X), self.size, np.int64)
         self._truths = []

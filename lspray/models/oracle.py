@@ -25,7 +25,7 @@ class Oracle(Protocol):
         """The number of weights."""
 
     @property
-    def shares(self) -> Vector:
+    def loss_weights(self) -> Vector:
         """(n,) each example's weight in the risk."""
 
     @property
@@ -46,7 +46,7 @@ class Oracle(Protocol):
 
 
 class HingeProblem(Problem, Protocol):
-    """A `Problem` whose bound at ε_y = 0 is Σ_i share_i·loss_i(A_i w), with each loss a maximum of planes."""
+    """A `Problem` whose bound at ε_y = 0 is Σ_i ω_i·loss_i(A_i w), with each loss a maximum of planes."""
 
     def oracle(self, setting: Setting, anchor: Vector) -> Oracle:
         """CCCP's bound at ε_y = 0, which is the risk itself when nothing is hidden."""

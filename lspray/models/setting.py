@@ -5,9 +5,10 @@ Notation, for the whole package. An example x has an output y and a hidden h, wi
     A_y(t) = log Σ_h exp(t·s(y,h))      a = (α+β−1)/ε_h      b = β/ε_h
     S(y)   = (A_y(a) − A_y(b)) / (a − b)
     J(w)   = ½‖w‖² + C·risk(w)
-    risk   = (1/n) Σ_i c_i [ε_y log Σ_y exp((Δ(y_i,y) + S_i(y))/ε_y) − S_i(y_i)]
+    risk   = Σ_i ω_i [ε_y log Σ_y exp((Δ(y_i,y) + S_i(y))/ε_y) − S_i(y_i)]
 
-Scores are always maximised.
+ω_i = c_i/n is example i's *loss weight*. A *candidate* is one value of h, and its *share* is its part in S (see
+`shares`). Scores are always maximised.
 """
 
 import math

@@ -42,8 +42,8 @@ class ChainLoss(StructuredLoss):
             raise InputError(f"weight must have shape {sizes.shape}; got {weights.shape}")
         offsets = offsets_of(sizes[sizes > 0])
         if len(kept) and scores.dtype != torch.float64 and self.reduction != "none":
-            shares = weights[sizes > 0] / (len(sizes) if self.reduction == "mean" else 1)
-            return self._total(scores, kept, labels, offsets, shares)
+            loss_weights = weights[sizes > 0] / (len(sizes) if self.reduction == "mean" else 1)
+            return self._total(scores, kept, labels, offsets, loss_weights)
         # The chain's own kernels are in single precision, and add the sequences up.
         rows, K = scores.flatten(0, -2)[kept], self.n_labels
         losses = rows.sum(1)
@@ -91,26 +91,29 @@ class ChainLoss(StructuredLoss):
         rows = floats(scores, torch.float32).reshape(-1, self.n_labels)
         return rows if len(kept) == len(rows) else rows.take(kept, axis=0)
 
-    def _total(self, scores: Tensor, kept: Index, labels: Index, offsets: Index, shares: Array) -> Tensor:
+    def _total(self, scores: Tensor, kept: Index, labels: Index, offsets: Index, loss_weights: Array) -> Tensor:
         K, shape, edges = self.n_labels, scores.shape, edges_of(offsets)
-        unary, row_shares = self._with_margins(self._kept(scores, kept), labels), np.repeat(shares, np.diff(offsets))
+        unary = self._with_margins(self._kept(scores, kept), labels)
+        row_loss_weights = np.repeat(loss_weights, np.diff(offsets))
         transitions, offsets = floats(self.transitions, torch.float64), frozen(offsets, np.int64)
 
         def taken(path: Index) -> tuple[tuple[Index, Index], float, Array]:
             """A labelling's places in `unary`, its weighted score, and its weighted count of each transition."""
             places = np.arange(len(path)), path
-            counts = np.bincount(path[edges] * K + path[edges + 1], row_shares[edges], K * K).reshape(K, K)
-            return places, row_shares @ unary[places] + np.vdot(counts, transitions), counts
+            counts = np.bincount(path[edges] * K + path[edges + 1], row_loss_weights[edges], K * K).reshape(K, K)
+            return places, row_loss_weights @ unary[places] + np.vdot(counts, transitions), counts
 
         true, true_score, true_counts = taken(labels)
         if not np.isfinite(unary.max() + transitions.max()):
             value, unary[:], counts = np.nan, np.nan, np.full((K, K), np.nan)
         elif self.epsilon_y > 0:
-            value, counts = forward_backward(unary, offsets, frozen(shares, np.float64), transitions, self.epsilon_y)
+            value, counts = forward_backward(
+                unary, offsets, frozen(loss_weights, np.float64), transitions, self.epsilon_y
+            )
         else:
             best, value, counts = taken(decode(unary, offsets, transitions))
-            unary[:], unary[best] = 0, row_shares
-        unary[true] -= row_shares
+            unary[:], unary[best] = 0, row_loss_weights
+        unary[true] -= row_loss_weights
 
         def slopes(outer: Array) -> tuple[Array, Array]:
             return _spread(unary * outer, kept, shape), (counts - true_counts) * outer

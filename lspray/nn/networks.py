@@ -52,12 +52,12 @@ class Perceptron(nn.Module):
             z = self._dropped(layer(z).relu_(), self.dropout)
         return z
 
-    def _dropped(self, values: Tensor, share: float) -> Tensor:
-        if not (self.training and share):
+    def _dropped(self, values: Tensor, fraction: float) -> Tensor:
+        if not (self.training and fraction):
             return values
         # A random byte for each value. PyTorch's own dropout draws a double, which takes longer than the layer.
         draws = torch.empty((values.numel() + 7) // 8, dtype=torch.int64, device=values.device).random_(-(2**63), None)
-        lost = min(round(256 * share), 255)
+        lost = min(round(256 * fraction), 255)
         kept = draws.view(torch.uint8)[: values.numel()].view(values.shape).to(values.dtype)
         return values * kept.sub_(lost - 1).clamp_(0, 1).mul_(256 / (256 - lost))
 

@@ -16,7 +16,7 @@ from lspray.models.inputs import Index
 from lspray.nn.chain import ChainLoss
 from lspray.support.devices import reserved_gpus
 
-_GAIN, _LEAST_GAIN = 1e-3, 1e-4  # of the held-out loss, as a share and in itself, that count as progress
+_GAIN, _LEAST_GAIN = 1e-3, 1e-4  # of the held-out loss, as a fraction and in itself, that count as progress
 # A step moves a position's score by that of every weight that feeds it, but a transition only by its own.
 _TRANSITION_HASTE = 10
 
@@ -115,12 +115,12 @@ def train(
     def epoch(examples: Index, first: float, last: float) -> None:
         batches, total = np.array_split(rng.permutation(examples), math.ceil(len(examples) / schedule.batch_size)), 0.0
         network.train()
-        for batch, share in zip(batches, np.linspace(first, last, len(batches), endpoint=False), strict=True):
+        for batch, fraction in zip(batches, np.linspace(first, last, len(batches), endpoint=False), strict=True):
             for loss in losses(batch):
                 (loss / len(batch)).backward()
                 total += loss.item()
             for optimiser in optimisers:
-                optimiser.step(schedule.learning_rate * float(share))
+                optimiser.step(schedule.learning_rate * float(fraction))
         network.eval()
         if not math.isfinite(total):
             raise InputError("the loss is not finite; standardise the features, or lower learning_rate")

@@ -4,8 +4,8 @@ import numpy as np
 
 from lspray.data.dataset import Index
 from lspray.estimators.neural.inputs import Reader
+from lspray.models.candidates.bags import Bags
 from lspray.models.inputs import offsets_of
-from lspray.models.streamed.bags import Bags
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.fit import Fit
 from lspray.pipeline.steps import Steps

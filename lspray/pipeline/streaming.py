@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from lspray.data.dataset import Index
-from lspray.models.streamed.bags import Bags, ChosenBags
-from lspray.models.streamed.sharing import Done, SharedPasses
+from lspray.models.candidates.bags import Bags
+from lspray.models.candidates.shared_passes import ChosenBags, Done, SharedPasses
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.fit import Fit
 from lspray.pipeline.model import Trainable

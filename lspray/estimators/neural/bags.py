@@ -21,7 +21,7 @@ from lspray.estimators.latent_input import checked_candidates, one_label_each
 from lspray.estimators.neural.arguments import BagArguments, ClassifierArguments, RegressorArguments
 from lspray.estimators.neural.inputs import Reader
 from lspray.estimators.regressor import numbers
-from lspray.estimators.weights import class_weights, costs_of, shares_of
+from lspray.estimators.weights import class_weights, costs_of, loss_weights_of
 from lspray.models.base import Vector
 from lspray.models.inputs import Index
 from lspray.nn.networks import padded
@@ -90,12 +90,12 @@ class NeuralLatentClassifier(ClassifierArguments, ScoringClassifier, _BagEstimat
         copied, and training starts from its weights.
     hidden_units, hidden_layers : int
     dropout, input_dropout : float
-        The shares of the hidden units and of the features that each step leaves out.
+        The fractions of the hidden units and of the features that each step leaves out.
     learning_rate, weight_decay : float
     batch_size : int, optional
         Examples in a step. By default a 32nd of them, but from 8 to 256.
     validation_fraction : float
-        The share of X that is held out to choose the number of epochs, and that trains only in the last of them.
+        The fraction of X that is held out to choose the number of epochs, and that trains only in the last of them.
         With 0, there are `max_epochs`.
     max_epochs, patience : int
         The search for that number ends at the one, or after the other many epochs without gain.
@@ -121,8 +121,8 @@ class NeuralLatentClassifier(ClassifierArguments, ScoringClassifier, _BagEstimat
         if self.background_class is not None and not self._is_background().any():
             among = f"is not among the classes {self.classes_.tolist()}"
             raise InputError(f"background_class {self.background_class!r} {among}")
-        shares = shares_of(sample_weight, len(x))
-        weights = shares * class_weights(self.class_weight, self.classes_, labels, shares)[labels] * len(x)
+        loss_weights = loss_weights_of(sample_weight, len(x))
+        weights = loss_weights * class_weights(self.class_weight, self.classes_, labels, loss_weights)[labels] * len(x)
         costs = costs_of(self.loss if self.cost_matrix is None else "zero_one", self.cost_matrix, len(self.classes_))
         epsilon = float(self.epsilon_y)
 
@@ -191,10 +191,10 @@ class NeuralLatentRegressor(RegressorArguments, RegressorMixin, _BagEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.check_arguments()
         x = self._reader(X, reset=True)
-        targets, shares = numbers(one_label_each(y, len(x))), shares_of(sample_weight, len(x))
-        self.target_centre_ = float(shares @ targets)
-        self.target_spread_ = math.sqrt(shares @ (targets - self.target_centre_) ** 2) or 1.0
-        targets, weights = (targets - self.target_centre_) / self.target_spread_, shares * len(x)
+        targets, loss_weights = numbers(one_label_each(y, len(x))), loss_weights_of(sample_weight, len(x))
+        self.target_centre_ = float(loss_weights @ targets)
+        self.target_spread_ = math.sqrt(loss_weights @ (targets - self.target_centre_) ** 2) or 1.0
+        targets, weights = (targets - self.target_centre_) / self.target_spread_, loss_weights * len(x)
 
         def losses(block: Index) -> Tensor:
             S, wanted = self._pooled(x, block)[:, 0], self._tensor(targets[block])

@@ -16,7 +16,7 @@ from lspray.estimators.common import encode_labels
 from lspray.estimators.neural.arguments import ChainArguments
 from lspray.estimators.neural.inputs import Reader, owned
 from lspray.estimators.sequences import flat_labels, pack
-from lspray.estimators.weights import shares_of
+from lspray.estimators.weights import loss_weights_of
 from lspray.models.base import Vector
 from lspray.models.chain.problem import edges_of
 from lspray.models.inputs import Index
@@ -30,21 +30,21 @@ class NeuralChainCRF(ChainArguments, NeuralEstimator):
 
     X is a list of (T_i, D) matrices, dense or sparse, and y a list of (T_i,) labels. `epsilon_y` and `loss` are as for
     `ChainCRF`. The second hidden layer sees `neighbours` positions on either side. Training stops by the held-out
-    share of wrong positions. The other arguments and attributes are as for `NeuralLatentClassifier`.
+    fraction of wrong positions. The other arguments and attributes are as for `NeuralLatentClassifier`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.check_arguments()
         x = Reader.of(pack(X))
         self.classes_, labels = encode_labels(flat_labels(y, x.offsets))
-        weights = shares_of(sample_weight, len(x)) * len(x)
+        weights = loss_weights_of(sample_weight, len(x)) * len(x)
 
         def loss(block: Index) -> Tensor:
             scores, own = self._row_scores(x, block), labels[owned(x.offsets, block)]
             return self.network_["chain"](scores, own, lengths=x.lengths[block], weight=weights[block])
 
         def judge(held_out: Index) -> float:
-            """The expected share, which unlike the count moves while rare labels are still being learnt."""
+            """The expected fraction, which unlike the count moves while rare labels are still being learnt."""
             own = labels[owned(x.offsets, held_out)]
             right = self._marginals(x, held_out)[np.arange(len(own)), own]
             return 1 - float(np.average(right, weights=np.repeat(weights[held_out], x.lengths[held_out])))
@@ -80,10 +80,10 @@ class NeuralChainCRF(ChainArguments, NeuralEstimator):
         return np.add.reduceat(scores, x.offsets[:-1])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of positions that get the right label. A position has its example's weight."""
+        """The fraction of positions that get the right label. A position has its example's weight."""
         x = self._reader(X)
         right = self.classes_[self._decoded(x)[0]] == flat_labels(y, x.offsets)
-        return float(np.average(right, weights=np.repeat(shares_of(sample_weight, len(x)), x.lengths)))
+        return float(np.average(right, weights=np.repeat(loss_weights_of(sample_weight, len(x)), x.lengths)))
 
     def _network(self) -> torch.nn.ModuleDict:
         chain = ChainLoss(len(self.classes_), self.epsilon_y, self.loss, "sum")

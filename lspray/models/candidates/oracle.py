@@ -25,7 +25,7 @@ class CandidateOracle(NamedTuple):
     """An `Oracle` for loss_i(θ) = max_{h,k} [θ[h,k] + Δ(y_i,k)] − θ[h_i,y_i]. θ is (H_i, K), and h_i is imputed."""
 
     size: int
-    shares: Vector
+    loss_weights: Vector
     widths: Index
     choices: Choices
     labels: Index

@@ -13,6 +13,7 @@ from lspray.compile.lanes import (
     add_first,
     broadcast,
     fma,
+    inlined,
     inner,
     load,
     load_first,
@@ -76,7 +77,7 @@ def pack(x: CandidateRows, w: Any, packed: Any) -> None:
 
 
 @inner
-def score_by_class(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
+def _score_by_class(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
     """table[m − first, k] = w_k·(x_m, 1) for candidates `first:last`. Eight share each load of a feature's weights."""
     values, starts, end = x.values, x.starts, last - 1
     for m in range(first, last, TILE):
@@ -103,7 +104,7 @@ def score_by_class(x: CandidateRows, first: int, last: int, packed: Any, table: 
 
 
 @inner
-def score_by_feature(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
+def _score_by_feature(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
     """The same table, four candidates by two classes at a time, with the features along the lanes."""
     values, starts, end, stride = x.values, x.starts, last - 1, packed.shape[1] * WIDTH
     for m in range(first, last, 4):
@@ -128,6 +129,15 @@ def score_by_feature(x: CandidateRows, first: int, last: int, packed: Any, table
             for s, t in (s0, t0), (s1, t1), (s2, t2), (s3, t3):
                 table[0, row, k], table[0, row, k + 1] = total(s), total(t)
                 row += 1
+
+
+@inlined
+def score_rows(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
+    """table[m − first, k] = w_k·(x_m, 1) for candidates `first:last`, by the product that suits the packed weights."""
+    if packed.shape[1] == x.parts * x.run + 1:
+        _score_by_class(x, first, last, packed, table)
+    else:
+        _score_by_feature(x, first, last, packed, table)
 
 
 @inner

@@ -1,4 +1,4 @@
-"""S of a single class as the prediction of a number: risk = Σ_i share_i·ℓ(S_i − y_i), with Huber's ℓ.
+"""S of a single class as the prediction of a number: risk = Σ_i ω_i·ℓ(S_i − y_i), with Huber's ℓ.
 
 ℓ(r) = r²/2 up to |r| = δ, and δ·(|r| − δ/2) beyond. δ = inf is the squared loss.
 """
@@ -10,9 +10,8 @@ import numpy as np
 from lspray.compile.jit import leaf
 from lspray.compile.lanes import aligned_zeros
 from lspray.models.base import Function, Vector
-from lspray.models.candidates.passes import Labelled, Scratch, _add_gradient, _summarise
-from lspray.models.candidates.problem import _examples
-from lspray.models.candidates.products import CandidateRows, pack, score_by_class, score_by_feature
+from lspray.models.candidates.passes import Labelled, Scratch, add_gradient, summarise
+from lspray.models.candidates.products import CandidateRows, pack, score_rows
 from lspray.models.candidates.softmax import temperatures
 from lspray.models.inputs import Candidates
 from lspray.models.setting import Setting
@@ -35,28 +34,25 @@ def _pass(
     pack(x, w, work.weights[0])
     for block in range(len(examples.blocks) - 1):
         first, last = examples.blocks[block], examples.blocks[block + 1]
-        if work.weights.shape[2] == w.shape[1]:
-            score_by_class(x, offsets[first], offsets[last], work.weights[0], work.tables[0])
-        else:
-            score_by_feature(x, offsets[first], offsets[last], work.weights[0], work.tables[0])
-        _summarise(offsets, first, last, a, b, work, S)
+        score_rows(x, offsets[first], offsets[last], work.weights[0], work.tables[0])
+        summarise(offsets, first, last, a, b, work, S)
         for i in range(first, last):
             residual = S[i, 0] - targets[i]
             slope = min(max(residual, -delta), delta)
-            risk += examples.shares[i] * slope * (residual - slope / 2)
+            risk += examples.loss_weights[i] * slope * (residual - slope / 2)
             u[i - first, 0] *= slope
             v[i - first, 0] *= slope
-        _add_gradient(x, examples, first, last, work, gradient)
+        add_gradient(x, examples, first, last, work, gradient)
     return risk
 
 
 class RegressionProblem:
     """A `Problem` whose weights are (D+1,), with the intercept last. Without `intercept`, that stays 0."""
 
-    def __init__(self, x: Candidates, targets: Vector, shares: Vector, delta: float, intercept: bool) -> None:
+    def __init__(self, x: Candidates, targets: Vector, loss_weights: Vector, delta: float, intercept: bool) -> None:
         self.size, self.convex = x.n_features + 1, len(x.starts) == len(x)
         self._targets, self._delta, self._intercept = np.array(targets, np.float64), float(delta), intercept
-        self._rows, self._examples = CandidateRows.of(x), _examples(x, np.empty(0, np.int64), shares, np.zeros((1, 1)))
+        self._rows, self._examples = CandidateRows.of(x), Labelled.without_labels(x, 1, loss_weights)
         self._work = Scratch.of(self._rows, self._examples, 1)
         self._S = aligned_zeros(len(x), self._examples.costs.shape[1])
 

@@ -11,10 +11,14 @@ import numpy as np
 
 from lspray.compile.lanes import WIDTH, aligned_zeros, inner, load_first, padded, store_first
 from lspray.models.candidates.products import CandidateRows, mix_rows
+from lspray.models.candidates.softmax import temperatures
 from lspray.models.inputs import Index
+from lspray.models.setting import Setting
 
 MOST_ROWS = 28
-"""Of one pair. A seventh of them are for candidates that do not lead yet."""
+"""The most rows of one pair. A seventh of them are for candidates that do not lead yet."""
+
+_KINKED = 20  # up to this a, tangents alone stand for S well enough
 
 EXAMPLE, CLASS, COUNT = range(3)
 
@@ -33,15 +37,40 @@ class Sketch(NamedTuple):
         return cls(rows, heights, np.zeros((n_shards, room, 3), np.int64), np.zeros(n_shards, np.int64))
 
 
-class Order(NamedTuple):
-    """What goes into a sketch."""
+class Screen(NamedTuple):
+    """Which classes and candidates go into a sketch."""
 
-    shard: int
-    class_reach: float  # a rival counts if its margin is this near the worst
-    most: int  # rows of a pair; 0 for tangents only
-    reach: float  # a candidate leads if it is this near the best
+    class_reach: float  # a rival class counts if its margin is this near the worst
+    most_rows: int  # of one pair; 0 for tangents only
+    leader_reach: float  # a candidate leads if it is this near the best
     slack: float  # and may come to lead if it is this much further
-    mean_temperature: float  # 1/a where S is a log-mean-exp, to which the number of candidates matters
+    mean_temperature: float  # 1/a where S is a log-mean-exp, to which the number of candidates matters; otherwise 0
+
+    @classmethod
+    def of(cls, setting: Setting, move: float, negligible: float, most_rows: int) -> "Screen":
+        """Keep what could add more than `negligible` to a loss after the scores have changed by about `move`."""
+        a, b = temperatures(setting)
+        slack = 3 * move
+        class_reach = _reach(float(setting.epsilon_y), negligible) + slack
+        if a <= _KINKED or b < 0:
+            return cls(class_reach, 0, 0.0, 0.0, 0.0)
+        if b == 0:
+            return cls(class_reach, most_rows, _reach(1 / a, negligible), slack, 1 / a)
+        return cls(class_reach, most_rows, _reach(1 / b, negligible), slack, 0.0)
+
+
+def _reach(temperature: float, negligible: float) -> float:
+    """Return how far below the top of a soft max a term adds less than `negligible` to it."""
+    return temperature * math.log1p(temperature / max(negligible, 1e-300))
+
+
+@inner
+def mark_pair(sketch: Sketch, shard: int, first: int, count: int, i: int, k: int) -> None:
+    """Record that `count` rows of the shard, from `first` on, stand for example i and class k."""
+    for row in range(first, first + count):
+        sketch.pairs[shard, row, EXAMPLE] = i
+        sketch.pairs[shard, row, CLASS] = k
+        sketch.pairs[shard, row, COUNT] = count
 
 
 @inner
@@ -76,12 +105,13 @@ def draw_example(
     tables: Any,
     start: int,
     places: Index,
-    order: Order,
+    screen: Screen,
     sketch: Sketch,
+    shard: int,
 ) -> None:
     """Add example i's pairs. From row `start` on, `tables[0]` has its scores and `tables[5]` their slopes in S."""
-    rows, heights, pairs, used = sketch
-    shard, n_classes, room, width = order.shard, len(costs), rows.shape[1], rows.shape[2]
+    rows, heights, _, used = sketch
+    n_classes, room, width = len(costs), rows.shape[1], rows.shape[2]
     capacity, before, worst = tables.shape[2], used[shard], S[i, label]
     if before < 0:
         return
@@ -91,10 +121,15 @@ def draw_example(
     at, k, waiting, lanes_of, rows_of = before, label, 0, (i, i, i, i), (i, i, i, i)
     for _ in range(n_classes):
         k = k + 1 if k + 1 < n_classes else 0
-        if at == before if k == label else S[i, k] + costs[label, k] < worst - order.class_reach:
+        if k == label:
+            if at == before:  # no rival is near, so the example has no loss
+                continue
+        elif S[i, k] + costs[label, k] < worst - screen.class_reach:
             continue
         s = tables[0, k // WIDTH, start : start + size, k % WIDTH]
-        count = list_leaders(s, order.reach, order.slack, order.most, places) if order.most else 0
+        count = 0
+        if screen.most_rows:
+            count = list_leaders(s, screen.leader_reach, screen.slack, screen.most_rows, places)
         if at + count >= room:
             used[shard] = -1
             return
@@ -104,7 +139,7 @@ def draw_example(
                 source, target = x.starts[first + places[j]] + part * x.hop, out + j * width + part * x.run
                 for d in range(0, x.run, WIDTH):
                     store_first(rows, target + d, x.run - d, load_first(x.values, source + d, x.run - d))
-            heights[shard, at + j] = s[places[j]] + order.mean_temperature * math.log(count / size)
+            heights[shard, at + j] = s[places[j]] + screen.mean_temperature * math.log(count / size)
         if not count:
             lane = ((5 * tables.shape[1] + k // WIDTH) * capacity + start) * WIDTH + k % WIDTH
             if waiting:
@@ -115,8 +150,8 @@ def draw_example(
             heights[shard, at], count, waiting = S[i, k], 1, (waiting + 1) % 4
             if not waiting:
                 mix_rows(x, first, size, tables, lanes_of, rows, rows_of)
+        mark_pair(sketch, shard, at, count, i, k)
         for j in range(at, at + count):
-            pairs[shard, j, EXAMPLE], pairs[shard, j, CLASS], pairs[shard, j, COUNT] = i, k, count
             rows[shard, j, x.parts * x.run] = 1
         at += count
     if waiting:

@@ -15,12 +15,12 @@ from lspray.models.inputs import Index
 class SketchedRisk(NamedTuple):
     """A `CompiledRisk`: the risk with each row's score taken as height + row·(w_k − point_k), plus ½·pull·‖w − point‖².
 
-    `labels`, `shares` and `costs` are as in `Labelled`. Classes that the sketch left out of an example count as −inf.
+    `labels`, `loss_weights` and `costs` are as in `Labelled`. A class that an example's sketch lacks counts as −inf.
     """
 
     sketch: Sketch
     labels: Index
-    shares: Vector
+    loss_weights: Vector
     costs: Any
     fixed: Index  # the weights that are not learnt
     setting: tuple[float, float, float]
@@ -65,7 +65,7 @@ def _risk_at(f: SketchedRisk, w: Vector, gradient: Vector) -> float:
 
 @inner
 def _over_rows(f: SketchedRisk) -> float:
-    """Σ_i share_i·`class_loss`, where a pair's S is the secant over its rows' height + row·steps[0,k].
+    """Σ_i ω_i·`class_loss`, where a pair's S is the secant over its rows' height + row·steps[0,k].
 
     Adds its gradient to `steps[1]`, (K, lanes).
     """
@@ -93,12 +93,12 @@ def _over_rows(f: SketchedRisk) -> float:
                     store(parts, start - first + j, fma(u, load(p, j * WIDTH), v * load(q, j * WIDTH)))
             if k != f.labels[i]:
                 continue
-            risk += f.shares[i] * class_loss(S, costs[k], k, epsilon_y, slopes)
+            risk += f.loss_weights[i] * class_loss(S, costs[k], k, epsilon_y, slopes)
             for j in range(first, last):
                 k = pairs[shard, j, CLASS]
                 at, slope, S[k] = (shard * room + j) * width, slopes[k] * parts[j - first], -np.inf
                 if abs(slope) > NIL:
-                    factor = splat(f.shares[i] * slope)
+                    factor = splat(f.loss_weights[i] * slope)
                     for d in range(0, width, WIDTH):
                         store(gradient, k * width + d, fma(load(rows, at + d), factor, load(gradient, k * width + d)))
             first = last

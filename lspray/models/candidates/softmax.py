@@ -10,6 +10,7 @@ import numpy as np
 
 from lspray.compile import lanes
 from lspray.compile.lanes import WIDTH, Lanes, fma, inlined, inner, load, maximum, splat, store, where
+from lspray.models.base import Vector
 from lspray.models.setting import Setting
 
 SHARP = 1e12
@@ -25,6 +26,14 @@ def temperatures(setting: Setting) -> tuple[float, float]:
         return SHARP, 0.0
     shrink = max(setting.a, -setting.b, SHARP) / SHARP
     return setting.a / shrink, setting.b / shrink
+
+
+def lane_costs(costs: Vector, n_rows: int) -> Any:
+    """Return Δ, (K, K), as `class_loss` takes it: in float32, with `n_rows` ≥ K rows of whole vectors."""
+    square = np.full((n_rows, n_rows), -np.inf)
+    square[: len(costs), : len(costs)] = costs
+    np.fill_diagonal(square, -np.inf)
+    return lanes.widened(square, -np.inf)
 
 
 @inlined

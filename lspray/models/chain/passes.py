@@ -165,7 +165,7 @@ def _forward(s: _Sums, unary: Floats, scale: float) -> float:
 
 
 @lanes.inlined
-def _step_back(s: _Sums, t: int, share: float) -> None:
+def _step_back(s: _Sums, t: int, loss_weight: float) -> None:
     """Turn `beliefs` from the marginals at t into those at t − 1, and count the transitions between them."""
     K, P = s.logs.shape
     for k in range(0, P, WIDTH):
@@ -176,37 +176,37 @@ def _step_back(s: _Sums, t: int, share: float) -> None:
             leaving = splat(0.0)
             for k in range(0, P, WIDTH):
                 pair = _arriving(s, t, j, k, load(s.tops, t * P + k)) * load(s.beliefs, P + k)
-                lanes.add_first(s.counts, j * P + k, WIDTH, pair * share)
+                lanes.add_first(s.counts, j * P + k, WIDTH, pair * loss_weight)
                 leaving += pair
             s.beliefs[0, j] = lanes.total(leaving)
         return
     for k in range(0, P, WIDTH):
         store(s.beliefs, k, load(s.weights, (t - 1) * P + k) * _product(s.beliefs, 1, s.transposed, k))
-        ratio = load(s.beliefs, P + k) * share
+        ratio = load(s.beliefs, P + k) * loss_weight
         for j in range(K):
             lanes.add_first(s.scaled, j * P + k, WIDTH, broadcast(s.weights, (t - 1) * P + j) * ratio)
 
 
 @kernel
-def _forward_backward(s: _Sums, unary: Floats, offsets: Index, shares: Vector, scale: float) -> float:
-    """Σ_i share_i·log Σ_y exp(scale·score_i(y)). The (R, K) `unary` becomes share_i·P(y_t = k)."""
+def _forward_backward(s: _Sums, unary: Floats, offsets: Index, loss_weights: Vector, scale: float) -> float:
+    """Σ_i ω_i·log Σ_y exp(scale·score_i(y)). The (R, K) `unary` becomes ω_i·P(y_t = k)."""
     K, total = unary.shape[1], 0.0
-    for i in range(len(shares)):
+    for i in range(len(loss_weights)):
         chain = unary[offsets[i] : offsets[i + 1]]
-        total += shares[i] * _forward(s, chain, scale)
+        total += loss_weights[i] * _forward(s, chain, scale)
         for t in range(len(chain) - 1, -1, -1):
             for k in range(0, K, WIDTH):
                 belief = load(s.beliefs, k)
-                lanes.store_first(chain, t * K + k, K - k, where(belief < 1e-12, 0.0, belief) * shares[i])
+                lanes.store_first(chain, t * K + k, K - k, where(belief < 1e-12, 0.0, belief) * loss_weights[i])
             if t:
-                _step_back(s, t, shares[i])
+                _step_back(s, t, loss_weights[i])
     return total
 
 
 def forward_backward(
-    unary: Floats, offsets: Index, shares: Vector, transitions: Vector, epsilon: float
+    unary: Floats, offsets: Index, loss_weights: Vector, transitions: Vector, epsilon: float
 ) -> tuple[float, Vector]:
-    """Σ_i share_i·ε·log Σ_y exp(score(y)/ε), and its gradient in `transitions`. `unary` becomes the gradient in it."""
+    """Σ_i ω_i·ε·log Σ_y exp(score(y)/ε), and its gradient in `transitions`. `unary` becomes the gradient in it."""
     K, P, longest = len(transitions), padded(len(transitions)), np.diff(offsets).max()
     peaks = transitions.max(axis=0, keepdims=True) / epsilon
     logs = transitions / epsilon - peaks
@@ -216,5 +216,5 @@ def forward_backward(
     scaled, counts = np.zeros((2, K, P))
     careful, beliefs = np.zeros(longest, np.int64), lanes.aligned_zeros(2, P)
     sums = _Sums(*matrices, messages, weights, arrivals, tops, careful, beliefs, scaled, counts)
-    value = _forward_backward(sums, unary, offsets, shares, 1 / epsilon)
+    value = _forward_backward(sums, unary, offsets, loss_weights, 1 / epsilon)
     return epsilon * value, scaled[:, :K] * factors + counts[:, :K]

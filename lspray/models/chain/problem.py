@@ -24,7 +24,7 @@ class ChainOracle(NamedTuple):
     """θ is the example's node scores, then the transition weights themselves."""
 
     size: int
-    shares: Vector
+    loss_weights: Vector
     widths: Index
     nodes: Nodes
     unary: Floats  # the rest is scratch
@@ -105,7 +105,7 @@ class ChainProblem(NodeProblem):
         """The weighted number of each transition."""
         rows = edges_of(self.offsets)
         pairs = labels[rows] * self.n_labels + labels[rows + 1]
-        return np.bincount(pairs, self.row_shares[rows], self.n_edge_weights).astype(np.float64)
+        return np.bincount(pairs, self.row_loss_weights[rows], self.n_edge_weights).astype(np.float64)
 
     @cached_property
     def _true_counts(self) -> Vector:
@@ -114,12 +114,12 @@ class ChainProblem(NodeProblem):
     def rivals(self, unary: Floats, edge_weights: Vector, epsilon_y: float) -> tuple[float, Floats, Vector]:
         transitions = edge_weights.reshape(self.n_labels, self.n_labels)
         if epsilon_y > 0:
-            value, counts = forward_backward(unary, self.offsets, self.shares, transitions, epsilon_y)
+            value, counts = forward_backward(unary, self.offsets, self.loss_weights, transitions, epsilon_y)
         else:
             labels = decode(unary, self.offsets, transitions)
             best, counts = (np.arange(len(labels)), labels), self._counts(labels)
-            value = float(self.row_shares @ unary[best] + counts @ edge_weights)
-            unary[:], unary[best] = 0.0, self.row_shares
+            value = float(self.row_loss_weights @ unary[best] + counts @ edge_weights)
+            unary[:], unary[best] = 0.0, self.row_loss_weights
         return value - float(self._true_counts @ edge_weights), unary, counts.ravel() - self._true_counts
 
     def oracle(self, setting: Setting, anchor: Vector) -> ChainOracle:
@@ -127,4 +127,4 @@ class ChainProblem(NodeProblem):
         longest, widths = lengths.max(), lengths * self.rows.n_states + K * K
         unary, transitions, messages = (np.zeros(s, "f") for s in ((longest, K), (K, padded(K)), (longest, padded(K))))
         path = np.zeros(longest, np.int64)
-        return ChainOracle(self.size, self.shares, widths, self.nodes(anchor), unary, transitions, messages, path)
+        return ChainOracle(self.size, self.loss_weights, widths, self.nodes(anchor), unary, transitions, messages, path)

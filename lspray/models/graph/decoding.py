@@ -128,17 +128,17 @@ def _decode(d: Decoders, i: int, unary: Vector, weights: Vector) -> float:
 
 
 @allocating
-def maximise(d: Decoders, i: int, scores: Vector, weights: Vector, share: float, counts: Vector) -> float:
+def maximise(d: Decoders, i: int, scores: Vector, weights: Vector, loss_weight: float, counts: Vector) -> float:
     """The best score of example i. Its flat (T, K) `scores` become that score's gradient in them, which is 0 or 1.
 
-    `counts` gains `share` times its gradient in the edge weights.
+    `counts` gains `loss_weight` times its gradient in the edge weights.
     """
     value, K = _decode(d, i, scores, weights), d.batch.n_labels
     labels = d.labels[d.batch.offsets[i] : d.batch.offsets[i + 1]]
     scores[:] = 0.0
     for t in range(len(labels)):
         scores[t * K + labels[t]] = 1.0
-    count_labels(d.batch, i, labels, share, counts)
+    count_labels(d.batch, i, labels, loss_weight, counts)
     return value
 
 
@@ -150,21 +150,23 @@ def _by_highs(d: Decoders, i: int, scores: Vector, weights: Vector) -> Result:
     return result
 
 
-def maximise_by_highs(d: Decoders, i: int, scores: Vector, weights: Vector, share: float, counts: Vector) -> float:
+def maximise_by_highs(
+    d: Decoders, i: int, scores: Vector, weights: Vector, loss_weight: float, counts: Vector
+) -> float:
     """`maximise` by `ilp`; or by `lp`, over the relaxation, so that the gradient may be fractional."""
     result = _by_highs(d, i, scores, weights)
     if result.beliefs is None or result.bound is None:
         scores[:] = np.eye(d.batch.n_labels)[result.labels].ravel()
-        count_labels(d.batch, i, result.labels, share, counts)
+        count_labels(d.batch, i, result.labels, loss_weight, counts)
         return result.score
     scores[:] = result.beliefs.ravel()
-    count_beliefs(d.batch, i, np.array(result.factor_beliefs, np.float64).ravel(), share, counts)
+    count_beliefs(d.batch, i, np.array(result.factor_beliefs, np.float64).ravel(), loss_weight, counts)
     return result.bound
 
 
 @allocating
 def _soften(
-    d: Decoders, address: int, i: int, scores: Vector, weights: Vector, heat: float, share: float, counts: Vector
+    d: Decoders, address: int, i: int, scores: Vector, weights: Vector, heat: float, loss_weight: float, counts: Vector
 ) -> float:
     """`maximise`, with the maximum softened to heat·log Σ exp(·/heat): the gradients are then marginals."""
     g = example_graph(d.batch, i, scores.copy(), weights)
@@ -176,42 +178,44 @@ def _soften(
     else:
         inbox = d.messages[d.message_offsets[i] : d.message_offsets[i + 1]]
         value = _smooth(address, (g, links, inbox, heat, d.max_iter, BELIEF_TOL, scores, edge_beliefs))[0]
-    count_beliefs(d.batch, i, edge_beliefs, share, counts)
+    count_beliefs(d.batch, i, edge_beliefs, loss_weight, counts)
     return value
 
 
 @kernel
-def _maximise_all(d: Decoders, scores: Vector, weights: Vector, shares: Vector, counts: Vector) -> Vector:
+def _maximise_all(d: Decoders, scores: Vector, weights: Vector, loss_weights: Vector, counts: Vector) -> Vector:
     """(n,) `maximise` for every example, over flat (R, K) `scores`."""
-    values, K = np.empty(len(shares)), d.batch.n_labels
-    for i in range(len(shares)):
+    values, K = np.empty(len(loss_weights)), d.batch.n_labels
+    for i in range(len(loss_weights)):
         own = scores[K * d.batch.offsets[i] : K * d.batch.offsets[i + 1]]
-        values[i] = maximise(d, i, own, weights, shares[i], counts)
+        values[i] = maximise(d, i, own, weights, loss_weights[i], counts)
     return values
 
 
 @kernel
 def _soften_all(
-    d: Decoders, addresses: Index, scores: Vector, weights: Vector, heat: float, shares: Vector, counts: Vector
+    d: Decoders, addresses: Index, scores: Vector, weights: Vector, heat: float, loss_weights: Vector, counts: Vector
 ) -> Vector:
     """(n,) `_soften` for every example, over flat (R, K) `scores`."""
-    values, K = np.empty(len(shares)), d.batch.n_labels
-    for i in range(len(shares)):
+    values, K = np.empty(len(loss_weights)), d.batch.n_labels
+    for i in range(len(loss_weights)):
         own = scores[K * d.batch.offsets[i] : K * d.batch.offsets[i + 1]]
-        values[i] = _soften(d, addresses[d.soft[i]], i, own, weights, heat, shares[i], counts)
+        values[i] = _soften(d, addresses[d.soft[i]], i, own, weights, heat, loss_weights[i], counts)
     return values
 
 
-def _soften_alike(batch: Batch, scores: Vector, weights: Vector, heat: float, shares: Vector, counts: Vector) -> Vector:
+def _soften_alike(
+    batch: Batch, scores: Vector, weights: Vector, heat: float, loss_weights: Vector, counts: Vector
+) -> Vector:
     """`_soften_all` for small graphs of one layout. A labelling's edge score is then the same in every example."""
     K, n_nodes = batch.n_labels, batch.offsets[1]
     labellings = np.array(list(product(range(K), repeat=n_nodes)), np.int64)
     of_nodes, of_edges = np.eye(K)[labellings].reshape(len(labellings), -1), np.zeros((len(labellings), len(weights)))
     for labels, row in zip(labellings, of_edges, strict=True):
         count_labels(batch, 0, labels, 1.0, row)
-    unary, edge_scores = scores.reshape(len(shares), -1), of_edges @ weights
-    values, masses = np.empty(len(shares)), np.zeros(len(labellings))
-    for first in range(0, len(shares), BLOCK):
+    unary, edge_scores = scores.reshape(len(loss_weights), -1), of_edges @ weights
+    values, masses = np.empty(len(loss_weights)), np.zeros(len(labellings))
+    for first in range(0, len(loss_weights), BLOCK):
         block = slice(first, first + BLOCK)
         table = unary[block] @ of_nodes.T + edge_scores
         peaks = table.max(axis=1, keepdims=True)
@@ -219,7 +223,7 @@ def _soften_alike(batch: Batch, scores: Vector, weights: Vector, heat: float, sh
         totals = table.sum(axis=1, keepdims=True)
         table /= totals
         values[block], unary[block] = (peaks + heat * np.log(totals))[:, 0], table @ of_nodes
-        masses += shares[block] @ table
+        masses += loss_weights[block] @ table
     counts += masses @ of_edges
     return values
 
@@ -232,18 +236,20 @@ def _each(d: Decoders, scores: Vector) -> list[Vector]:
     return np.split(scores, d.batch.n_labels * d.batch.offsets[1:-1])
 
 
-def expect(d: Decoders, unary: Any, weights: Vector, heat: float, shares: Vector) -> tuple[Vector, Vector, Vector]:
+def expect(
+    d: Decoders, unary: Any, weights: Vector, heat: float, loss_weights: Vector
+) -> tuple[Vector, Vector, Vector]:
     """Each example's heat·log Σ exp(score/heat); the (R, K) marginals; the weighted gradient in the edge weights."""
-    scores, weights, shares, counts = _flat(unary), _flat(weights), _flat(shares), np.zeros(weights.size)
+    scores, weights, loss_weights, counts = _flat(unary), _flat(weights), _flat(loss_weights), np.zeros(weights.size)
     if heat > 0 and d.small_and_alike:
-        values = _soften_alike(d.batch, scores, weights, heat, shares, counts)
+        values = _soften_alike(d.batch, scores, weights, heat, loss_weights, counts)
     elif heat > 0:
-        values = _soften_all(d, _addresses(SOFT, d.soft), scores, weights, float(heat), shares, counts)
+        values = _soften_all(d, _addresses(SOFT, d.soft), scores, weights, float(heat), loss_weights, counts)
     elif d.uses_highs:
         each = enumerate(_each(d, scores))
-        values = np.array([maximise_by_highs(d, i, own, weights, shares[i], counts) for i, own in each])
+        values = np.array([maximise_by_highs(d, i, own, weights, loss_weights[i], counts) for i, own in each])
     else:
-        values = _maximise_all(d, scores, weights, shares, counts)
+        values = _maximise_all(d, scores, weights, loss_weights, counts)
     return values, scores.reshape(unary.shape), counts
 
 

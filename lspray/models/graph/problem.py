@@ -20,7 +20,7 @@ class GraphOracle(NamedTuple):
     """θ is the example's node scores, then the edge weights themselves."""
 
     size: int
-    shares: Vector
+    loss_weights: Vector
     widths: Index
     rows: Rows
     row_offsets: Index  # a multi-label example has one row for all its nodes
@@ -50,7 +50,8 @@ class HighsOracle:
     """A `GraphOracle` whose decoder cannot be compiled."""
 
     def __init__(self, oracle: GraphOracle) -> None:
-        self.size, self.shares, self.widths, self._oracle = oracle.size, oracle.shares, oracle.widths, oracle
+        self._oracle = oracle
+        self.size, self.loss_weights, self.widths = oracle.size, oracle.loss_weights, oracle.widths
         self.scores, self.push, self.norm = oracle.scores, oracle.push, oracle.norm
 
     def plane(self, i: int, theta: Vector, mu: Vector) -> float:
@@ -95,10 +96,10 @@ def _hinge(nodes: Nodes, batch: Batch, labels: Index, i: int, theta: Vector, bel
 
 
 @leaf
-def _count_truth(batch: Batch, labels: Index, shares: Vector, counts: Vector) -> None:
-    """counts += Σ_i share_i·(the gradient in W of the score of example i's labels)."""
-    for i in range(len(shares)):
-        count_labels(batch, i, labels[batch.offsets[i] : batch.offsets[i + 1]], shares[i], counts)
+def _count_truth(batch: Batch, labels: Index, loss_weights: Vector, counts: Vector) -> None:
+    """counts += Σ_i ω_i·(the gradient in W of the score of example i's labels)."""
+    for i in range(len(loss_weights)):
+        count_labels(batch, i, labels[batch.offsets[i] : batch.offsets[i + 1]], loss_weights[i], counts)
 
 
 class GraphProblem(NodeProblem):
@@ -115,7 +116,7 @@ class GraphProblem(NodeProblem):
         nodes_per_row = len(self.labels) // self.rows.n_rows
         self.rows = rows_of(data.rows, self.rows.n_states * nodes_per_row, bool(self.rows.constant))
         self._labels, self._true_counts = self.labels.copy(), np.zeros(self.n_edge_weights)
-        _count_truth(decoders.batch, self._labels, self.shares, self._true_counts)
+        _count_truth(decoders.batch, self._labels, self.loss_weights, self._true_counts)
         decoders.labels[:] = self.labels
 
     @property
@@ -127,7 +128,7 @@ class GraphProblem(NodeProblem):
         w, node = np.zeros(self.size), self._one_node
         if not self.convex:
             weights, intercepts = unpack(self.rows, w)
-            for j, column in enumerate(np.where(self.row_shares > 0, self.labels, -1).reshape(node.n_rows, -1).T):
+            for j, column in enumerate(np.where(self.row_loss_weights > 0, self.labels, -1).reshape(node.n_rows, -1).T):
                 own = slice(j * node.n_states, (j + 1) * node.n_states)
                 start = clustered_start(matrix, column, node, self.n_labels, node.size, rng)
                 weights[own], intercepts[own] = unpack(node, start)
@@ -137,15 +138,23 @@ class GraphProblem(NodeProblem):
         if not (np.isfinite(unary).all() and np.isfinite(edge_weights).all()):
             # A line search has overshot. Such scores would spoil the messages for every later pass.
             return math.inf, np.zeros_like(unary), np.zeros_like(edge_weights)
-        values, marginals, counts = expect(self.decoders, unary, edge_weights, epsilon_y, self.shares)
-        value = float(self.shares @ values - self._true_counts @ edge_weights)
-        return value, (marginals * self.row_shares[:, None]).astype(np.float32), counts - self._true_counts
+        values, marginals, counts = expect(self.decoders, unary, edge_weights, epsilon_y, self.loss_weights)
+        value = float(self.loss_weights @ values - self._true_counts @ edge_weights)
+        return value, (marginals * self.row_loss_weights[:, None]).astype(np.float32), counts - self._true_counts
 
     def oracle(self, setting: Setting, anchor: Vector) -> GraphOracle | HighsOracle:
         sizes, nodes = np.diff(self.offsets), self.nodes(anchor)._replace(rows=self._one_node)
         widths, unary = sizes * nodes.rows.n_states + self.n_edge_weights, np.zeros((sizes.max(), self.n_labels))
         oracle = GraphOracle(
-            self.size, self.shares, widths, self.rows, self._row_offsets, nodes, self._labels, self.decoders, unary
+            self.size,
+            self.loss_weights,
+            widths,
+            self.rows,
+            self._row_offsets,
+            nodes,
+            self._labels,
+            self.decoders,
+            unary,
         )
         return HighsOracle(oracle) if self.decoders.uses_highs else oracle
 

@@ -31,7 +31,7 @@ class HiddenChainOracle(NamedTuple):
     """θ is the example's node scores, then the transition weights themselves."""
 
     size: int
-    shares: Vector
+    loss_weights: Vector
     widths: Index
     nodes: Nodes
     costs: Vector  # (n, K)
@@ -105,15 +105,16 @@ def _soft_max(values: Vector, epsilon: float) -> tuple[Vector, Vector]:
 class HiddenChainProblem:
     """The risk of `setting`, where h is a path and s(k,h) = Σ_t w_{k,h_t}·(x_t, 1) + Σ_t W[h_{t−1},h_t,k].
 
-    `labels` and `shares` are (n,). `costs` is Δ, (K, K), with the true class by row.
+    `labels` and `loss_weights` are (n,). `costs` is Δ, (K, K), with the true class by row.
     """
 
     def __init__(
-        self, data: Sequences, labels: Index, shares: Vector, costs: Vector, hidden: int, fit_intercept: bool
+        self, data: Sequences, labels: Index, loss_weights: Vector, costs: Vector, hidden: int, fit_intercept: bool
     ) -> None:
         self.hidden, self.n_classes = int(hidden), len(costs)
         self.rows = rows_of(data.rows, self.hidden * self.n_classes, fit_intercept)
-        self.offsets, self.labels, self.shares = frozen(data.offsets, np.int64), labels, frozen(shares, np.float64)
+        self.offsets, self.labels = frozen(data.offsets, np.int64), labels
+        self.loss_weights = frozen(loss_weights, np.float64)
         self.costs, self._true = costs[labels], np.eye(self.n_classes)[labels]
         self.size, self.convex = self.rows.size + self.hidden * self.rows.n_states, hidden == 1
 
@@ -124,7 +125,11 @@ class HiddenChainProblem:
     def _compete(self, upper: Vector, lower: Vector, epsilon: float) -> tuple[float, Vector, Vector]:
         """The risk, with `upper` inside the sum over classes and `lower` for the truth, and its slopes in each."""
         value, chances = _soft_max(upper + self.costs - (lower * self._true).sum(axis=1, keepdims=True), epsilon)
-        return float(self.shares @ value), self.shares[:, None] * chances, -self.shares[:, None] * self._true
+        return (
+            float(self.loss_weights @ value),
+            self.loss_weights[:, None] * chances,
+            -self.loss_weights[:, None] * self._true,
+        )
 
     def _gradient(self, *terms: tuple[PathSums, Vector]) -> Vector:
         """That of Σ weights·values over the terms, whose node slopes are overwritten."""
@@ -173,4 +178,4 @@ class HiddenChainProblem:
         truth = states * self.n_classes + np.repeat(self.labels, lengths)
         nodes = Nodes(self.rows, self.offsets, truth, self.n_classes, 0.0, np.zeros(self.rows.n_features))
         widths, messages = (lengths + self.hidden) * self.rows.n_states, np.zeros((lengths.max(), *scores.shape[1:]))
-        return HiddenChainOracle(self.size, self.shares, widths, nodes, self.costs, messages)
+        return HiddenChainOracle(self.size, self.loss_weights, widths, nodes, self.costs, messages)

@@ -72,17 +72,23 @@ def _dot_states(slopes: Floats, scores: Floats) -> Floats:
 
 
 class NodeProblem(ABC):
-    """A `Problem` but for the edges. `labels` is (R,) and `shares` is (n,)."""
+    """A `Problem` but for the edges. `labels` is (R,) and `loss_weights` is (n,)."""
 
     def __init__(
-        self, data: Sequences, labels: Index, shares: Vector, shape: tuple[int, int], miss: float, fit_intercept: bool
+        self,
+        data: Sequences,
+        labels: Index,
+        loss_weights: Vector,
+        shape: tuple[int, int],
+        miss: float,
+        fit_intercept: bool,
     ) -> None:
         """`shape` is (H, K), and `miss` is what a wrong label costs."""
         self.hidden, self.n_labels = map(int, shape)
         self.rows = rows_of(data.rows, self.hidden * self.n_labels, fit_intercept)
         self.offsets, self.labels = frozen(data.offsets, np.int64), frozen(labels, np.int64)
-        self.shares, self.miss = frozen(shares, np.float64), float(miss)
-        self.row_shares = np.repeat(shares, np.diff(self.offsets))
+        self.loss_weights, self.miss = frozen(loss_weights, np.float64), float(miss)
+        self.row_loss_weights = np.repeat(loss_weights, np.diff(self.offsets))
         self._every = np.arange(len(labels))
         self._true = self._every * self.n_labels + labels
 
@@ -92,9 +98,9 @@ class NodeProblem(ABC):
 
     @abstractmethod
     def rivals(self, unary: Floats, edge_weights: Vector, epsilon_y: float) -> tuple[float, Floats, Vector]:
-        """Σ_i share_i·[ε_y log Σ_y exp(score(y)/ε_y) − the edge score of y_i], and its gradients in both arguments.
+        """Σ_i ω_i·[ε_y log Σ_y exp(score(y)/ε_y) − the edge score of y_i], and its gradients in both arguments.
 
-        The first gradient is the (R, K) marginals times their example's share. `unary` may be overwritten.
+        The first gradient is the (R, K) marginals times their example's loss weight. `unary` may be overwritten.
         """
 
     @property
@@ -118,14 +124,14 @@ class NodeProblem(ABC):
         unary.reshape(-1)[self._true] -= self.miss
         gradient = np.zeros(self.size)
         value, marginals, gradient[self.rows.size :] = self.rivals(unary, w[self.rows.size :], epsilon_y)
-        return value + float(self.row_shares @ (self.miss - truth.astype(np.float64))), marginals, gradient
+        return value + float(self.row_loss_weights @ (self.miss - truth.astype(np.float64))), marginals, gradient
 
     def risk(self, setting: Setting) -> Function:
         def function(w: Vector) -> tuple[float, Vector]:
             scores = self._scores(w)
             unary, slopes = (scores[:, 0], None) if self.convex else over_states(scores, Mix.secant(setting))
             value, marginals, gradient = self._compete(unary, unary.take(self._true), w, setting.epsilon_y)
-            marginals.reshape(-1)[self._true] -= self.row_shares.astype(np.float32)
+            marginals.reshape(-1)[self._true] -= self.row_loss_weights.astype(np.float32)
             if slopes is not None:
                 slopes *= marginals[:, None]
             pull_back(self.rows, marginals if slopes is None else slopes, gradient)
@@ -148,7 +154,7 @@ class NodeProblem(ABC):
             value, marginals, gradient = self._compete(upper, lower[:, 0], w, setting.epsilon_y)
             slopes -= v_slopes
             slopes *= marginals[:, None]
-            slopes[self._every, :, self.labels] -= self.row_shares[:, None] * (u_slopes - own_slopes)[:, :, 0]
+            slopes[self._every, :, self.labels] -= self.row_loss_weights[:, None] * (u_slopes - own_slopes)[:, :, 0]
             pull_back(self.rows, slopes, gradient)
             return value, gradient
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from lspray.models.candidates.classification import Supervision
 from lspray.models.candidates.problem import CandidateProblem, score
 from lspray.models.inputs import Candidates, offsets_of
 from lspray.models.setting import Setting
@@ -40,9 +41,9 @@ class Case:
     def __init__(self, n_classes, n_features, n=30, most=24):
         self.rng = rng = np.random.default_rng([n_classes, n_features])
         self.bags = [rng.normal(size=(h, n_features)).astype(np.float32) for h in [1, *rng.integers(1, most, n - 1)]]
-        self.y, self.shares = rng.integers(n_classes, size=n), rng.dirichlet(np.ones(n))
+        self.y, self.loss_weights = rng.integers(n_classes, size=n), rng.dirichlet(np.ones(n))
         self.costs = rng.uniform(0.5, 2, (n_classes, n_classes)) * (1 - np.eye(n_classes))
-        self.data = self.bags, self.y, self.shares, self.costs
+        self.data = self.bags, self.y, self.loss_weights, self.costs
         self.shape = n_classes, n_features + 1
         self.w = self.weights()
         self.problem = self.problem_of(packed(self.bags))
@@ -51,7 +52,9 @@ class Case:
         return self.rng.normal(size=self.shape) / np.sqrt(self.shape[1])
 
     def problem_of(self, x, threads=None):
-        return CandidateProblem(x, self.y, self.shares, self.costs, np.ones(self.shape, bool), threads)
+        return CandidateProblem(
+            x, Supervision(self.y, self.loss_weights, self.costs, np.ones(self.shape, bool)), threads
+        )
 
     def check(self, function, reference, tolerance=1e-5):
         """The value, and the gradient against finite differences of the reference."""
@@ -140,7 +143,7 @@ def test_a_loss_term_is_at_least_the_cost_of_the_prediction(entropy):
     case = Case(5, 3)
     for bag, label in zip(case.bags, case.y, strict=True):
         x = packed([bag])
-        problem = CandidateProblem(x, [label], [1.0], case.costs, np.ones(case.shape, bool))
+        problem = CandidateProblem(x, Supervision([label], [1.0], case.costs, np.ones(case.shape, bool)))
         for epsilon_y in 0, 0.01, 1:
             setting = Setting.of(epsilon_y, *entropy)
             predicted = score(x, case.w, setting)[0].argmax()

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
@@ -282,3 +283,14 @@ for arguments in {}, {"epsilon_h": 0, "epsilon_y": 0}, {"C": 10, "epsilon_y": 1,
     command = [sys.executable, "-c", f"{watched}\nprint([e.data['dispatcher'] for _, e in r.buffer])"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     assert subprocess.run(command, capture_output=True, text=True, check=True, env=environment).stdout == "[]\n"
+
+
+def test_sparse_bags_give_the_fit_of_their_dense_copies_unless_those_would_be_huge():
+    rng = np.random.default_rng(0)
+    bags = [sparse.random_array((3 + i % 4, 9), density=0.4, rng=rng) for i in range(20)]
+    bags[0], bags[1] = sparse.csr_matrix(bags[0]), bags[1].toarray()
+    dense, y = [sparse.coo_array(bag).toarray() for bag in bags], np.arange(20) % 2
+    expected = LatentClassifier().fit(dense, y).class_scores(dense)
+    np.testing.assert_array_equal(LatentClassifier().fit(bags, y).class_scores(bags), expected)
+    with pytest.raises(InputError, match="GB as dense candidates"):
+        LatentClassifier().fit([sparse.coo_array((10**5, 10**9))] * 2, [0, 1])

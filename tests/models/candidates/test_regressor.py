@@ -27,12 +27,14 @@ def slow_S(bags, w, intercept, *setting):
 def test_the_risk_and_its_gradient_match_the_formula(setting, delta, width):
     rng = np.random.default_rng(1)
     bags = [rng.normal(size=(size, width)).astype(np.float32) for size in rng.integers(1, 30, 25)]
-    y, shares, (w, direction) = rng.normal(size=25), rng.dirichlet(np.ones(25)), rng.normal(size=(2, width + 1)) / 3
+    y, loss_weights = rng.normal(size=25), rng.dirichlet(np.ones(25))
+    w, direction = rng.normal(size=(2, width + 1)) / 3
 
     def slow(w):
-        return shares @ huber(delta, slow_S(bags, w[:-1], w[-1], *setting) - y)
+        return loss_weights @ huber(delta, slow_S(bags, w[:-1], w[-1], *setting) - y)
 
-    risk, gradient = RegressionProblem(as_candidates(bags), y, shares, delta, True).risk(Setting.of(1, *setting))(w)
+    problem = RegressionProblem(as_candidates(bags), y, loss_weights, delta, True)
+    risk, gradient = problem.risk(Setting.of(1, *setting))(w)
     assert risk == pytest.approx(slow(w), rel=1e-5)
     assert gradient @ direction == pytest.approx((slow(w + 1e-6 * direction) - slow(w - 1e-6 * direction)) / 2e-6, 1e-3)
 

@@ -7,11 +7,12 @@ import pytest
 
 from lspray import LatentClassifier
 from lspray.errors import InputError
+from lspray.models.candidates.bags import Bags
+from lspray.models.candidates.classification import Supervision
+from lspray.models.candidates.shared_passes import ChosenBags, SharedPasses
+from lspray.models.candidates.streamed import StreamedProblem
 from lspray.models.inputs import Candidates, offsets_of
 from lspray.models.setting import Setting
-from lspray.models.streamed.bags import Bags, ChosenBags
-from lspray.models.streamed.problem import StreamedProblem
-from lspray.models.streamed.sharing import SharedPasses
 from tests.models.candidates import twin
 
 ENTROPIES = [(0, 2, 1), (1, 2, 0.5), (1, 2, 0), (1, 1, 1), (1, 0.1, 0.5), (0.1, 2, 0.5), (0.01, 2, 0), (1, 1.001, 1)]
@@ -41,12 +42,16 @@ def test_risk_and_gradient_equal_the_twin(entropy, dtype, width, shift):
     store, rows = stored(bags), np.concatenate([bags[i] for i in chosen], dtype=float)
     mean, scale = store.moments(chosen)
     np.testing.assert_allclose([mean, scale], [rows.mean(axis=0), rows.std(axis=0)], rtol=1e-6, atol=1e-7)
-    shares, costs, learnt = rng.random(5), rng.random((3, 3)) * (1 - np.eye(3)), np.ones((3, width + 1), bool)
+    loss_weights, costs, learnt = rng.random(5), rng.random((3, 3)) * (1 - np.eye(3)), np.ones((3, width + 1), bool)
     learnt[1] = False
     w, step = rng.normal(0, 0.3, (2, 3, width + 1)) * learnt
-    problem = StreamedProblem(ChosenBags(SharedPasses(store, 4), chosen, mean, scale), y[chosen], shares, costs, learnt)
+    problem = StreamedProblem(
+        ChosenBags(SharedPasses(store, 4), chosen, mean, scale), Supervision(y[chosen], loss_weights, costs, learnt)
+    )
     risk, gradient = problem.risk(Setting.of(0.2, *entropy))(w.ravel())
-    expected = partial(twin.risk, [(bags[i].astype(float) - mean) / scale for i in chosen], y[chosen], shares, costs)
+    expected = partial(
+        twin.risk, [(bags[i].astype(float) - mean) / scale for i in chosen], y[chosen], loss_weights, costs
+    )
     slope = (expected(w + 1e-6 * step, 0.2, *entropy) - expected(w - 1e-6 * step, 0.2, *entropy)) / 2e-6
     assert risk == pytest.approx(expected(w, 0.2, *entropy), rel=1e-5)
     assert gradient @ step.ravel() == pytest.approx(slope, rel=2e-3, abs=2e-3)

@@ -27,12 +27,12 @@ def loss_terms(upper, lower, y, costs, epsilon_y):
     return outer - lower[np.arange(len(y)), y]
 
 
-def risk(bags, y, shares, costs, w, epsilon_y, *entropy):
+def risk(bags, y, loss_weights, costs, w, epsilon_y, *entropy):
     S = class_scores(bags, w, *entropy)
-    return shares @ loss_terms(S, S, y, costs, epsilon_y)
+    return loss_weights @ loss_terms(S, S, y, costs, epsilon_y)
 
 
-def bound(bags, y, shares, costs, w, anchor, epsilon_y, a, b):
+def bound(bags, y, loss_weights, costs, w, anchor, epsilon_y, a, b):
     """S = U − V, with V replaced by its tangent in the sum over classes, and U in the true-label term."""
     upper, lower = [], []
     for bag in bags:
@@ -43,7 +43,7 @@ def bound(bags, y, shares, costs, w, anchor, epsilon_y, a, b):
         else:
             upper.append((logsumexp(a * s, axis=0) - _tangent(b * s, b * s0)) / (a - b))
             lower.append((_tangent(a * s, a * s0) - logsumexp(b * s, axis=0)) / (a - b))
-    return shares @ loss_terms(np.array(upper), np.array(lower), y, costs, epsilon_y)
+    return loss_weights @ loss_terms(np.array(upper), np.array(lower), y, costs, epsilon_y)
 
 
 def _tangent(z, z0):
@@ -53,9 +53,9 @@ def _tangent(z, z0):
 def objective(model, bags, y, sample_weight=None, class_weight=None):
     """J of a fitted classifier."""
     codes, n_classes = np.searchsorted(model.classes_, y), len(model.classes_)
-    shares = np.ones(len(y)) if sample_weight is None else np.array(sample_weight, float)
-    shares = shares / shares.sum() * (1 if class_weight is None else np.asarray(class_weight)[codes])
+    loss_weights = np.ones(len(y)) if sample_weight is None else np.array(sample_weight, float)
+    loss_weights = loss_weights / loss_weights.sum() * (1 if class_weight is None else np.asarray(class_weight)[codes])
     costs = (model.loss != "none") * (1 - np.eye(n_classes)) if model.cost_matrix is None else model.cost_matrix
     w = np.column_stack([model.coef_, model.intercept_])
     setting = model.epsilon_y, model.epsilon_h, model.alpha, model.beta
-    return (w**2).sum() / 2 + model.C * risk(bags, codes, shares, np.asarray(costs), w, *setting)
+    return (w**2).sum() / 2 + model.C * risk(bags, codes, loss_weights, np.asarray(costs), w, *setting)

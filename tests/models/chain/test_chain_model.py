@@ -19,15 +19,15 @@ class Case:
     def __init__(self, hidden, K=3, lengths=(1, 3, 2), form=np.asarray, miss=1.0, spread=1.0):
         rng = np.random.default_rng(K + hidden)
         self.X = [(rng.normal(size=(T, 4)) * (rng.random((T, 4)) < 0.7)).astype(np.float32) for T in lengths]
-        self.Y, self.shares = [rng.integers(K, size=T) for T in lengths], rng.dirichlet(np.ones(len(lengths)))
+        self.Y, self.loss_weights = [rng.integers(K, size=T) for T in lengths], rng.dirichlet(np.ones(len(lengths)))
         data = pack([form(x) for x in self.X])
-        self.problem = ChainProblem(data, np.concatenate(self.Y), self.shares, (hidden, K), miss, True)
+        self.problem = ChainProblem(data, np.concatenate(self.Y), self.loss_weights, (hidden, K), miss, True)
         self.w, self.other = spread * rng.normal(size=(2, self.problem.size))
 
     def risk(self, w, setting):
         rows, K = self.problem.rows, self.problem.n_labels
         weights = *by_label(rows, w, K), w[rows.size :].reshape(K, K)
-        return twin.chain_risk(self.X, self.Y, self.shares, *weights, setting, self.problem.miss)
+        return twin.chain_risk(self.X, self.Y, self.loss_weights, *weights, setting, self.problem.miss)
 
     def check(self, setting, tolerance=1e-4):
         value, gradient = self.problem.risk(setting)(self.w)

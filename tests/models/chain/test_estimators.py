@@ -59,12 +59,12 @@ def weights_of(model):
 
 
 def enumerated_objective(model, X, y):
-    codes, shares = [np.searchsorted(model.classes_, each) for each in y], np.full(len(X), 1 / len(X))
+    codes, loss_weights = [np.searchsorted(model.classes_, each) for each in y], np.full(len(X), 1 / len(X))
     weights, miss = weights_of(model), float(model.loss != "none")
     if isinstance(model, ChainCRF):
-        risk = twin.chain_risk(X, codes, shares, *weights, setting_of(model), miss)
+        risk = twin.chain_risk(X, codes, loss_weights, *weights, setting_of(model), miss)
     else:
-        risk = twin.hidden_chain_risk(X, codes, shares, *weights, setting_of(model), miss * (1 - np.eye(2)))
+        risk = twin.hidden_chain_risk(X, codes, loss_weights, *weights, setting_of(model), miss * (1 - np.eye(2)))
     return sum(np.square(part).sum() for part in weights) / 2 + model.C * risk
 
 

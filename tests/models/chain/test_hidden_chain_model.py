@@ -19,15 +19,15 @@ class Case:
     def __init__(self, hidden=3, K=3):
         rng = np.random.default_rng(K + hidden)
         self.X = [rng.normal(size=(T, 4)).astype(np.float32) for T in (1, 4, 2, 3)]
-        self.y, self.shares = rng.integers(K, size=4), rng.random(4)
+        self.y, self.loss_weights = rng.integers(K, size=4), rng.random(4)
         self.costs = rng.random((K, K)) * (1 - np.eye(K))
-        self.problem = HiddenChainProblem(pack(self.X), self.y, self.shares, self.costs, hidden, True)
+        self.problem = HiddenChainProblem(pack(self.X), self.y, self.loss_weights, self.costs, hidden, True)
         self.w, self.other = rng.normal(size=(2, self.problem.size))
 
     def risk(self, w, setting):
         rows, H, K = self.problem.rows, self.problem.hidden, len(self.costs)
         weights = *by_label(rows, w, K), w[rows.size :].reshape(H, H, K).transpose(2, 0, 1)
-        return twin.hidden_chain_risk(self.X, self.y, self.shares, *weights, setting, self.costs)
+        return twin.hidden_chain_risk(self.X, self.y, self.loss_weights, *weights, setting, self.costs)
 
     def check(self, setting):
         value, gradient = self.problem.risk(setting)(self.w)

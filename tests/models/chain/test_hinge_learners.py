@@ -15,7 +15,7 @@ K, C = 4, 20.0
 
 class Multiclass(NamedTuple):
     size: int
-    shares: np.ndarray
+    loss_weights: np.ndarray
     widths: np.ndarray
     X: np.ndarray
     y: np.ndarray
@@ -52,7 +52,7 @@ class Interpreted:
     """The same oracle, but not a tuple."""
 
     def __init__(self, oracle):
-        for name in ("size", "shares", "widths", "scores", "plane", "push", "norm"):
+        for name in ("size", "loss_weights", "widths", "scores", "plane", "push", "norm"):
             setattr(self, name, getattr(oracle, name))
 
 
@@ -60,16 +60,19 @@ class Interpreted:
 def oracle():
     rng = np.random.default_rng(0)
     y = np.arange(16) % K
-    shares = rng.random(16) * (np.arange(16) != 5)
+    loss_weights = rng.random(16) * (np.arange(16) != 5)
     X = rng.normal(size=(16, 3)) + rng.normal(size=(K, 3))[y]
-    return Multiclass(3 * K, shares / shares.sum(), np.full(16, K), X, y)
+    return Multiclass(3 * K, loss_weights / loss_weights.sum(), np.full(16, K), X, y)
 
 
 def least(oracle, nonnegative=()):
     n, size, eye = len(oracle.y), oracle.size, np.eye(K)
     rows = [np.r_[np.kron(oracle.X[i], eye[oracle.y[i]] - eye[k]), np.eye(n)[i]] for i in range(n) for k in range(K)]
     return optimize.minimize(
-        lambda v: (0.5 * v[:size] @ v[:size] + C * oracle.shares @ v[size:], np.r_[v[:size], C * oracle.shares]),
+        lambda v: (
+            0.5 * v[:size] @ v[:size] + C * oracle.loss_weights @ v[size:],
+            np.r_[v[:size], C * oracle.loss_weights],
+        ),
         np.r_[np.zeros(size), np.ones(n)],
         jac=True,
         method="SLSQP",

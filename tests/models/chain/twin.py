@@ -44,12 +44,12 @@ def labelling_scores(x, coef, intercept, transitions, a, b):
     )
 
 
-def chain_risk(X, Y, shares, coef, intercept, transitions, setting, miss):
+def chain_risk(X, Y, loss_weights, coef, intercept, transitions, setting, miss):
     epsilon, a, b = setting
     total = 0.0
-    for x, y, share in zip(X, Y, shares, strict=True):
+    for x, y, loss_weight in zip(X, Y, loss_weights, strict=True):
         S, wrong = labelling_scores(x, coef, intercept, transitions, a, b), (paths(len(coef), len(x)) != y).sum(axis=1)
-        total += share * (soft_max(S + miss * wrong, epsilon) - S[wrong.argmin()])
+        total += loss_weight * (soft_max(S + miss * wrong, epsilon) - S[wrong.argmin()])
     return total
 
 
@@ -57,10 +57,10 @@ def class_scores(x, coef, intercept, transitions, a, b):
     return np.array([secant(path_scores(x @ coef[k].T + intercept[k], transitions[k]), a, b) for k in range(len(coef))])
 
 
-def hidden_chain_risk(X, y, shares, coef, intercept, transitions, setting, costs):
+def hidden_chain_risk(X, y, loss_weights, coef, intercept, transitions, setting, costs):
     epsilon, a, b = setting
     scores = [class_scores(x, coef, intercept, transitions, a, b) for x in X]
-    return sum(p * (soft_max(S + costs[k], epsilon) - S[k]) for S, k, p in zip(scores, y, shares, strict=True))
+    return sum(p * (soft_max(S + costs[k], epsilon) - S[k]) for S, k, p in zip(scores, y, loss_weights, strict=True))
 
 
 def check_gradient(function, w, gradient, tolerance, step=1e-6):

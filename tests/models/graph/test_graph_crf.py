@@ -85,12 +85,12 @@ def test_multi_label_examples_scored_together_equal_those_scored_alone(submodula
     together, alone = (decoding.decoders_for(full_batch(m, 4, 3, submodular), "auto", 1) for m in (n, 1))
     assert together.small_and_alike
     assert not alone.small_and_alike
-    unary, weights, shares = rng.normal(size=(n, 4, 3)), rng.random(together.batch.weight_shape), rng.random(n)
+    unary, weights, loss_weights = rng.normal(size=(n, 4, 3)), rng.random(together.batch.weight_shape), rng.random(n)
     values, marginals, counts = zip(
-        *(decoding.expect(alone, unary[i], weights, 0.3, shares[i : i + 1]) for i in range(n)), strict=True
+        *(decoding.expect(alone, unary[i], weights, 0.3, loss_weights[i : i + 1]) for i in range(n)), strict=True
     )
     expected = np.concatenate(values), np.concatenate(marginals), np.sum(counts, axis=0)
-    found = decoding.expect(together, unary.reshape(-1, 3), weights, 0.3, shares)
+    found = decoding.expect(together, unary.reshape(-1, 3), weights, 0.3, loss_weights)
     for these, those in zip(found, expected, strict=True):
         assert np.allclose(these, those, rtol=0, atol=1e-10)
 

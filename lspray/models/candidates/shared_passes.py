@@ -8,22 +8,25 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core import event
 
 from lspray.compile.lanes import padded
+from lspray.models.base import Vector
+from lspray.models.candidates.bag_passes import Requests, Scratch, run_pass
+from lspray.models.candidates.bags import Bags
 from lspray.models.candidates.sketch import MOST_ROWS, Sketch
-from lspray.models.streamed.bags import Bags
-from lspray.models.streamed.passes import SLOT, Requests, Scratch, run_pass
+from lspray.models.inputs import Index
 
 _COLUMNS = 64  # more would not make a pass any cheaper for each
 _SKETCH_VALUES, _ALL_VALUES = 2**21, 2**26
 
 
 class Done(NamedTuple):
-    """What a job returned or raised, and its seconds: its own, and its share of each pass."""
+    """What a job returned or raised, and its seconds: its own, and its part of each pass."""
 
     value: Any
     error: Exception | None
@@ -83,12 +86,13 @@ class SharedPasses:
     def draw(self, request: Requests, which: int) -> tuple[float, Sketch]:
         """The risk and the sketch for a request of one fit. Each fit has two sketches, 0 and 1, to draw into."""
         job = self._current
-        slot = request.wholes[0, SLOT] = 2 * (job.seat if job else 0) + which
+        shard = 2 * (job.seat if job else 0) + which
+        request.scalars["shard"] = shard
         if job:
             job.ask(request)
         else:
             self._pass([request])
-        return float(request.risks[0]), Sketch(*(part[slot : slot + 1] for part in self._sketches))
+        return float(request.scalars[0]["risk"]), Sketch(*(part[shard : shard + 1] for part in self._sketches))
 
     def run(
         self, next_job: Callable[[], tuple[Any, Callable[[], Any]] | None], limit: float | None = None
@@ -101,7 +105,9 @@ class SharedPasses:
         try:
             while True:
                 while len(waiting) < self.seats and (named := next_job()):
-                    waiting.append(job := _Job(*named, min(set(range(self.seats)) - {job.seat for job in waiting})))
+                    free_seats = set(range(self.seats)) - {job.seat for job in waiting}
+                    job = _Job(*named, min(free_seats))
+                    waiting.append(job)
                     yield from self._advance(job, waiting)
                 if not waiting:
                     return
@@ -127,12 +133,32 @@ class SharedPasses:
 
     def _pass(self, requests: list[Requests]) -> None:
         asked = Requests(*map(np.concatenate, zip(*requests, strict=True)))
-        self._sketches.used[asked.wholes[:, SLOT]] = 0
+        self._sketches.used[asked.scalars["shard"]] = 0
         run_pass(self.bags.stored, asked, self._scratch, self._sketches)
         for j, request in enumerate(requests):
-            request.risks[0], request.wholes[0] = asked.risks[j], asked.wholes[j]
-        scored = ((asked.shares > 0) * self.bags.sizes).sum(axis=1) @ asked.learnt.sum(axis=1)
-        self.operations += 2 * self.bags.stored.width * int(scored + asked.done.sum())
+            request.scalars[0] = asked.scalars[j]
+        scored = ((asked.loss_weights > 0) * self.bags.sizes).sum(axis=1) @ asked.learnt.sum(axis=1)
+        self.operations += 2 * self.bags.stored.width * int(scored + asked.scalars["rows_mixed"].sum())
+
+
+@dataclass(frozen=True)
+class ChosenBags:
+    """The bags `chosen`, with each feature taken as (x − mean)/scale. `LatentClassifier` takes this for X."""
+
+    passes: SharedPasses
+    chosen: Index
+    mean: Vector | float = 0.0
+    scale: Vector | float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    @property
+    def n_features(self) -> int:
+        return self.passes.bags.stored.width
+
+    def take(self, some: Index) -> "ChosenBags":
+        return replace(self, chosen=self.chosen[some])
 
 
 @contextmanager

@@ -9,31 +9,41 @@ from lspray.compile import lanes
 from lspray.compile.jit import leaf
 from lspray.compile.lanes import WIDTH, aligned_zeros, fma, inner, load, maximum, minimum, splat, store, where
 from lspray.models.base import Vector
-from lspray.models.candidates.sketch import CLASS, COUNT, EXAMPLE, Sketch, list_leaders
+from lspray.models.candidates.bag_products import CHUNK, DEPTH, SPAN, Stored, mix_bag, mix_few, read_row, score_bag
+from lspray.models.candidates.sketch import Screen, Sketch, list_leaders, mark_pair
 from lspray.models.candidates.softmax import SHARP, class_loss
 from lspray.models.inputs import Index
-from lspray.models.streamed.products import CHUNK, DEPTH, SPAN, Stored, mix_bag, mix_few, read_row, score_bag
 
-EPSILON_Y, A, B, CLASS_REACH, REACH, SLACK = range(6)
-SLOT, CLASSES, MOST, SPARE = range(4)
 _NIL = 1e-4  # of a bag's slopes, which add up to 1, candidates that together hold less are left out
-_FEW = 0.2  # up to this share of a bag's rows, listing them beats the product over all
+_FEW = 0.2  # up to this fraction of a bag's rows, listing them beats the product over all
+
+FIT_SCALARS = np.dtype(
+    [
+        ("epsilon_y", float),
+        ("a", float),
+        ("b", float),
+        *Screen.__annotations__.items(),
+        ("n_classes", int),
+        ("shard", int),  # of the sketch that the fit draws into
+        ("spare_rows", int),  # that the sketch has beyond one for each pair; the pass takes from it
+        ("risk", float),  # the pass adds to this
+        ("rows_mixed", int),  # and counts here the rows that it sums into tangents
+    ]
+)
+"""The numbers that a fit gives to a pass and gets from it."""
 
 
 class Requests(NamedTuple):
-    """What the fits of one pass ask for, a row each. `Order` in `candidates.sketch` explains the reaches."""
+    """What the fits of one pass ask for, a row each."""
 
     weights: Any  # (fits, K, width + 1) float32, for the rows as they are read
     learnt: Any  # (fits, K) whether a class has weights; one that has none scores 0
     centre: Any  # (fits, width) float32: a sketch has (row − centre)·factor
     factor: Any
     labels: Index  # (fits, n)
-    shares: Vector  # (fits, n), and 0 for a bag that is not the fit's
+    loss_weights: Vector  # (fits, n), and 0 for a bag that is not the fit's
     costs: Any  # (fits, K, lanes), as `class_loss` takes them
-    reals: Vector  # (fits, 6): EPSILON_Y, …
-    wholes: Index  # (fits, 4): which sketch; its classes; the most rows of a pair; rows left beyond one a pair
-    risks: Vector  # (fits,) these two are added to
-    done: Index  # (fits,) rows summed into tangents
+    scalars: Any  # (fits,) of FIT_SCALARS
 
 
 class Scratch(NamedTuple):
@@ -43,7 +53,7 @@ class Scratch(NamedTuple):
     tile: Any
     rows: Any
     sums: Any
-    dense: Index  # (4, columns) of tangents that wait for the product: column, fit, sketch and row
+    waiting: Index  # (4, columns) of tangents that wait for the product: column, fit, shard and row
     places: Index
     vectors: Any  # (2, lanes): one fit's S, and the loss's slopes in it
     column_of: Index  # (fits, K)
@@ -75,7 +85,7 @@ def _gather(asked: Requests, i: int, work: Scratch) -> int:
     count, (n_fits, K, length) = 0, asked.weights.shape
     for fit in range(n_fits):
         for k in range(K):
-            if asked.shares[fit, i] and asked.learnt[fit, k]:
+            if asked.loss_weights[fit, i] and asked.learnt[fit, k]:
                 work.starts[count], work.column_of[fit, k] = (fit * K + k) * length, count
                 count += 1
     for column in range(count, count + 3):
@@ -85,7 +95,7 @@ def _gather(asked: Requests, i: int, work: Scratch) -> int:
 
 @inner
 def _summarise(s: Any, size: int, a: float, b: float, p: Any, q: Any) -> tuple[float, int]:
-    """`secant` of `candidates.softmax` for one column: S, and how many of its slopes ∂S/∂s are not nil.
+    """`softmax.secant`, with the rows along the lanes. Returns S, and how many of its slopes ∂S/∂s are not nil.
 
     The slopes go to p, and q is scratch. Past `size`, s repeats its last score.
     """
@@ -133,22 +143,22 @@ def _standardise(asked: Requests, fit: int, row: Any, out: Any) -> None:
 @inner
 def _draw_pair(x: Stored, asked: Requests, i: int, fit: int, k: int, work: Scratch, to: Sketch, waiting: int) -> int:
     """Add the rows of bag i and class k to the fit's sketch. Returns how many tangents now wait for the product."""
-    reals, wholes, column, size = asked.reals[fit], asked.wholes[fit], work.column_of[fit, k], x.offsets[i + 1]
-    slot, size, places, count = wholes[SLOT], size - x.offsets[i], work.places, 0
-    at, rows, heights = to.used[slot], to.rows[slot], to.heights[slot]
+    scalars, column, places = asked.scalars[fit], work.column_of[fit, k], work.places
+    shard, size, count = scalars["shard"], x.offsets[i + 1] - x.offsets[i], 0
+    at, rows, heights = to.used[shard], to.rows[shard], to.heights[shard]
     heights[at] = work.vectors[0, k]
     if asked.learnt[fit, k]:
         s, slopes = work.tables[0, column, :size], work.tables[1, column]
-        if wholes[MOST]:
-            most = min(wholes[MOST], wholes[SPARE] + 1)
-            count = list_leaders(s, reals[REACH], reals[SLACK], most, places)
+        if scalars["most_rows"]:
+            most = min(scalars["most_rows"], scalars["spare_rows"] + 1)
+            count = list_leaders(s, scalars["leader_reach"], scalars["slack"], most, places)
         for j in range(count):
             read_row(x, x.offsets[i] + places[j], work.rows, 0)
             _standardise(asked, fit, work.rows[0], rows[at + j])
-            heights[at + j] = s[places[j]] + (0.0 if reals[B] else math.log(count / size) / reals[A])
+            heights[at + j] = s[places[j]] + scalars["mean_temperature"] * math.log(count / size)
         if not count and work.counts[k] > _FEW * size:
-            work.dense[0, waiting], work.dense[1, waiting], work.dense[2, waiting] = column, fit, slot
-            work.dense[3, waiting], waiting = at, waiting + 1
+            work.waiting[0, waiting], work.waiting[1, waiting], work.waiting[2, waiting] = column, fit, shard
+            work.waiting[3, waiting], waiting = at, waiting + 1
         elif not count:
             listed = 0
             for h in range(size):
@@ -156,34 +166,37 @@ def _draw_pair(x: Stored, asked: Requests, i: int, fit: int, k: int, work: Scrat
                 listed += slopes[h] != 0
             mix_few(x, i, slopes, places, listed, work.rows[0], work.sums[0])
             _standardise(asked, fit, work.sums[0], rows[at])
-            asked.done[fit] += listed
+            scalars["rows_mixed"] += listed
     else:
         for d in range(rows.shape[1]):
             rows[at, d] = 0
     count = max(count, 1)
-    for j in range(at, at + count):
-        to.pairs[slot, j, EXAMPLE], to.pairs[slot, j, CLASS], to.pairs[slot, j, COUNT] = i, k, count
-    to.used[slot], wholes[SPARE] = at + count, wholes[SPARE] - count + 1
+    mark_pair(to, shard, at, count, i, k)
+    to.used[shard] = at + count
+    scalars["spare_rows"] -= count - 1
     return waiting
 
 
 @inner
 def _draw_bag(x: Stored, asked: Requests, i: int, fit: int, work: Scratch, to: Sketch, waiting: int) -> int:
     """Add bag i's loss to the fit's risk, and its classes near the margin to the sketch, the true one last."""
-    S, label, K = work.vectors[0], asked.labels[fit, i], asked.wholes[fit, CLASSES]
-    costs, worst, rivals = asked.costs[fit, label], -np.inf, False
-    size, a, b = x.offsets[i + 1] - x.offsets[i], asked.reals[fit, A], asked.reals[fit, B]
+    scalars = asked.scalars[fit]
+    S, label, K = work.vectors[0], asked.labels[fit, i], scalars["n_classes"]
+    costs, worst, has_rivals = asked.costs[fit, label], -np.inf, False
+    size, a, b = x.offsets[i + 1] - x.offsets[i], scalars["a"], scalars["b"]
     for k in range(len(S)):
         S[k] = 0
         if k < K and asked.learnt[fit, k]:
             column = work.column_of[fit, k]
             S[k], work.counts[k] = _summarise(work.tables[0, column], size, a, b, work.tables[1, column], work.spare)
         worst = max(worst, S[k] + (0 if k == label else costs[k]))
-    asked.risks[fit] += asked.shares[fit, i] * class_loss(S, costs, label, asked.reals[fit, EPSILON_Y], work.vectors[1])
+    scalars["risk"] += asked.loss_weights[fit, i] * class_loss(S, costs, label, scalars["epsilon_y"], work.vectors[1])
     for j in range(1, K + 1):
         k = (label + j) % K
-        if rivals if k == label else S[k] + costs[k] >= worst - asked.reals[fit, CLASS_REACH]:
-            waiting, rivals = _draw_pair(x, asked, i, fit, k, work, to, waiting), True
+        is_near_rival = k != label and S[k] + costs[k] >= worst - scalars["class_reach"]
+        if is_near_rival or (k == label and has_rivals):
+            waiting = _draw_pair(x, asked, i, fit, k, work, to, waiting)
+            has_rivals = True
     return waiting
 
 
@@ -196,10 +209,10 @@ def run_pass(x: Stored, asked: Requests, work: Scratch, to: Sketch) -> None:
             continue
         score_bag(x, i, asked.weights, work.starts, columns, work.tile, work.tables[0])
         for fit in range(len(asked.learnt)):
-            if asked.shares[fit, i]:
+            if asked.loss_weights[fit, i]:
                 waiting = _draw_bag(x, asked, i, fit, work, to, waiting)
         if waiting:
-            mix_bag(x, i, work.tables[1], work.dense[0], waiting, work.rows, work.sums)
+            mix_bag(x, i, work.tables[1], work.waiting[0], waiting, work.rows, work.sums)
         for j in range(waiting):
-            _standardise(asked, work.dense[1, j], work.sums[j], to.rows[work.dense[2, j], work.dense[3, j]])
-            asked.done[work.dense[1, j]] += size
+            _standardise(asked, work.waiting[1, j], work.sums[j], to.rows[work.waiting[2, j], work.waiting[3, j]])
+            asked.scalars[work.waiting[1, j]]["rows_mixed"] += size

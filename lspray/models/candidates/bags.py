@@ -1,20 +1,17 @@
-"""Bags that are read where they lie, and a fit's choice of them."""
+"""Bags that are read where they lie, in memory or on disk."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lspray.compile.lanes import aligned_zeros, padded, widened
 from lspray.models.base import Vector
+from lspray.models.candidates.bag_products import Stored, add_moments
 from lspray.models.inputs import Index
 from lspray.models.nodes.rows import frozen
-from lspray.models.streamed.products import Stored, add_moments
 
-if TYPE_CHECKING:
-    from lspray.models.streamed.sharing import SharedPasses
-
-_SAMPLE, _FAR = 101, 100
+_SAMPLE = 101  # rows that are looked at to find the origin
+_FAR = 100  # a column is far from 0 beyond this many times its spread
 
 
 class Bags:
@@ -23,14 +20,15 @@ class Bags:
     `known_moments` are those of earlier `Bags` of the same rows.
     """
 
-    def __init__(self, rows: Any, offsets: Index, known_moments: Any = None) -> None:
+    def __init__(self, rows: Any, offsets: Index, known_moments: Vector | None = None) -> None:
         self.known_moments = known_moments
-        flat, half = frozen(rows, rows.dtype).reshape(-1), rows.dtype == np.float16
-        singles, halves = (
-            frozen(() if half else flat, np.float32),
-            frozen(flat.view(np.uint16) if half else (), np.uint16),
-        )
-        memory = halves[: len(halves) // 2 * 2].view(np.float32) if half else singles
+        flat = frozen(rows, rows.dtype).reshape(-1)
+        if rows.dtype == np.float16:
+            singles, halves = frozen((), np.float32), flat.view(np.uint16)
+            memory = halves[: len(halves) // 2 * 2].view(np.float32)
+        else:
+            singles, halves = frozen(flat, np.float32), frozen((), np.uint16)
+            memory = singles
         width, origin = int(rows.shape[1]), _origin(rows)
         self.sizes, self.origin = np.diff(offsets), origin[:width]
         self.stored = Stored(singles, halves, memory, width, frozen(offsets, np.int64), origin)
@@ -51,27 +49,10 @@ class Bags:
 
 
 def _origin(rows: Any) -> Any:
-    """0, but for a column so far from 0 that float32 would lose its part in a score. It changes only rounding."""
+    """Return what to take from each column as it is read, which changes only the rounding.
+
+    It is 0, except for a column so far from 0 that float32 would lose its part in a score.
+    """
     sample = rows[:: max(len(rows) // _SAMPLE, 1)].astype(np.float64)
     low, middle, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0, method="nearest")
     return widened(np.where(abs(middle) > _FAR * (high - low), middle, 0)[None])[0]
-
-
-@dataclass(frozen=True)
-class ChosenBags:
-    """The bags `chosen`, with each feature taken as (x − mean)/scale. `LatentClassifier` takes this for X."""
-
-    passes: "SharedPasses"
-    chosen: Index
-    mean: Any = 0.0
-    scale: Any = 1.0
-
-    def __len__(self) -> int:
-        return len(self.chosen)
-
-    @property
-    def n_features(self) -> int:
-        return self.passes.bags.stored.width
-
-    def take(self, some: Index) -> "ChosenBags":
-        return replace(self, chosen=self.chosen[some])
