@@ -18,6 +18,7 @@ from lspray.sweep.store.ledger import Ledger
 from lspray.sweep.store.record import make_record, write_record
 from lspray.tracking.entries import Entries
 from lspray.tracking.mirror import Mirror
+from lspray.tracking.runs import Mirrored
 from lspray.tracking.target import Target
 
 LSPRAY = [sys.executable, "-m", "lspray"]
@@ -61,11 +62,11 @@ def seconds_once_started(sweep, pool):
         write_record(store, record)
         with (
             closing(Ledger(RunOptions(store).ledger_url, plan.name)) as ledger,
-            closing(Mirror(Target(store), plan.name, entries.key, store, print)) as mirror,
+            closing(Mirror(Target(store), Mirrored(plan.name, entries.key, "benchmark"), store, print)) as mirror,
         ):
             mirror.write(entries.sweep())
             for arm in plan.arms:
-                mirror.write(entries.method(arm.condition.name, arm.method.name))
+                mirror.write(entries.method(arm.condition.name, arm.method.name, {}))
             while not mirror.run_id:
                 assert mirror.listen(120)
 

@@ -45,7 +45,7 @@ def ui(
         try:
             while not server.closed.wait(_TIDY_SECONDS):
                 with suppress(Exception):
-                    runs.delete_orphans(client, runs.experiments(client))
+                    runs.follow_deletions(client, runs.experiments(client))
         except BaseException:  # the way this command is meant to end
             return
         raise RunError(f"MLflow's server stopped:\n{server.last_words()}")

@@ -121,7 +121,7 @@ def execute(
 ) -> Results:
     """`content` is the sweep file to record, if not the plan's own. With `searched`, only the writing is left."""
     folder, record = options.folder(plan.name), make_record(plan, content)
-    tracker = Tracker(plan, record, folder, Target(options.store, options.tracking_uri), watcher)
+    tracker = Tracker(plan, record, folder, Target(options.store, options.tracking_uri), watcher, options.ledger)
     for note in plan.warnings:
         watcher.say(f"warning: {note}")
     with opened(plan, options, watcher) as (ledger, pool), ExitStack() as stack:

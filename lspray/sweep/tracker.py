@@ -1,6 +1,7 @@
 """What a running sweep tells MLflow."""
 
 import os
+import secrets
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -8,14 +9,16 @@ from typing import Any
 
 from lspray.report import markdown_summary
 from lspray.stats.results import Results
-from lspray.support.files import digest, strict
+from lspray.support.files import digest, strict, write_whole
 from lspray.sweep.execution.scheduler import Counts
 from lspray.sweep.plan import Arm, Plan
 from lspray.sweep.progress import Watcher
 from lspray.sweep.search.trials import Trial
-from lspray.tracking.entries import Entries, Entry
+from lspray.sweep.store.ledger import parse_url
+from lspray.tracking.entries import Entries, Entry, method_params
 from lspray.tracking.errors import NotMirroredError
 from lspray.tracking.mirror import Mirror, Standby
+from lspray.tracking.runs import Mirrored
 from lspray.tracking.target import Target
 
 _PROGRESS_SECONDS = 5
@@ -29,7 +32,11 @@ class Tracker:
 
     _mirror: Mirror
 
-    def __init__(self, plan: Plan, record: dict[str, Any], folder: Path, target: Target, watcher: Watcher) -> None:
+    def __init__(
+        self, plan: Plan, record: dict[str, Any], folder: Path, target: Target, watcher: Watcher, ledger: str | None
+    ) -> None:
+        """`ledger` is the URL of the user's own ledger, if they gave one."""
+        self._ledger, self._arms = ledger, {(arm.condition.name, arm.method.name): arm for arm in plan.arms}
         self._plan, self._folder, self._target, self._watcher = plan, folder, target, watcher
         self._entries = Entries(record, folder.absolute(), _reading(plan, record))
         self._leaders: dict[tuple[str, str], dict[int, tuple[float, int]]] = {}
@@ -37,17 +44,17 @@ class Tracker:
 
     def begin(self, standby: Standby | None = None) -> "Tracker":
         """With `standby`, the sweep is taken to have begun when that did."""
-        self._mirror = Mirror(
-            self._target, self._plan.name, self._entries.key, self._folder, self._watcher.say, standby
-        )
-        methods = [self._entries.method(arm.condition.name, arm.method.name) for arm in self._plan.arms]
+        sweep = Mirrored(self._plan.name, self._entries.key, _owner(self._folder, self._ledger))
+        self._mirror = Mirror(self._target, sweep, self._folder, self._watcher.say, standby)
+        methods = [self._entries.method(*names, _params(arm)) for names, arm in self._arms.items()]
         for entry in self._entries.sweep(), *methods:
             self._mirror.write(replace(entry, seconds=entry.at - self._mirror.since))
         return self
 
     def trial(self, arm: Arm, trial: Trial) -> None:
         names = arm.condition.name, arm.method.name
-        self._mirror.write(self._entries.trial(*names, trial))
+        search = trial.outer % len(arm.condition.outers)  # the search for the final model is -1, and comes last
+        self._mirror.write(self._entries.trial(*names, trial, search * arm.method.trials + trial.number))
         if trial.state == "complete":
             leaders, rank = self._leaders.setdefault(names, {}), (trial.loss, trial.number)
             leaders[trial.outer] = min(rank, leaders.get(trial.outer, rank))
@@ -90,7 +97,34 @@ class Tracker:
         leaders = self._leaders.get((condition, method), {})
         winners = [(outer, number) for outer, (_, number) in sorted(leaders.items())]
         best = results.get("best") or {verdict["condition"]: verdict["best"] for verdict in results["verdicts"]}
-        return self._entries.method(condition, method, result, winners, best.get(condition) == method)
+        params, rank = _params(self._arms[condition, method]), _rank(results["results"], result, best.get(condition))
+        return self._entries.method(condition, method, params, result, winners, best.get(condition) == method, rank)
+
+
+def _params(arm: Arm) -> dict[str, Any]:
+    space = {name: axis.describe() for name, axis in arm.method.space.items()}
+    written = {name: axis.get("values", axis) for name, axis in space.items()}
+    return method_params(arm.method.base, written, arm.method.trials, len(arm.condition.outers))
+
+
+def _rank(results: list[Any], result: Any, best: str | None) -> int:
+    """Return a method's place in its condition. Of losses that differ only by rounding, the best method's is first."""
+    rivals = [rival for rival in results if rival["condition"] == result["condition"]]
+    rivals.sort(key=lambda rival: (float(f"{rival['mean']:.10g}"), rival["method"] != best))
+    return rivals.index(result) + 1 if result in rivals else len(rivals) + 1
+
+
+def _owner(folder: Path, ledger: str | None) -> str:
+    """Return a name for the lock that this driver holds: two drivers with one owner never run at once.
+
+    A PostgreSQL ledger locks the sweep for every machine. Otherwise the lock is that of the sweep's folder.
+    """
+    if ledger and (url := parse_url(ledger)).get_backend_name() == "postgresql":
+        return digest([url.host, url.port, url.database])
+    file = folder / ".owner"
+    if not file.exists():
+        write_whole(file, secrets.token_hex(16))
+    return digest(file.read_bytes().hex())
 
 
 def _reading(plan: Plan, record: dict[str, Any]) -> str:

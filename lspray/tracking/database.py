@@ -1,17 +1,18 @@
-"""The store's own `mlflow.db`: made, moved, migrated and, when it cannot be used, set aside."""
+"""The store's own `mlflow.db`: made, moved, migrated and, when it is damaged, set aside."""
 
 import sqlite3
 import tempfile
 from contextlib import closing, suppress
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote, urlsplit
 
-from lspray.errors import InputError
+from lspray.errors import InputError, RunError
 from lspray.support.cache import cache_folder
 from lspray.support.files import write_whole
 
+_ARTIFACTS = "mlflow-artifacts"
 _ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)  # the last: no such table
 
@@ -34,7 +35,7 @@ def _empty() -> bytes:
 
     with suppress(InputError, OSError, sqlite3.Error):
         kept = cache_folder("mlflow") / f"empty-{mlflow.__version__}.db"
-        if not kept.exists() or fault(kept):
+        if not kept.exists() or damage(kept):
             write_whole(kept, _migrated())
         return kept.read_bytes()
     return _migrated()
@@ -46,44 +47,70 @@ def _migrated() -> bytes:
 
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "mlflow.db")
-        SqlAlchemyStore(sqlite_uri(draft), Path(folder, "mlflow-artifacts").as_uri()).engine.dispose()
+        SqlAlchemyStore(sqlite_uri(draft), Path(folder, _ARTIFACTS).as_uri()).engine.dispose()
         with closing(sqlite3.connect(draft)) as db:
             db.execute("PRAGMA journal_mode=WAL")  # readers and a second sweep's writer then wait for nobody
         return draft.read_bytes()
 
 
-def follow_move(database: Path, artifacts: str | None) -> None:
-    """MLflow stores absolute paths; a store that was moved or copied must not use its old folder."""
+def follow_move(database: Path) -> None:
+    """Point the record of a store that was moved or copied at its new folder, since MLflow keeps absolute paths."""
+    artifacts = database.with_name(_ARTIFACTS).as_uri()
     with closing(sqlite3.connect(database, timeout=30)) as db, db:
+        _follow_registered_models(db, database.with_name(_ARTIFACTS))
         (first,) = db.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0").fetchone()
         old = first.rpartition("/")[0]
-        if old == artifacts or not old.endswith("/mlflow-artifacts"):
+        if old == artifacts or not old.endswith(f"/{_ARTIFACTS}"):
             return
         for table, column in _ARTIFACT_COLUMNS.items():
             update = f"UPDATE {table} SET {column} = :new || substr({column}, :n + 1)"
             db.execute(f"{update} WHERE substr({column}, 1, :n) = :old", {"new": artifacts, "old": old, "n": len(old)})
+        old_uri = sqlite_uri(Path(unquote(urlsplit(old).path)).with_name(database.name))
+        descriptions = "UPDATE tags SET value = replace(value, ?, ?) WHERE key = 'mlflow.note.content'"
+        db.execute(descriptions, [old_uri, sqlite_uri(database)])
 
 
-def fault(database: Path) -> str | None:
-    """Why this MLflow cannot use the database, even once migrated."""
+def _follow_registered_models(db: sqlite3.Connection, artifacts: Path) -> None:
+    """Each is looked for by its own path, as an earlier release followed a move without them."""
+    for column in "source", "storage_location":
+        for (old,) in db.execute(
+            f"SELECT DISTINCT {column} FROM model_versions WHERE {column} LIKE 'file:%'"
+        ).fetchall():
+            _, found, rest = old.rpartition(f"/{_ARTIFACTS}/")
+            new = f"{artifacts.as_uri()}/{rest}"
+            if found and new != old and (artifacts / unquote(rest)).exists():
+                db.execute(f"UPDATE model_versions SET {column} = ? WHERE {column} = ?", [new, old])
+
+
+def damage(database: Path) -> str | None:
+    """Return what is wrong with a damaged database, and None for a sound one."""
     try:
         with closing(sqlite3.connect(database, timeout=30)) as db:
             if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 return f"is damaged ({verdict.splitlines()[-1]})"
-        revision = _revision(database)
+        return None if _revision(database) else "is damaged (it names no schema)"
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode & 0xFF not in _DAMAGED:
             raise
         return f"is damaged ({error})"
-    return None if revision in _revisions() else f"has a schema that this MLflow does not know ({revision})"
 
 
 def migrate(database: Path) -> None:
-    """To the installed MLflow's schema. Its migrations are not atomic, so they run on a copy; the original is kept."""
+    """Bring the database to the installed MLflow's schema, or refuse one from a newer MLflow.
+
+    MLflow's migrations are not atomic, so they run on a copy, and the original is kept.
+    """
+    import mlflow
     from mlflow.db import upgrade
 
-    if (revision := _revision(database)) not in _revisions()[1:]:
+    revision = _revision(database)
+    if revision in (None, _revisions()[0]):
         return
+    if revision not in _revisions():
+        raise RunError(
+            f"upgrade MLflow with `pip install --upgrade mlflow`: {database.name} is from a newer release than "
+            f"{mlflow.__version__}, and is left as it is"
+        )
     with tempfile.TemporaryDirectory(dir=database.parent, prefix=".mlflow") as folder:
         draft = Path(folder, "mlflow.db")
         _copy(database, draft)
@@ -125,5 +152,5 @@ def _journals(database: Path) -> list[Path]:
 
 
 def _unused(database: Path, label: str) -> Path:
-    names = (f"{database.name}.{label}" + f"-{number}" * (number > 1) for number in count(1))
+    names = chain([f"{database.name}.{label}"], (f"{database.name}.{label}-{number}" for number in count(2)))
     return next(path for path in map(database.with_name, names) if not path.exists())

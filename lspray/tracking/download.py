@@ -9,9 +9,9 @@ from typing import Any
 from lspray.errors import RunError
 from lspray.support.files import model_folder
 from lspray.support.redact import redact
-from lspray.tracking.runs import KEY, SWEEP, find_sweep, search
+from lspray.tracking.runs import SWEEP, find_sweep, search
 from lspray.tracking.target import Target
-from lspray.tracking.writer import MISSING
+from lspray.tracking.writer import MISSING, REPORT_ENDING
 
 
 def download(target: Target, wanted: str, folder: Path, models: bool) -> None:
@@ -23,6 +23,8 @@ def download(target: Target, wanted: str, folder: Path, models: bool) -> None:
         client.download_artifacts(run.info.run_id, "", str(folder))
         if not (folder / "results.json").exists():
             raise RunError(f"the sweep '{run.info.run_name}' has no results in MLflow yet: it is {run.info.status}")
+        if (report := folder / "report.html").exists():
+            report.write_bytes(report.read_bytes().removesuffix(REPORT_ENDING))
         if models:
             _download_models(client, run, folder)
 
@@ -36,7 +38,7 @@ def _download_models(client: Any, sweep: Any, folder: Path) -> None:
     from mlflow.artifacts import download_artifacts
 
     experiments = [sweep.info.experiment_id]
-    where = f"tags.level = 'method' AND tags.`{SWEEP}` = '{sweep.data.tags[KEY]}'"
+    where = f"tags.level = 'method' AND tags.`{SWEEP}` = '{sweep.data.tags[SWEEP]}'"
     results = json.loads((folder / "results.json").read_bytes())["results"]
     finished = {(result["condition"], result["method"]) for result in results}
     for run in search(client, experiments, where):

@@ -16,6 +16,8 @@ from lspray.support.redact import redact_values
 
 DESCRIPTION = "mlflow.note.content"
 INFINITY = 1e9  # MLflow's plots drop a run whose parameter is no finite number
+SPACE, TRIALS, TRIALS_A_SEARCH = "space.", "trials", "trials_a_search"  # the parameters of a method's run
+ORDER, BOUNDED_ALPHA = "order", "setting/alpha_over_1_plus_alpha"  # metrics of a trial's run
 _LONGEST_TAG, _LONGEST_PARAM, _LONGEST_NAME = 7900, 6000, 250
 _RECORD = ("sweep.yaml", "record.json")
 _RESULTS = ("results.json", "fits.csv", "predictions.csv", "report.html", "tables", "evidence", "evidence.html")
@@ -25,7 +27,7 @@ _RESULTS = ("results.json", "fits.csv", "predictions.csv", "report.html", "table
 class Entry:
     """The state that a run should have. `key` finds the run again; metrics have a value for each step.
 
-    `notes` (tags), `counts` (metrics at `step`) and the times are of one invocation: a replay does not rewrite them.
+    `notes` (tags), `counts` (metrics at `step`) and the times are no part of its content: a replay leaves them be.
     `winners` are the keys of the chosen trials, and `stamp` a hash of the model's files.
     """
 
@@ -81,6 +83,17 @@ def metric_key(*parts: str) -> str:
     """MLflow allows few characters in a key. A part that had others gets a hash, so that no two parts merge."""
     safe = (re.sub(r"[^A-Za-z0-9_ -]", "_", part)[:40] for part in parts)
     return "/".join(s if s == part else f"{s}-{digest(part)[:6]}" for s, part in zip(safe, parts, strict=True))
+
+
+def log_metric(parameter: str) -> str:
+    """Return the name of the trial's metric that holds the logarithm of this parameter."""
+    return f"setting/log10_{parameter}"
+
+
+def method_params(base: str, space: Mapping[str, Any], trials: int, searches: int) -> dict[str, Any]:
+    """Return the parameters of a method's run: what it searches, as a sweep file says it, and its budget."""
+    described = {SPACE + _param_key(name): _json(axis) for name, axis in space.items()}
+    return {"method": base, TRIALS: trials * searches, TRIALS_A_SEARCH: trials} | described
 
 
 def param_texts(params: Mapping[str, Any]) -> dict[str, str]:
@@ -148,18 +161,23 @@ class Entries:
         self,
         condition: str,
         method: str,
+        params: dict[str, Any],
         result: Mapping[str, Any] | None = None,
         winners: Iterable[tuple[int, int]] = (),
         best: bool = False,
+        rank: int = 1,
     ) -> Entry:
-        """`result` is an entry of the results' `results` or `failures`; `winners` are (outer, number)."""
+        """`params` are from `method_params`, and `result` is an entry of the results' `results` or `failures`.
+
+        `winners` are (outer, number), and `rank` is the method's place on the leaderboard.
+        """
         key, tags = self._method_key(condition, method), {"level": "method", "condition": condition, "method": method}
         name = f"{condition} / {method}" if len(self.record["data"]) > 1 else method
         if result is None:
-            return Entry(key, self.key, name, "RUNNING", tags)
+            return Entry(key, self.key, name, "RUNNING", tags, params)
         if "error" in result:
             notes = {DESCRIPTION: f"**Failed:** {code(result['error'])}"}
-            return Entry(key, self.key, name, "FAILED", tags | {"error": result["error"]}, notes=notes)
+            return Entry(key, self.key, name, "FAILED", tags | {"error": result["error"]}, params, notes=notes)
         tags |= {name: _json(result[name]) for name in ("params", "final_params")} | {"best": str(best).lower()}
         metrics = {"test_fold_loss": result["test_losses"], "test_loss": [result["mean"]], "test_sem": [result["sem"]]}
         for metric, figures in (result.get("metrics") or {}).items():
@@ -167,14 +185,15 @@ class Entries:
             metrics |= {metric_key("test", metric + end): [value] for end, value in ends.items()}
         model = self.folder / result["model"] if result["model"] else None
         return Entry(
-            *(key, self.key, name, "FINISHED", tags, {}, metrics),
+            *(key, self.key, name, "FINISHED", tags, params, metrics | {"rank": [rank]}),
             model=model,
             notes={DESCRIPTION: f"Final setting: {code(tags['final_params'])}"},
             winners=tuple(f"{key}.{outer}.{number}" for outer, number in winners),
             stamp=_folder_digest(model) if model else "",
         )
 
-    def trial(self, condition: str, method: str, trial: Any) -> Entry:
+    def trial(self, condition: str, method: str, trial: Any, order: int = 0) -> Entry:
+        """`order` is the trial's place among all that its method plans, search by search."""
         parent = self._method_key(condition, method)
         tags = {"level": "trial", "condition": condition, "method": method, "state": trial.state}
         tags |= {"outer": trial.outer, "trial": trial.number, "setting": _json(trial.params)}
@@ -189,7 +208,8 @@ class Entries:
         name = f"{method} {'final' if trial.outer < 0 else trial.outer}.{trial.number}"
         status = "FAILED" if trial.state == "failed" else "FINISHED"
         key, seconds = f"{parent}.{trial.outer}.{trial.number}", trial.seconds
-        return Entry(key, parent, name, status, tags, params, metrics, seconds=seconds)
+        for_views = {ORDER: order} | _axes(params)
+        return Entry(key, parent, name, status, tags, params, metrics, counts=for_views, seconds=seconds)
 
     def _method_key(self, condition: str, method: str) -> str:
         return digest([self.key, condition, method])[:16]
@@ -216,6 +236,15 @@ def _numbers(params: Mapping[str, Any]) -> dict[str, list[float]]:
     if (alpha := numbers.get("alpha")) is not None:
         numbers["inverse_alpha"] = 0 if alpha == INFINITY else 1 / max(alpha, 1 / INFINITY)
     return {f"setting/{key}": [value] for key, value in numbers.items()}
+
+
+def _axes(params: Mapping[str, Any]) -> dict[str, float]:
+    """Return the parameters on the scales that charts draw them on, since MLflow's own axes are all linear."""
+    numbers = {name: value for name, value in params.items() if isinstance(value, int | float)}
+    axes = {log_metric(name): math.log10(value) for name, value in numbers.items() if 0 < value < INFINITY}
+    if (alpha := numbers.get("alpha", -1)) >= 0:
+        axes[BOUNDED_ALPHA] = 1 if alpha == INFINITY else alpha / (1 + alpha)
+    return axes
 
 
 def _param_key(name: str) -> str:

@@ -13,6 +13,7 @@ from lspray.support.process import CLOSED, Pipe, to_parent
 from lspray.support.redact import remember
 from lspray.tracking.entries import Entry
 from lspray.tracking.errors import describe, is_passing
+from lspray.tracking.runs import Mirrored
 from lspray.tracking.target import SETTINGS, Target
 from lspray.tracking.views import run_page
 from lspray.tracking.writer import Writer
@@ -20,6 +21,7 @@ from lspray.tracking.writer import Writer
 _RESTART_SECONDS = 45  # after the last fit, how long a server that has been seen is given to come back
 _TRIES = 3  # of what fails for a cause that is not known to pass
 _MOST_REFUSED = 20  # runs, before the rest are given up too
+_MOST_NAMED = 8
 
 
 class _Gap(NamedTuple):
@@ -43,16 +45,17 @@ def serve(pipe: Pipe, target: Target) -> None:
     """Touches no store until the sweep starts, which bad input may yet prevent."""
     with suppress(Exception):  # it comes again with the first write, which reports it
         os.environ.update(SETTINGS)
-        for module in "lspray.tracking.pyfunc", *["mlflow.store.tracking.sqlalchemy_store"] * (not target.is_server):
-            import_module(module)
+        import_module("lspray.tracking.pyfunc")
+        if not target.is_server:
+            import_module("mlflow.store.tracking.sqlalchemy_store")
     match pipe.receive():
-        case ("start", name, sweep, folder):
+        case ("start", sweep, folder):
             with suppress(Exception):
                 if not target.given and (note := target.repair()):
                     pipe.send("note", note)
             # The mirror of a driver that was killed may still be ending its last write.
             with FileLock(folder / ".mirror.lock"):
-                Follower(pipe, target, name, sweep).follow()
+                Follower(pipe, target, sweep).follow()
 
 
 def _skip_disk_waits() -> None:
@@ -63,8 +66,8 @@ def _skip_disk_waits() -> None:
 
 
 class Follower:
-    def __init__(self, pipe: Pipe, target: Target, name: str, sweep: str) -> None:
-        self._pipe, self._target, self._name, self._sweep = pipe, target, name, sweep
+    def __init__(self, pipe: Pipe, target: Target, sweep: Mirrored) -> None:
+        self._pipe, self._target, self._sweep = pipe, target, sweep
         self._writer: Writer | None = None
         self._waiting = deque[Entry]()
         self._progress: Entry | None = None
@@ -78,8 +81,7 @@ class Follower:
         if self._writer:
             self._attach_again()
             with suppress(Exception):
-                self._writer.close_running()
-                self._writer.delete_orphans()
+                self._writer.tidy()
         gaps = self._gaps + [gap for _, gap in self._unattached.values()]
         self._pipe.send("ended", _summary(gaps), not all(gap.passing for gap in gaps))
 
@@ -109,7 +111,7 @@ class Follower:
             self._pipe.closed.wait(1 if passing else 0.2)
 
     def _can_skip(self) -> bool:
-        return bool(self._waiting) and self._waiting[0].key != self._sweep and len(self._gaps) < _MOST_REFUSED
+        return bool(self._waiting) and self._waiting[0].key != self._sweep.key and len(self._gaps) < _MOST_REFUSED
 
     def _receive(self) -> None:
         while (message := self._pipe.receive(0 if self._busy else None)) not in (None, CLOSED):
@@ -126,7 +128,7 @@ class Follower:
         return bool(self._waiting or self._progress or self._finishing)
 
     def _write_next(self) -> None:
-        self._writer = writer = self._writer or Writer(self._target, self._name, self._sweep)
+        self._writer = writer = self._writer or Writer(self._target, self._sweep)
         self._seen = True
         if self._waiting:
             self._write(writer, self._waiting[0])
@@ -178,5 +180,7 @@ def _summary(gaps: list[_Gap]) -> str:
     """With the cause of the first that will not pass."""
     if not gaps:
         return ""
-    named = [gap.what for gap in gaps[:8]] + [f"{len(gaps) - 8} more"] * (len(gaps) > 8)
+    named = [gap.what for gap in gaps[:_MOST_NAMED]]
+    if len(gaps) > _MOST_NAMED:
+        named.append(f"{len(gaps) - _MOST_NAMED} more")
     return f"{', '.join(named)} ({min(gaps, key=lambda gap: gap.passing).cause})"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lspray.support.process import Child
 from lspray.tracking.entries import Entry
+from lspray.tracking.runs import Mirrored
 from lspray.tracking.target import SETTINGS, Target
 
 _SILENCE_SECONDS = 180  # after the last fit, how long the other process may say nothing at all
@@ -39,8 +40,7 @@ class Mirror:
     def __init__(
         self,
         target: Target,
-        name: str,
-        sweep: str,
+        sweep: Mirrored,
         folder: Path,
         say: Callable[[str], None],
         standby: Standby | None = None,
@@ -52,7 +52,7 @@ class Mirror:
         self._process = standby or Standby(target)
         self._child, self.since = self._process.child, self._process.since
         self._process.is_used = True
-        self._child.send("start", name, sweep, folder)
+        self._child.send("start", sweep, folder)
 
     def write(self, entry: Entry) -> None:
         self._child.send("write", entry)

@@ -1,15 +1,24 @@
 """Finding lspray's runs in MLflow, by the tags that it gives them."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from lspray.errors import InputError, suggest
 
 KEY, SWEEP, PARENT = "lspray.key", "lspray.sweep", "mlflow.parentRunId"
-NAME, LAST_RUN = "lspray.name", "lspray.last_run"
+NAME, LAST_RUN, OWNER = "lspray.name", "lspray.last_run", "lspray.owner"
+_DELETED_WITH = "lspray.deleted_with"
 SWEEPS = f"tags.level = 'sweep' AND tags.`{SWEEP}` != ''"
 ACTIVE, DELETED, ALL = 1, 2, 3  # MLflow's ViewType
 _PAGE, _EXPERIMENTS_AT_ONCE = 1000, 100
+
+
+class Mirrored(NamedTuple):
+    """The sweep that a mirror writes. `key` is a hash of its settings and data, and `owner` names its driver's lock."""
+
+    name: str
+    key: str
+    owner: str
 
 
 def _paged(ask: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
@@ -53,7 +62,7 @@ def find_sweep(client: Any, wanted: str | None, place: str) -> Any:
     except MlflowException:
         key = None
     for run in runs:
-        if key == run.data.tags[KEY] or wanted == run.info.run_name:
+        if key == run.data.tags[SWEEP] or wanted == run.info.run_name:
             return run
     if not runs:
         raise InputError(f"{place} has no such sweep; run one first")
@@ -62,11 +71,24 @@ def find_sweep(client: Any, wanted: str | None, place: str) -> Any:
     raise InputError(f"{place} has no such sweep or run as '{wanted}'. The latest are {latest}; {advice}")
 
 
-def delete_orphans(client: Any, among: list[str], spare: str | None = None) -> None:
-    """MLflow deletes a run without those under it. They follow here, and can be restored as it can."""
-    deleted = [run for run in search(client, among, SWEEPS, DELETED) if run.info.status != "RUNNING"]
-    alive = {run.data.tags[SWEEP] for run in search(client, among, SWEEPS)} if deleted else set()
-    for experiment, sweep in {(run.info.experiment_id, run.data.tags[SWEEP]) for run in deleted}:
-        if sweep not in (*alive, spare):
-            for orphan in list(search(client, [experiment], f"tags.`{SWEEP}` = '{sweep}'")):
+def follow_deletions(client: Any, among: list[str], spare: str | None = None) -> None:
+    """Delete the runs under each deleted sweep, and restore those under each restored one. MLflow does neither.
+
+    The runs of the sweep `spare` are not deleted, as it is being written.
+    """
+    alive = list(search(client, among, SWEEPS))
+    in_use = {run.data.tags[SWEEP] for run in alive}
+    for sweep in list(search(client, among, SWEEPS, DELETED)):
+        if sweep.info.status != "RUNNING" and sweep.data.tags[SWEEP] not in (*in_use, spare):
+            where = f"tags.`{SWEEP}` = '{sweep.data.tags[SWEEP]}'"
+            for orphan in list(search(client, [sweep.info.experiment_id], where)):
+                client.set_tag(orphan.info.run_id, _DELETED_WITH, sweep.info.run_id)
                 client.delete_run(orphan.info.run_id)
+    methods = search(client, among, f"tags.level = 'method' AND tags.`{_DELETED_WITH}` != ''", DELETED)
+    restored = {run.data.tags[_DELETED_WITH] for run in methods} & {run.info.run_id for run in alive}
+    for sweep_id in restored:
+        children = search(client, among, f"tags.`{_DELETED_WITH}` = '{sweep_id}'", DELETED)
+        # The methods come last, so that work that is cut short is found again.
+        for child in sorted(children, key=lambda run: run.data.tags["level"] == "method"):
+            client.restore_run(child.info.run_id)
+            client.delete_tag(child.info.run_id, _DELETED_WITH)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ SETTINGS = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
 }
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+_SERVICES = ("http", "https", "databricks", "databricks-uc", "uc")
 _REBUILT = "each sweep that is run again is written to a new one from the ledger, without fitting anything"
 
 
@@ -37,9 +40,20 @@ class Target:
 
     def __post_init__(self) -> None:
         remember(self.given)
-        if self.given and not self.given.startswith(("http://", "https://", "sqlite:///", "postgresql")):
-            kinds = "http://HOST:PORT, postgresql://USER@HOST/DATABASE or sqlite:///PATH"
-            raise InputError(f"--tracking-uri takes {kinds}; got '{redact(self.given)}'")
+        if self.given and not _is_accepted(self.scheme):
+            raise InputError(
+                "--tracking-uri takes what MLflow does, such as http://HOST:PORT, postgresql://USER@HOST/DATABASE, "
+                "sqlite:///PATH or the URI of an installed plugin; a folder only with MLFLOW_ALLOW_FILE_STORE=true. "
+                f"Got '{redact(self.given)}'"
+            )
+
+    @property
+    def scheme(self) -> str:
+        """The kind of store: `postgresql` for postgresql+psycopg://, and `file` for a folder."""
+        if self.uri == "databricks":
+            return self.uri
+        scheme, colon, _ = self.uri.partition(":")
+        return scheme.partition("+")[0].lower() if colon and "/" not in scheme else "file"
 
     @property
     def database(self) -> Path:
@@ -51,7 +65,8 @@ class Target:
 
     @property
     def is_server(self) -> bool:
-        return self.uri.startswith("http")
+        """Whether a service keeps the record, and not a database or a folder that lspray writes to itself."""
+        return self.scheme not in (*_DATABASES, "file")
 
     @property
     def artifacts(self) -> str | None:
@@ -61,10 +76,14 @@ class Target:
     @property
     def browser_url(self) -> str | None:
         """A cluster's name for its server may mean nothing to a browser; LSPRAY_MLFLOW_URL gives one that does."""
-        if not self.is_server:
+        if self.scheme not in ("http", "https"):
             return None
         scheme, _, rest = (os.environ.get("LSPRAY_MLFLOW_URL") or self.uri).partition("://")
         return f"{scheme}://{rest.rpartition('@')[2].rstrip('/')}"
+
+    def experiment_name(self, sweep: str) -> str:
+        """Some services want a prefix, as Databricks wants a folder of its workspace."""
+        return os.environ.get("LSPRAY_EXPERIMENT_PREFIX", "") + sweep if self.given else sweep
 
     def connect(self, create: bool = False) -> Any:
         """An MlflowClient. This sets the process's environment, so it is for lspray's own processes."""
@@ -78,7 +97,7 @@ class Target:
                 if not self.database.exists():
                     database.create(self.database)
                 database.migrate(self.database)
-                database.follow_move(self.database, self.artifacts)
+                database.follow_move(self.database)
         mlflow.set_tracking_uri(self.uri)
         return mlflow.MlflowClient(self.uri)
 
@@ -92,18 +111,25 @@ class Target:
         except Exception as error:
             fault = None
             with suppress(Exception):
-                fault = None if self.given else database.fault(self.database)
+                fault = None if self.given else database.damage(self.database)
             if fault:
                 raise RunError(f"{self.database} {fault}. `lspray run` sets it aside; {_REBUILT}") from None
             raise RunError(redact(f"cannot read from MLflow at {self.uri}: {error}")) from None
 
     def repair(self) -> str | None:
-        """Set the store's database aside if it cannot be used, and say so."""
+        """Set the store's database aside if it is damaged, and say so."""
         os.environ.update(SETTINGS)
         with self._lock():
-            if self.database.exists() and (fault := database.fault(self.database)):
+            if self.database.exists() and (fault := database.damage(self.database)):
                 return f"warning: mlflow.db {fault}. It is now {database.set_aside(self.database).name}; {_REBUILT}."
         return None
 
     def _lock(self) -> FileLock:
         return FileLock(self.store / ".mlflow.db.lock")
+
+
+def _is_accepted(scheme: str) -> bool:
+    """Whether MLflow has a store for this scheme. Importing MLflow to ask it would take seconds."""
+    if scheme == "file":
+        return os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() in ("1", "true")
+    return scheme in (*_DATABASES, *_SERVICES) or scheme in entry_points(group="mlflow.tracking_store").names

@@ -1,19 +1,40 @@
 """Brings MLflow's runs to the state of their entries. Any step can be cut short and redone without a duplicate."""
 
 import json
+import tempfile
 import time
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
+from lspray.support.redact import redact
+from lspray.tracking import views
 from lspray.tracking.direct import Tables
 from lspray.tracking.entries import DESCRIPTION, Entry, param_texts
-from lspray.tracking.runs import ALL, KEY, LAST_RUN, NAME, PARENT, SWEEP, SWEEPS, delete_orphans, search
+from lspray.tracking.runs import (
+    ALL,
+    KEY,
+    LAST_RUN,
+    NAME,
+    OWNER,
+    PARENT,
+    SWEEP,
+    SWEEPS,
+    Mirrored,
+    follow_deletions,
+    search,
+)
 from lspray.tracking.target import Target
 
 CONTENT, ATTACHED, MISSING, WINNER = "lspray.content", "lspray.attached", "not_mirrored", "winner"
 _ENDED = ("FINISHED", "FAILED")
 _WINNER_MARK = " (winner)"
+# MLflow shows a page in a frame from which no link to another file works, so its copy of the report ends with this.
+REPORT_ENDING = (
+    b'<style>a[href^="evidence"] { pointer-events: none; color: inherit; text-decoration: none }'
+    b'a[href^="evidence"]::after { content: " (choose evidence.html in the list of artifacts)" }</style>\n'
+)
 
 
 class _Run(NamedTuple):
@@ -28,14 +49,15 @@ class _Run(NamedTuple):
 
 
 class Writer:
-    """The only writer of its experiment: the driver holds the sweep's lock."""
+    """Writes one sweep. On a server, other users may be writing sweeps of the same name to the same experiment."""
 
-    def __init__(self, target: Target, name: str, sweep: str) -> None:
-        self.client, self._sweep, self._name = target.connect(create=True), sweep, name
-        self.experiment = self._experiment(name, target.artifacts)
+    def __init__(self, target: Target, sweep: Mirrored) -> None:
+        self.client, self._target, self._mirrored = target.connect(create=True), target, sweep
+        self.experiment = self._experiment(target.experiment_name(sweep.name), target.artifacts)
+        self._sweep = self._sweep_tag()
         self._tables = None if target.given else Tables.open(target.database)
         self.runs: dict[str, _Run] = {}
-        for run in search(self.client, [self.experiment], f"tags.`{SWEEP}` = '{sweep}'"):
+        for run in search(self.client, [self.experiment], f"tags.`{SWEEP}` = '{self._sweep}'"):
             info, tags = run.info, run.data.tags
             kept = {key: tags[key] for key in (CONTENT, ATTACHED, MISSING, WINNER, PARENT, "error") if key in tags}
             self.runs[tags[KEY]] = _Run(info.run_id, info.status, info.start_time, info.end_time, info.run_name, kept)
@@ -46,7 +68,7 @@ class Writer:
         if run and entry.parent and run.tags.get(PARENT) != self.runs[entry.parent].id:
             self._tag(run, {PARENT: self.runs[entry.parent].id})  # its parent was deleted, and has been made again
         if run and not entry.parent:
-            self._tag(run, {LAST_RUN: str(entry.times[1])})
+            self._tag(run, {LAST_RUN: str(entry.times[1]), OWNER: self._mirrored.owner})
         changed = not run or run.tags.get(CONTENT) != entry.content
         if run and run.status in _ENDED and entry.status == "RUNNING":
             return  # a sweep that has ended is being replayed
@@ -80,7 +102,7 @@ class Writer:
         if run.status != entry.status or run.tags.get(ATTACHED) == entry.content:
             return
         for path in entry.files:
-            self.client.log_artifact(run.id, str(path))
+            self._attach_file(run, path)
         if entry.model:
             self._attach_model(run, entry)
         if MISSING in run.tags:
@@ -95,14 +117,37 @@ class Writer:
             self._log(run, entry, entry.times[1])
             self._tag(run, entry.tag_texts)
 
-    def close_running(self) -> None:
-        """Those of this run if it was stopped, and any that a killed driver left."""
-        where = f"attributes.status = 'RUNNING' AND tags.`{SWEEP}` != ''"
-        for run in list(search(self.client, [self.experiment], where)):
-            self.client.set_terminated(run.info.run_id, "KILLED")
+    def tidy(self) -> None:
+        """As the sweep ends, bring the rest of its experiment up to date."""
+        self._close_running()
+        follow_deletions(self.client, [self.experiment], spare=self._sweep)
+        if sweep := self.runs.get(self._mirrored.key):
+            views.refresh(self.client, self.client.get_run(sweep.id))
 
-    def delete_orphans(self) -> None:
-        delete_orphans(self.client, [self.experiment], spare=self._sweep)
+    def _close_running(self) -> None:
+        """Mark as killed what this sweep left running if it was stopped, and what its owner's earlier drivers left."""
+        running = list(
+            search(self.client, [self.experiment], f"attributes.status = 'RUNNING' AND tags.`{SWEEP}` != ''")
+        )
+        own = {self._sweep} | {
+            run.data.tags[SWEEP] for run in running if run.data.tags.get(OWNER) == self._mirrored.owner
+        }
+        for run in running:
+            if run.data.tags[SWEEP] in own or not self._target.given:
+                self.client.set_terminated(run.info.run_id, "KILLED")
+
+    def _sweep_tag(self) -> str:
+        """Return the tag of this sweep's runs. It is the key, unless another owner was running the very same sweep."""
+        key, owner = self._mirrored.key, self._mirrored.owner
+        if not self._target.given:
+            return key
+        apart = f"{key}-{owner[:8]}"
+        for run in search(self.client, [self.experiment], f"tags.`{KEY}` = '{key}'"):
+            tags = run.data.tags
+            is_anothers = tags[SWEEP] == key and run.info.status == "RUNNING" and tags.get(OWNER, owner) != owner
+            if is_anothers or tags[SWEEP] == apart:
+                return apart
+        return key
 
     def _experiment(self, wanted: str, artifacts: str | None) -> str:
         """The name of a deleted experiment cannot be used again."""
@@ -122,7 +167,7 @@ class Writer:
         if entry.parent:
             tags[PARENT] = self.runs[entry.parent].id
         else:
-            tags |= {NAME: self._name, LAST_RUN: str(ended)}
+            tags |= {NAME: self._mirrored.name, LAST_RUN: str(ended), OWNER: self._mirrored.owner}
             earlier = sum(1 for _ in search(self.client, [self.experiment], SWEEPS, ALL))
             title += f" #{earlier + 1}" if earlier else ""
         if is_trial:  # its tags never change, and cost less here than in a later call
@@ -150,6 +195,14 @@ class Writer:
                     self.client.update_run(run.id, name=plain)
                     self._untag(run, WINNER)
 
+    def _attach_file(self, run: _Run, path: Path) -> None:
+        if path.name != "report.html":
+            return self.client.log_artifact(run.id, str(path))
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Path(scratch, path.name)
+            copy.write_bytes(path.read_bytes() + REPORT_ENDING)
+            self.client.log_artifact(run.id, str(copy))
+
     def _attach_model(self, run: _Run, entry: Entry) -> None:
         from lspray.tracking.pyfunc import log_model
 
@@ -158,8 +211,10 @@ class Writer:
         name = f"{self.runs[entry.parent].title} {entry.title}"
         model = log_model(self.client, self.experiment, run.id, entry.model, name, setting)
         figures = {key: values for key, values in entry.metrics.items() if len(values) == 1}
-        self._log(run, replace(entry, metrics=figures), run.started, model)
-        usage = f'Load the model with:\n\n```python\nmlflow.pyfunc.load_model("models:/{model}")\n```'
+        self._log(run, replace(entry, metrics=figures, params={}), run.started, model)
+        uri = json.dumps(self._target.browser_url or redact(self._target.uri), ensure_ascii=False)
+        lines = f'import mlflow\n\nmlflow.set_tracking_uri({uri})\nmodel = mlflow.pyfunc.load_model("models:/{model}")'
+        usage = f"Load the model with:\n\n```python\n{lines}\n```"
         self._tag(run, {"model_uri": f"models:/{model}", DESCRIPTION: f"{usage}\n\n{entry.notes[DESCRIPTION][:7000]}"})
 
     def _log(self, run: _Run, entry: Entry, when: int, model: str | None = None) -> None:

@@ -24,7 +24,7 @@ def shown(tmp_path_factory):
     from playwright.sync_api import expect, sync_playwright
 
     folder, fit = tmp_path_factory.mktemp("browser"), Fitter._run
-    methods = {"m3e": {"C": list(range(1, 19)), "alpha": [2, "inf"]}, "lssvm": {"C": [1, 10]}}
+    methods = {"m3e": {"C": [*range(1, 18), 1000], "alpha": [2, "inf"]}, "lssvm": {"C": [1, 10]}}
     sweep = mirrored.tiny(folder, name="wide", methods=methods, search={"sampler": "grid"})
 
     def fit_or_fail(self, one, *rest):
@@ -68,7 +68,8 @@ def names(page):
 
 
 def test_these_are_all_the_links(shown):
-    views = {"sweep", "runs", "leaderboard", "winners", "failures", "trials of m3e", "trials of lssvm"}
+    views = {"sweep", "runs", "leaderboard", "winners", "failures", "trials of lssvm"}
+    views |= {"trials of m3e, part 1 of 2", "trials of m3e, part 2 of 2", "all 108 trials of m3e"}
     assert set(shown.links) == views
 
 
@@ -107,17 +108,32 @@ def test_the_failures_are_the_failed_trials_with_their_error(shown):
     shown.expect(page.get_by_text("seven is unlucky")).to_have_count(6)
 
 
-@pytest.mark.parametrize("method", ["m3e", "lssvm"])
-def test_a_methods_trials_show_their_settings_and_took_time(shown, method):
-    page = shown.open(shown.links[f"trials of {method}"])
-    assert {name.split()[0] for name in names(page)} == {method}
+@pytest.mark.parametrize(("view", "count"), [("m3e, part 1 of 2", 72), ("m3e, part 2 of 2", 36), ("lssvm", 6)])
+def test_the_views_hold_every_trial_with_its_setting_and_time(shown, view, count):
+    page = shown.open(shown.links[f"trials of {view}"])
+    assert {name.split()[0] for name in names(page)} == {view.partition(",")[0]}
+    shown.expect(page.get_by_text(f"{count} matching runs")).to_be_visible()
     shown.expect(page.get_by_role("columnheader", name="C", exact=True).first).to_be_visible()
     assert not page.get_by_text("0ms", exact=True).count()
 
 
-def test_trials_at_infinity_are_in_the_plot(shown):
-    page = shown.open(shown.links["trials of m3e"] + "&compareRunsMode=CHART")
-    axis = page.locator(".parcoords .dimension").nth(1)
+def test_one_page_compares_all_trials(shown):
+    page = shown.open(shown.links["all 108 trials of m3e"])
+    shown.expect(page.get_by_text("Comparing 108 Runs").first).to_be_visible()
+
+
+def test_the_plot_has_c_on_a_log_axis_and_the_trials_at_infinity(shown):
+    page = shown.open(shown.links["trials of m3e, part 1 of 2"] + "&compareRunsMode=CHART")
+    axes = page.locator(".parcoords .dimension")
     # Without a screen, this chart is drawn only once something asks for a frame.
-    small.wait_for(lambda: page.screenshot() and axis.count(), seconds=120)
-    shown.expect(axis).to_contain_text("1,000,000,000alpha")
+    small.wait_for(lambda: page.screenshot() and axes.count(), seconds=120)
+    page.screenshot(path="/tmp/service-chart.png")
+    shown.expect(axes.nth(0)).to_contain_text("setting/log10_C")
+    shown.expect(axes.nth(1)).to_contain_text(re.compile(r"1\.0+setting/alpha_over"))
+
+
+def test_the_report_says_where_its_evidence_is_and_has_no_dead_link(shown):
+    page = shown.open(shown.links["sweep"].replace("?", "/artifacts/report.html?"))
+    link = page.frame_locator("iframe").locator("a[href^=evidence]").first
+    shown.expect(link).to_have_css("pointer-events", "none")
+    assert "list of artifacts" in link.evaluate("link => getComputedStyle(link, '::after').content")

@@ -11,6 +11,7 @@ import pytest
 from lspray.support.cache import VARIABLE, cache_folder
 from lspray.tracking.direct import Tables
 from lspray.tracking.entries import Entry
+from lspray.tracking.runs import Mirrored
 from lspray.tracking.target import Target
 from lspray.tracking.writer import Writer
 
@@ -50,7 +51,7 @@ def test_a_new_store_has_its_own_artifacts_whatever_the_cache_holds(empty, tmp_p
 
 
 def written(target, name):
-    writer = Writer(target, name, "sweep")
+    writer = Writer(target, Mirrored(name, "sweep", "owner"))
     writer.write(PARENT)
     writer.write(TRIAL)
     return writer

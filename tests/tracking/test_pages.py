@@ -16,10 +16,11 @@ import pytest
 from lspray import InputError, load_model
 from lspray.errors import RunError
 from lspray.sweep import tracker
-from lspray.tracking import database, pyfunc, runs
+from lspray.tracking import database, pyfunc, runs, views
 from lspray.tracking.download import download
-from lspray.tracking.entries import DESCRIPTION
+from lspray.tracking.entries import DESCRIPTION, Entry
 from lspray.tracking.target import SETTINGS, Target
+from lspray.tracking.writer import Writer
 from tests.sweep.small import mlflow_runs, wait_for
 from tests.tracking.mirrored import at_level, run, tiny
 
@@ -108,11 +109,111 @@ def test_a_deleted_sweep_leaves_no_orphans(first, store):
     run(tiny(first), store)
     (method,) = at_level(mlflow_runs(store), "method")
     assert method.data.tags[runs.PARENT] == latest(store).info.run_id
-    runs.delete_orphans(client, runs.experiments(client))
+    runs.follow_deletions(client, runs.experiments(client))
     assert len(mlflow_runs(store)) == 8
     client.delete_run(latest(store).info.run_id)
-    runs.delete_orphans(client, runs.experiments(client))
+    runs.follow_deletions(client, runs.experiments(client))
     assert mlflow_runs(store) == []
+
+
+def test_a_restored_sweep_gets_back_the_runs_that_went_with_it(store):
+    client, sweep = Target(store).connect(), latest(store)
+    client.delete_run(at_level(mlflow_runs(store), "trial")[0].info.run_id)
+    before = {found.info.run_id for found in mlflow_runs(store)}
+    client.delete_run(sweep.info.run_id)
+    runs.follow_deletions(client, runs.experiments(client))
+    client.restore_run(sweep.info.run_id)
+    runs.follow_deletions(client, runs.experiments(client))
+    assert {found.info.run_id for found in mlflow_runs(store)} == before and len(before) == 7
+
+
+def test_a_moved_store_keeps_its_registered_models_and_says_where_it_is(first, tmp_path):
+    import mlflow
+
+    old = shutil.copytree(first / "store", tmp_path / "old")
+    (method,) = at_level(mlflow_runs(old), "method")
+    mlflow.register_model(method.data.tags["model_uri"], "bags")
+    with closing(sqlite3.connect(old / "mlflow.db")) as db:
+        db.execute("PRAGMA wal_checkpoint")
+    new = shutil.copytree(old, tmp_path / "new place")
+    shutil.rmtree(old / "mlflow-artifacts")
+    (method,) = at_level(mlflow_runs(new), "method")
+    snippet, scope = re.search("```python\n(.*)```", method.data.tags[DESCRIPTION], re.S)[1], {}
+    mlflow.set_tracking_uri(None)
+    exec(snippet, scope)
+    assert mlflow.get_tracking_uri() == Target(new).uri
+    assert mlflow.pyfunc.load_model("models:/bags/1").metadata.model_id == scope["model"].metadata.model_id
+
+
+@pytest.mark.parametrize("their_key", ["ours", "theirs"])
+def test_two_users_of_one_name_on_one_server_leave_each_other_alone(store, their_key):
+    def begin(key, owner):
+        writer = Writer(Target(store, Target(store).uri), runs.Mirrored("shared", key, owner))
+        writer.write(Entry(key, None, "shared", "RUNNING", {"level": "sweep"}))
+        return writer, writer.runs[key].id
+
+    _, theirs = begin(their_key, "they")
+    _, killed_earlier = begin("earlier", "we")
+    writer, ours = begin("ours", "we")
+    writer.tidy()
+    statuses = [writer.client.get_run(found).info.status for found in (theirs, killed_earlier, ours)]
+    assert statuses == ["RUNNING", "KILLED", "KILLED"]
+    assert begin("ours", "we")[1] == ours and begin(their_key, "they")[1] == theirs
+
+
+def test_a_method_has_its_space_as_parameters(store):
+    (method,) = at_level(mlflow_runs(store), "method")
+    expected = {"method": "m3e", "trials": "6", "trials_a_search": "2", "space.alpha": '[2, "inf"]', "space.C": "[10]"}
+    assert method.data.params == expected
+
+
+def test_views_that_are_saved_before_the_first_trial_have_columns_and_gain_the_results(first, store, monkeypatch):
+    def states():
+        tags = Target(store).connect().get_experiment_by_name("early").tags
+        return {saved["name"]: json.loads(saved["state"]) for saved in map(json.loads, tags.values())}
+
+    def save_views(self, counts):
+        if not early:
+            wait_for(lambda: len(at_level(mlflow_runs(store), "method")) == 2)
+            wait_for(lambda: all(method.data.params for method in at_level(mlflow_runs(store), "method")))
+            list(views.links(Target(store).connect(), "", latest(store, "early")))
+            early.update(states())
+
+    early = {}
+    monkeypatch.setattr(tracker.Tracker, "trial", lambda *_: None)
+    monkeypatch.setattr(tracker.Tracker, "progress", save_views)
+    run(tiny(first, name="early", methods={"m3e": {"C": [1, 100], "alpha": [2, "inf"]}}), store)
+    trials = early["early: trials of m3e"]
+    assert {"params.`C`", "params.`alpha`"} <= set(trials["selectedColumns"])
+    axes = ["setting/log10_C", "setting/alpha_over_1_plus_alpha", "validation_loss"]
+    assert trials["compareRunCharts"][0]["selectedMetrics"] == axes
+    columns = [set(saved["early: leaderboard"]["selectedColumns"]) for saved in (early, states())]
+    assert "metrics.`test/error`" in columns[1] - columns[0]
+
+
+def test_of_losses_that_differ_by_rounding_the_winner_ranks_first():
+    results = [
+        {"condition": "c", "method": name, "mean": mean}
+        for name, mean in zip("abc", (0.3, 0.1 + 0.2, 0.2), strict=True)
+    ]
+    assert [tracker._rank(results, result, "b") for result in results] == [3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("uri", "is_server"),
+    [("databricks", True), ("databricks://profile", True), ("mysql+pymysql://me@db/x", False), ("HTTPS://a", True)],
+)
+def test_mlflows_kinds_of_tracking_uri_are_accepted(tmp_path, uri, is_server):
+    assert Target(tmp_path, uri).is_server == is_server
+
+
+def test_a_folder_takes_the_record_only_where_mlflow_allows_it(first, store, tmp_path, monkeypatch):
+    for refused in "localhost:5000", str(tmp_path / "mlruns"):
+        with pytest.raises(InputError, match="takes what MLflow does"):
+            Target(store, refused)
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    run(tiny(first), store, tracking_uri=(tmp_path / "mlruns").as_uri())
+    assert [found.info.status for found in mlflow_runs(store, str(tmp_path / "mlruns"))] == ["FINISHED"] * 8
 
 
 def test_a_sweep_is_found_past_the_first_page_of_experiments(store, monkeypatch):
@@ -129,15 +230,20 @@ def set_revision(store, revision):
         db.execute("UPDATE alembic_version SET version_num = ?", [revision])
 
 
-@pytest.mark.parametrize("harm", ["cut", "newer"])
-def test_an_unusable_database_is_set_aside_and_rebuilt(first, store, harm, caplog):
+def test_a_database_from_a_newer_mlflow_is_left_alone(first, store, caplog):
     set_revision(store, "f00d")
-    if harm == "cut":
-        os.truncate(store / "mlflow.db", 20_000)
-    fault = "is damaged" if harm == "cut" else "schema that this MLflow does not know"
-    assert fault in database.fault(store / "mlflow.db")
     assert run(tiny(first), store)["fits"]["run"] == 0
-    assert fault in caplog.text and (store / "mlflow.db.unusable").exists()
+    assert "pip install --upgrade mlflow" in caplog.text and not list(store.glob("mlflow.db.*"))
+    with pytest.raises(RunError, match="upgrade MLflow"), Target(store).reading():
+        pass
+    set_revision(store, database._revisions()[0])
+    assert len(mlflow_runs(store)) == 8
+
+
+def test_a_damaged_database_is_set_aside_and_rebuilt(first, store, caplog):
+    os.truncate(store / "mlflow.db", 20_000)
+    assert run(tiny(first), store)["fits"]["run"] == 0
+    assert "is damaged" in caplog.text and (store / "mlflow.db.unusable").exists()
     assert [found.info.status for found in mlflow_runs(store)] == ["FINISHED"] * 8
 
 

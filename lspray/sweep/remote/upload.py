@@ -44,13 +44,15 @@ def check_lasting(store: str | None, ledger: str | None, tracking_uri: str | Non
     """Refuse what would be kept in the job's own folder. Unless `settled`, the head may yet supply what is missing."""
     if ledger:
         parse_url(ledger)
-    Target(Path(), tracking_uri)
+    target = Target(Path(), tracking_uri)
+    if target.scheme == "file" and not target.uri.removeprefix("file:").startswith("/"):
+        raise InputError(f"--tracking-uri names a relative folder, which would vanish with the job's; {_LASTING}")
     for flag, url in ("--ledger", ledger), ("--tracking-uri", tracking_uri):
         if url and url.startswith("sqlite") and not url.partition(":///")[2].startswith("/"):
             raise InputError(
                 f"{flag} names a relative SQLite file, which would vanish with the job's folder; {_LASTING}"
             )
-    if (store and PurePosixPath(store).is_absolute()) or (ledger and (tracking_uri or "").startswith("http")):
+    if (store and PurePosixPath(store).is_absolute()) or (ledger and target.is_server):
         return
     if store or settled:
         lost = "MLflow's record or its artifacts" if ledger else "the ledger"
