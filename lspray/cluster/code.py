@@ -12,8 +12,8 @@ from lspray.support.modules import files_in, top_module, with_imports
 Code = tuple[tuple[str, bytes], ...]
 
 
-@cache
 def read_code(estimator: str, folder: str) -> Code:
+    """Return the estimator's module and the modules beside it that it imports, by their paths below `folder`."""
     module = top_module(estimator, folder)
     files = sorted(file for source in (with_imports(module) if module else ()) for file in files_in(source))
     return tuple((file.relative_to(folder).as_posix(), file.read_bytes()) for file in files if file.suffix == ".py")

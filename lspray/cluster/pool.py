@@ -36,6 +36,7 @@ class RayPool:
         self._sources: dict[tuple[object, ...], int] = {}
         self._running: dict[int, list[Fit]] = {}
         self._waiting_for_nodes = False
+        self._read_code = cache(read_code)  # for this sweep alone: the user may edit the files before the next
 
     @property
     def depth(self) -> int:
@@ -47,7 +48,7 @@ class RayPool:
         source = fits[0].source
         if source not in self._sources:
             self._sources[source] = self._workers.share(represent(data, fits[0].recipe.view))
-        code = _users_code(fits) if self._workers.address else []
+        code = self._users_code(fits) if self._workers.address else []
         function = partial(_fit_batch, fits, self._time_limit, self._threads, code)
         number = self._workers.submit(function, self._needs, [self._sources[source]], can_be_split=len(fits) > 1)
         self._running[number] = fits
@@ -81,6 +82,11 @@ class RayPool:
     def close(self) -> None:
         self._workers.close()
 
+    def _users_code(self, fits: list[Fit]) -> list[tuple[Code, str]]:
+        """Return the source files of the user's own estimators among the fits, each with the folder it is from."""
+        named = {(fit.recipe.arguments.get("estimator"), fit.recipe.arguments.get("estimator_path")) for fit in fits}
+        return [(self._read_code(str(name), folder), folder) for name, folder in named if folder]
+
     def _reserved_cpus(self) -> int:
         """A private Ray with a limit has that many CPUs. Each stands for one fit, however many threads that has."""
         if self._workers.address:
@@ -97,12 +103,6 @@ class RayPool:
             self._say("waiting: no node of the cluster has the CPUs, GPUs and memory that a fit needs")
         self._waiting_for_nodes, self.is_counted = not slots, True
         self.slots = max(1, min(slots, self._workers.limit or slots))
-
-
-def _users_code(fits: list[Fit]) -> list[tuple[Code, str]]:
-    """Return the source files of the user's own estimators among the fits, each with the folder that it is from."""
-    named = {(fit.recipe.arguments.get("estimator"), fit.recipe.arguments.get("estimator_path")) for fit in fits}
-    return [(read_code(str(name), folder), folder) for name, folder in named if folder]
 
 
 def _fit_batch(

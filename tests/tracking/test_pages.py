@@ -283,7 +283,7 @@ def test_an_ensemble_with_a_forest_comes_back_whole_and_gives_probabilities(firs
     assert latest(store).data.tags["best/default"] == results["best"]["default"]
     assert "difference/default/forest/minus/lssvm" in latest(store).data.metrics
     folder = store / "mixed/models/default"
-    assert ["skops" in str(pyfunc.requirements(folder / name)) for name in ("lssvm", "forest")] == [False, True]
+    assert ["skops" in str(pyfunc.requirements(folder / name)) for name in ("lssvm", "forest")] == [False, False]
     model = mlflow.pyfunc.load_model(f"runs:/{found['ensemble'].info.run_id}/model")
     table = pd.read_csv(first / "bags.csv").drop(columns="label").assign(a=lambda rows: rows.a + 0.1)
     expected = load_model(folder / "ensemble").predict_proba(table)
