@@ -184,8 +184,9 @@ class Entries:
             ends = {"": figures["mean"], "_low": figures.get("low"), "_high": figures.get("high")}
             metrics |= {metric_key("test", metric + end): [value] for end, value in ends.items()}
         model = self.folder / result["model"] if result["model"] else None
+        metrics["rank"] = [rank]
         return Entry(
-            *(key, self.key, name, "FINISHED", tags, params, metrics | {"rank": [rank]}),
+            *(key, self.key, name, "FINISHED", tags, params, metrics),
             model=model,
             notes={DESCRIPTION: f"Final setting: {code(tags['final_params'])}"},
             winners=tuple(f"{key}.{outer}.{number}" for outer, number in winners),

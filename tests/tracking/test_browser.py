@@ -127,7 +127,6 @@ def test_the_plot_has_c_on_a_log_axis_and_the_trials_at_infinity(shown):
     axes = page.locator(".parcoords .dimension")
     # Without a screen, this chart is drawn only once something asks for a frame.
     small.wait_for(lambda: page.screenshot() and axes.count(), seconds=120)
-    page.screenshot(path="/tmp/service-chart.png")
     shown.expect(axes.nth(0)).to_contain_text("setting/log10_C")
     shown.expect(axes.nth(1)).to_contain_text(re.compile(r"1\.0+setting/alpha_over"))
 
