@@ -1,5 +1,7 @@
-"""Model folders of format 1, which have no checksums."""
+"""Model folders of format 1, which have no checksums, and hold scikit-learn's estimators as skops files."""
 
+import io
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -19,3 +21,15 @@ def upgraded(description: dict[str, Any], folder: Path) -> dict[str, Any]:
         today["layout"] = dict(description["layout"])
         today["reading"] = today["layout"].pop("settled", {})
     return today
+
+
+def with_todays_module_names(skops_file: bytes) -> bytes:
+    """Return a skops file in which boosting's loss has its full module name. scikit-learn 1.7 gave it as `_loss`."""
+    renamed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(skops_file)) as source, zipfile.ZipFile(renamed, "w") as target:
+        for name in source.namelist():
+            content = source.read(name)
+            if name == "schema.json":
+                content = content.replace(b'"__module__": "_loss"', b'"__module__": "sklearn._loss._loss"')
+            target.writestr(name, content)
+    return renamed.getvalue()

@@ -113,9 +113,14 @@ def _source_files(top: str) -> list[Path]:
         return []
     files = []
     for place in map(Path, spec.submodule_search_locations or [spec.origin or ""]):
-        if not {"site-packages", "dist-packages"} & set(place.parts):
+        if not _is_installed(place):
             files += sorted(place.rglob("*.py")) if spec.submodule_search_locations else [place]
     return [file for file in files if file.is_file()]
+
+
+def _is_installed(place: Path) -> bool:
+    """`pip install --target` leaves its records beside a package, in a folder of any name."""
+    return bool({"site-packages", "dist-packages"} & set(place.parts)) or any(place.parent.glob("*.dist-info"))
 
 
 def _hash(files: tuple[Path, ...]) -> str:

@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from lspray.data.findings import DataWarning
 from lspray.errors import BadKey, InputError
 from lspray.metrics import Predictions
 from lspray.models.inputs import Candidates
@@ -258,7 +259,7 @@ def _outputs(answer: Answer) -> np.ndarray:
 
 
 def _from_skops(arguments: Arguments, arrays: Arrays) -> list[Any]:
-    """scikit-learn does not promise that its objects work in another release, so there they are copied or refused."""
+    """scikit-learn does not promise that its objects work in another release, so there they are copied or tried."""
     import sklearn
 
     name = arguments["estimator"]
@@ -266,12 +267,17 @@ def _from_skops(arguments: Arguments, arrays: Arrays) -> list[Any]:
     if not name.startswith("sklearn.") or _release(arguments["version"]) == _release(sklearn.__version__):
         return estimators
     copies = [export(estimator) for estimator in estimators]
-    if any(plain is None for plain in copies):
-        raise InputError(
-            f"this model of {name} is from scikit-learn {arguments['version']}, and this is {sklearn.__version__}; "
-            "install that version, or run the model's sweep again"
-        )
-    return copies
+    if all(copies):
+        return copies
+    versions = f"this model of {name} is from scikit-learn {arguments['version']}, and this is {sklearn.__version__}"
+    advice = "install that version, or run the model's sweep again"
+    try:
+        for estimator in estimators:
+            _answer(estimator, np.zeros((1, estimator.n_features_in_), np.float32))
+    except Exception as error:
+        raise InputError(f"{versions}, where it fails ({type(error).__name__}: {error}); {advice}") from None
+    warnings.warn(f"{versions}, where its answers may differ; to be sure, {advice}", DataWarning, stacklevel=2)
+    return estimators
 
 
 def _release(version: str) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lspray.errors import InputError
+from lspray.formats.model_file import with_todays_module_names
 from lspray.pipeline.examples import Arrays
 from lspray.pipeline.user_code import TRUST, is_trusted
 
@@ -31,7 +32,7 @@ def load(name: str, arrays: Arrays) -> list[Any]:
 
     if UNSAVED in arrays:
         raise InputError(f"this model of {name} was not saved: {arrays[UNSAVED].tobytes().decode()}")
-    content = arrays[SKOPS].tobytes()
+    content = with_todays_module_names(arrays[SKOPS].tobytes())
     types = skops.io.get_untrusted_types(data=content)
     if strange := sorted(each for each in types if not is_trusted(each) and not _is_scikit_learns(each)):
         packages = ",".join(sorted({each.partition(".")[0] for each in strange}))
