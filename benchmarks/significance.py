@@ -10,6 +10,7 @@ import argparse
 import tempfile
 import warnings
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from lspray import LatentClassifier
 from lspray.stats import compare, interval
-from tests.stats.simulation import FOLDS, INNER_FOLDS, mistakes, neighbours, ridge, splits, tuned
+from tests.stats.simulation import FOLDS, neighbours, outer_fold, ridge, splits
 from tests.sweep.small import bag_rows, search, write_bags
 
 METHODS, REPEATS = 5, 5
@@ -26,25 +27,21 @@ RATIO = 1 / (FOLDS - 1)
 
 def searched(learner, features):
     """A learner that chooses among three settings inside each training set, on examples that differ by a shift."""
-
-    def loss(X, y, train, test):
-        return mistakes(learner, X, y, train, test)[tuned(learner, X, y, splits(train, INNER_FOLDS))].mean()
-
-    return f"{learner.__name__}, {features}", (features,), loss
+    return f"{learner.__name__}, {features}", (features,), partial(outer_fold, learner)
 
 
 def latent(features):
     """Bags of four candidates, of which one is shifted by the label."""
 
-    def loss(X, y, train, test):
-        model = LatentClassifier(C=10, epsilon_y=1, epsilon_h=1, alpha=2, beta=0).fit(X[train], y[train])
-        return np.mean(model.predict(X[test]) != y[test])
+    def scores(X, y, queries):
+        model = LatentClassifier(C=10, epsilon_y=1, epsilon_h=1, alpha=2, beta=0).fit(X, y)
+        return model.decision_function(queries)[None]
 
-    return f"LatentClassifier, {features}", (4, features), loss
+    return f"LatentClassifier, {features}", (4, features), partial(outer_fold, scores)
 
 
 def fold_losses(learner, n, shared, signals, sets):
-    """(data sets, methods, repeats × folds)."""
+    """(data sets, methods, repeats × folds, 2): the error and the Brier score."""
     (_, shape, loss), rng, found = learner, np.random.default_rng(0), []
     for _ in range(sets):
         y = rng.choice([-1.0, 1.0], n)
@@ -64,18 +61,23 @@ def _stratified(rng, y):
 
 
 def rates(losses, truth, n, repeats):
-    """How often the verdict is false, how often it finds a given real gap, and how often each interval covers."""
+    """How often the verdict is false, finds a real gap, finds it in the error itself, and each interval covers."""
     found = []
-    for own in losses[:, :, : repeats * FOLDS]:
+    for both in losses[:, :, : repeats * FOLDS]:
+        own, briers = both[..., 0], both[..., 1]
         design = {"verdict_test": "corrected", "test_train_ratio": RATIO, "repeats": repeats, "examples": n}
-        result = compare({str(k): x for k, x in enumerate(own)}, **design)
-        best, beaten = int(result.verdict["best"]), list(map(int, result.verdict["beats"]))
-        rows = [row for row in result.tests if (row["test"], row["a"]) == ("corrected", "0")]
+        names = list(map(str, range(METHODS)))
+        result = compare(dict(zip(names, own, strict=True)), brier=dict(zip(names, briers, strict=True)), **design)
+        verdict, best = result.verdict, int(result.verdict["best"])
+        beaten = set(map(int, verdict["beats"] + verdict["better_probabilities"]))
+        ahead = set(map(int, verdict["worse_probabilities"]))
+        rows = [row for row in result.tests if (row["test"], row["metric"], row["a"]) == ("corrected", "loss", "0")]
         ends = [interval(x, RATIO, examples=n)[1:] for x in own]
         found.append(
             [
-                any(truth[k] <= truth[best] for k in beaten),
+                any(truth[k] <= truth[best] for k in beaten) or any(truth[k] >= truth[best] for k in ahead),
                 (best == 0) * len(beaten) / (METHODS - 1),
+                (best == 0) * len(verdict["beats"]) / (METHODS - 1),
                 np.mean([row["low"] <= truth[0] - truth[1] <= row["high"] for row in rows]),
                 np.mean([low <= true <= high for (low, high), true in zip(ends, truth, strict=True)]),
             ]
@@ -85,7 +87,7 @@ def rates(losses, truth, n, repeats):
 
 def designs(sets, skip):
     print("| learner, features | examples | shared noise | true errors | false alarms | power ", end="")
-    print("| gap covered | error covered |\n|---|---:|---:|---|---|---|---|---|")
+    print("| on error alone | gap covered | error covered |\n|---|---:|---:|---|---|---|---|---|---|")
     for learner, n, shared, signals, share in [
         (searched(ridge, 5), 200, 0.9, (1.2, 1.2), 1),
         (searched(ridge, 5), 200, 0, (1.2, 1.2), 1),
@@ -99,10 +101,12 @@ def designs(sets, skip):
         (latent(5), 200, 0.9, (2.7, 2.2), 0.25),
     ][skip:]:
         losses, equal = fold_losses(learner, n, shared, signals, round(share * sets)), signals[0] == signals[1]
-        truth = [losses.mean()] * METHODS if equal else [losses[:, 0].mean(), *[losses[:, 1:].mean()] * (METHODS - 1)]
+        means = losses[..., 0].mean(axis=(0, 2))
+        truth = [means.mean()] * METHODS if equal else [means[0], *[means[1:].mean()] * (METHODS - 1)]
         pairs = np.transpose([rates(losses, truth, n, repeats) for repeats in (1, REPEATS)])
         cells = [f"{once:.1%} → {repeated:.1%}" for once, repeated in pairs]
-        cells[equal] = ""
+        if equal:
+            cells[1:3] = "", ""
         errors = f"all {truth[0]:.1%}" if equal else f"{truth[0]:.1%} against {truth[1]:.1%}"
         print(f"| {learner[0]} | {n} | {shared:.0%} | {errors} | {' | '.join(cells)} |", flush=True)
 

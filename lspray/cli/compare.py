@@ -14,14 +14,17 @@ if TYPE_CHECKING:
     from lspray.stats.losses_file import FoldLosses
 
 _FILE = "Columns method, fold, loss; optionally repeat, and dataset or condition."
-_TEST = "welch is unpaired; paired and corrected (Nadeau-Bengio, for cross-validation) pair the losses by fold."
+_TEST = (
+    "corrected (Nadeau-Bengio, for cross-validation) and paired pair the losses by fold; welch is descriptive only. "
+    "[default: corrected if the methods have the same folds, and welch if not]"
+)
 _RATIO = "Test rows over training rows, for the corrected test. Default: 1/(folds in a repeat - 1)."
 _MARGIN = "The largest gap, in the losses' units, at which two methods count as the same."
 
 
 def compare(
     file: Annotated[Path, typer.Argument(metavar="LOSSES.csv", help=_FILE)],
-    test: Annotated[Literal["welch", "paired", "corrected"], typer.Option(help=_TEST)] = "welch",
+    test: Annotated[Literal["welch", "paired", "corrected"] | None, typer.Option(help=_TEST)] = None,
     test_train_ratio: Annotated[float | None, typer.Option(help=_RATIO)] = None,
     decimal: Annotated[
         Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file leaves a doubt.")
@@ -35,16 +38,17 @@ def compare(
     """Test, for each pair of methods in a table of fold losses, whether one beats the other."""
     from lspray.stats.losses_file import read_losses
 
-    if test_train_ratio is not None and test != "corrected":
+    if test_train_ratio is not None and test not in (None, "corrected"):
         raise InputError("--test-train-ratio applies only to --test corrected")
-    conditions = read_losses(str(file), decimal)
-    across, comparisons = _across(conditions), []
+    conditions, data_sets = read_losses(str(file), decimal)
+    across, comparisons = _across(conditions, data_sets), []
     for condition, losses in conditions.items():
         if across and all(len(folds) == 1 for folds in losses.values()):
             continue  # one figure for each method can be ranked, but not tested
-        _check(losses, test, f"{file}" if condition == "default" else f"{file}, condition {condition!r}")
-        comparisons.append(_compare(losses, condition, test, test_train_ratio, margin))
-    tests = [row for comparison in comparisons for row in comparison.tests if row["test"] == test]
+        chosen = test or ("corrected" if test_train_ratio is not None else _default_test(losses))
+        _check(losses, chosen, f"{file}" if condition == "default" else f"{file}, condition {condition!r}")
+        comparisons.append(_compare(losses, condition, chosen, test_train_ratio, margin))
+    tests = [row for each in comparisons for row in each.tests if row["test"] == each.verdict["test"]]
     verdicts = [comparison.verdict for comparison in comparisons]
     if diagram:
         _draw(across, diagram)
@@ -61,6 +65,15 @@ def compare(
         print_comparison(losses_by_method, tests, verdict, Console())
     if across:
         print_across(across, Console())
+
+
+def _default_test(losses: "FoldLosses") -> str:
+    """Return "corrected" if the losses are those of one cross-validation, and "welch" if they cannot be paired so."""
+    from lspray.stats.losses_file import count_repeats
+
+    first, *others = losses.values()
+    have_same_folds = all(folds.keys() == first.keys() for folds in others)
+    return "corrected" if have_same_folds and len(first) > count_repeats(losses) else "welch"
 
 
 def _check(losses: "FoldLosses", test: str, where: str) -> None:
@@ -94,10 +107,11 @@ def _compare(
     )
 
 
-def _across(conditions: dict[str, "FoldLosses"]) -> "Across | None":
+def _across(conditions: dict[str, "FoldLosses"], data_sets: dict[str, str]) -> "Across | None":
     from lspray.stats import compare_across
 
-    return compare_across({c: {m: fmean(x.values()) for m, x in losses.items()} for c, losses in conditions.items()})
+    means = {c: {m: fmean(x.values()) for m, x in losses.items()} for c, losses in conditions.items()}
+    return compare_across(means, data_sets=data_sets)
 
 
 def _draw(across: "Across | None", path: Path) -> None:
@@ -110,6 +124,6 @@ def _draw(across: "Across | None", path: Path) -> None:
         raise InputError(f"--diagram writes SVG; name the file {path.stem}.svg")
     keep_to_cache()
     from lspray.report.chart import standalone
-    from lspray.report.contest import critical_difference
+    from lspray.report.ranks import critical_difference
 
     write_whole(path, standalone(critical_difference(across)))

@@ -102,4 +102,5 @@ def _judged(part: "Explanation", marks: "Marks | None") -> Iterator[str]:
     for name in "pointing", "instance_auc":
         metric = make_metric(name, marks.data, marks=marks)
         value, count = metric.usual(metric.loss(part.examples, part.predicted)), metric.counted(part.examples)
-        yield f"{name}: {value:.3f}, over {count:,} marked examples."
+        chance = metric.chance(part.examples, part.predicted)
+        yield f"{name}: {value:.3f}, over {count:,} marked examples; chance is {chance:.3f}."

@@ -121,6 +121,10 @@ class Metric(ABC):
         """[true, predicted], given the training labels, if the most probable class is not the best answer."""
         return None
 
+    def chance(self, examples: Index, predicted: Predictions) -> float | None:
+        """Return what guessing would score, in the metric's usual sense, if it is to be shown beside the metric."""
+        return None
+
     def usual(self, loss: float) -> float:
         return 1 - loss if self.higher_is_better else loss
 

@@ -36,6 +36,13 @@ class Pointing(_Localisation):
 
     label, title = "1 - pointing", "pointing"
 
+    def chance(self, examples: Index, predicted: Predictions) -> float:
+        """Return how often a candidate drawn at random is on a mark. That is the score of candidates that all tie."""
+        evidence = predicted.evidence
+        assert evidence is not None
+        tied = evidence._replace(scores=np.zeros_like(evidence.scores))
+        return self.usual(self.loss(examples, predicted._replace(evidence=tied)))
+
     def parts(self, examples: Index, predicted: Predictions, owner: Index) -> Floats:
         evidence = predicted.evidence
         assert evidence is not None
@@ -54,6 +61,9 @@ class InstanceAuc(_Localisation):
     """
 
     label, title = "1 - instance AUC", "instance AUC"
+
+    def chance(self, examples: Index, predicted: Predictions) -> float:
+        return 0.5
 
     def parts(self, examples: Index, predicted: Predictions, owner: Index) -> Floats:
         evidence = predicted.evidence

@@ -1,7 +1,7 @@
 """What the reader should know before trusting a result."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from lspray.report.cells import guard, guard_notice
@@ -22,7 +22,8 @@ def warnings(results: Results) -> list[str]:
     def place(entry: Result | Failure) -> str:
         return f"{entry['method']} ({entry['condition']})" if has_conditions(results) else entry["method"]
 
-    found = [
+    found = [*results["notes"]]
+    found += [
         f"{place(failure)} has no usable trial: {failure['error'].removeprefix('no usable trial: ')}"
         for failure in results["failures"]
     ]
@@ -35,46 +36,32 @@ def warnings(results: Results) -> list[str]:
         found.append(
             f"{counted(results['unconverged'], 'fit')} did not converge; a higher max_iter or max_epochs may help."
         )
-    classes = [str(name) for own in results.get("conditions", {}).values() for name in own["classes"]]
+    classes = [str(name) for own in results["conditions"].values() for name in own["classes"]]
     if guarded := {name for name in (*classes, *methods(results), *conditions(results)) if guard(name) != name}:
         found.append(guard_notice(guarded))
     return found
 
 
-def tied_values(scored: Iterable[tuple[Record, float]]) -> dict[str, list[Any]]:
-    """From one search's complete trials, as (setting, loss): each parameter's values that tie for the lowest loss."""
-    scored = list(scored)
-    lowest = min((loss for _, loss in scored), default=0)
-    values: dict[str, list[Any]] = {}
-    for params, loss in scored:
-        for name, value in params.items() if math.isclose(loss, lowest, rel_tol=1e-9) else ():
-            if value not in values.setdefault(name, []):
-                values[name].append(value)
-    return {name: tied for name, tied in values.items() if len(tied) > 1}
-
-
 def edges(result: Result) -> Iterator[str]:
-    """The ends of ranges at which the final model, or at least half of the outer splits, found their winner.
+    """Yield advice to widen each range at whose end the final model, or half of the splits, found their winner.
 
-    Of a range's two ends, only the one with more winners is named. The final model breaks a tie. A winner does
-    not count if a value away from that end scored as well.
+    An end is named only if the trials show the loss still falling there. A winner does not count if a value away from
+    that end scored as well.
     """
     splits, settings = result["params"], [*result["params"], result["final_params"] or {}]
-    ties = result.get("ties") or [{}] * len(settings)
+    ties = result["ties"] or [{}] * len(settings)
     for name, space in result["space"].items():
         winners = [tied.get(name) or [params.get(name)] for params, tied in zip(settings, ties, strict=True)]
-        found = []
         for direction, end in _open_ends(name, space):
             *in_splits, in_final = (all(_at(value, end, space) for value in values) for values in winners)
             hits = sum(in_splits)
-            where = [f"{hits} of {len(splits)} splits"] if hits and len(splits) > 1 else []
+            if result["trends"].get(name) != direction or not (in_final or 2 * hits >= len(splits)):
+                continue
+            where = [f"{hits} of {len(splits)} splits"] if hits else []
             if in_final:
                 where.append("the final model")
-            if in_final or 2 * hits >= len(splits):
-                evidence = f" ({' and '.join(where)})" if len(splits) > 1 else ""
-                found.append((hits + in_final, in_final, f"try {name} {direction} {value_text(end)}{evidence}"))
-        if found:
-            yield max(found)[-1]
+            evidence = f" ({' and '.join(where)})" if len(splits) > 1 else ""
+            yield f"try {name} {direction} {value_text(end)}{evidence}"
 
 
 def _open_ends(name: str, space: Record) -> Iterator[tuple[str, float]]:

@@ -26,7 +26,7 @@ def guard(text: str) -> str:
 
 
 def unguard(cell: str) -> str:
-    """It also reads the files of release 0.1.0, which guarded signs and signed words."""
+    """Return the text that a cell stands for. Any text that opens as a formula does may have been guarded."""
     return cell[1:] if cell.startswith("'") and _may_be_guarded(cell[1:]) else cell
 
 

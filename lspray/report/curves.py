@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lspray.report.chart import PAINT, Chart, chart
 from lspray.report.held_out import HeldOut
+from lspray.report.wording import shortened
 
 Floats = NDArray[np.float64]
 MOST_METHODS = 6
@@ -70,36 +71,37 @@ def probability_charts(methods: Mapping[str, HeldOut], colour: Mapping[str, str]
         return []
     with chart("ROC", "false positive rate", "true positive rate", 290) as roc:
         _unit_square(roc, diagonal=True)
-        for method, own in reversed(found.items()):
-            roc.ax.plot(np.r_[0, own.false_positive_rate], np.r_[0, own.recall], color=PAINT[colour[method]])
+        for method, own in found.items():
+            roc.line(np.r_[0, own.false_positive_rate], np.r_[0, own.recall], colour[method], method)
     with chart("Precision and recall", "recall", "precision", 290) as precision:
         _unit_square(precision, diagonal=False)
-        for method, own in reversed(found.items()):
+        for method, own in found.items():
             x, y = np.r_[0, own.recall], np.r_[own.precision[0], own.precision]
-            precision.ax.step(x, y, where="pre", color=PAINT[colour[method]])
+            precision.line(x, y, colour[method], method, drawstyle="steps-pre")
     with chart("Calibration", "stated probability", "share that came true", 290) as reliability:
         _unit_square(reliability, diagonal=True)
-        for method, held in reversed(scored):
+        for method, held in scored:
             bins = calibration(held)
-            reliability.ax.plot(bins.stated, bins.observed, color=PAINT[colour[method]], linewidth=1)
+            reliability.line(bins.stated, bins.observed, colour[method], method, linewidth=1.2)
             for stated, observed, count in zip(*bins, strict=True):
                 tip = f"{method}: stated {stated:.3f}, true {observed:.3f}, of {count:,} predictions"
                 reliability.dot(
                     stated, observed, colour[method], tip, round(1.5 + 5 * (count / len(held.truth)) ** 0.5, 1)
                 )
-    for c in roc, precision, reliability:
-        c.legend = [(colour[method], method) for method in found]
     return [roc, precision, reliability]
 
 
-def regression_charts(methods: Mapping[str, HeldOut], colour: Mapping[str, str]) -> Iterator[Chart]:
+def regression_charts(methods: Mapping[str, HeldOut], colour: Mapping[str, str], target: str | None) -> Iterator[Chart]:
     """Predicted against true for the first three methods, on the same axes. Of many rows, an even sample by truth."""
     shown = list(methods.items())[:3]
     values = np.concatenate([side for _, held in shown for side in (held.truth, held.predicted)])
+    named = shortened(target or "", 24)
     ends = [values.min(), values.max()]
     for method, held in shown:
         order = np.argsort(held.truth, kind="stable")
-        with chart(f"{method}: predicted against true", "true", "predicted", 290) as c:
+        with chart(
+            f"{method}: predicted against true", f"true {named}".strip(), f"predicted {named}".strip(), 290
+        ) as c:
             c.ax.plot(ends, ends, color=PAINT["frame"], linestyle="--", linewidth=1)
             c.ax.locator_params("x", nbins=4)
             for i in order[np.unique(np.linspace(0, len(order) - 1, _MOST_DOTS).astype(int))]:
@@ -112,4 +114,4 @@ def regression_charts(methods: Mapping[str, HeldOut], colour: Mapping[str, str])
 def _unit_square(c: Chart, diagonal: bool) -> None:
     c.ax.set(xlim=(-0.01, 1.02), ylim=(-0.01, 1.02))
     if diagonal:
-        c.ax.plot([0, 1], [0, 1], color=PAINT["frame"], linestyle="--", linewidth=1)
+        c.ax.plot([0, 1], [0, 1], color=PAINT["frame"], linewidth=0.8)

@@ -1,63 +1,129 @@
 """Tables of what was found: metrics and differences with their intervals, ensembles, and ranks over conditions."""
 
 import math
+from itertools import combinations
 
-from lspray.report.tables import Cell, Table, ranked
-from lspray.report.wording import LossFormat, p_text, setting_text, under
+from lspray.report.tables import Cell, Table
+from lspray.report.wording import LossFormat, loss_format, p_text, ranked, setting_text, tests_of, under
 from lspray.stats.results import Across, PairTest, Results, Verdict
-from lspray.stats.verdict import LEVEL, TEST_NAMES
+from lspray.stats.verdict import LEVEL, PROBABILITY_METRIC, TEST_NAMES
 
 
 def metrics_tables(results: Results, condition: str, columns: int = 99) -> list[Table]:
-    """Methods by metrics, at most `columns` of them to a table. The best value of each metric is bold."""
-    found = {result["method"]: result.get("metrics", {}) for result in ranked(results, condition)}
-    names = list(dict.fromkeys(name for own in found.values() for name in own))
+    """Return methods by metrics, at most `columns` of them to a table. The best value of each metric is bold."""
+    entries = ranked(results, condition)
+    names = list(dict.fromkeys(name for result in entries for name in result["metrics"]))
 
-    def cell(method: str, name: str) -> Cell:
-        if name not in found[method]:
-            return Cell("")
-        usual, estimate = LossFormat.usual(name), found[method][name]
-        means = [own[name]["mean"] for own in found.values() if name in own]
-        best = math.isclose(estimate["mean"], (max if usual.higher_is_better else min)(means))
-        return Cell(usual.with_interval(**estimate, size=max(map(abs, means))), best)
+    def column(name: str) -> list[Cell]:
+        usual = LossFormat.usual(name)
+        means = [result["metrics"][name]["mean"] for result in entries if name in result["metrics"]]
+        best, size = max(means) if usual.higher_is_better else min(means), max(map(abs, means))
+        cells = []
+        for result in entries:
+            if (estimate := result["metrics"].get(name)) is None:
+                cells.append(Cell(""))
+                continue
+            text = usual.with_interval(**estimate, size=size)
+            if name in result.get("chance", {}):
+                text += f" (chance {usual.text(result['chance'][name])})"
+            cells.append(Cell(text, math.isclose(estimate["mean"], best)))
+        return cells
 
+    methods = [Cell(result["method"]) for result in entries]
     return [
         Table(
             "Held-out metrics: the mean over test folds [95% interval].",
             ["method", *(LossFormat.usual(name).label for name in some)],
-            [[Cell(method), *(cell(method, name) for name in some)] for method in found],
+            [list(row) for row in zip(methods, *map(column, some), strict=True)],
         )
         for some in (names[start : start + columns] for start in range(0, len(names), columns))
     ]
 
 
-def gaps(tests: list[PairTest], verdict: Verdict) -> list[PairTest]:
-    """The verdict's tests of each other method against the best, the closest first. Release 0.1.0 gave no gaps."""
-    rows = [row for row in tests if (row["test"], row["b"]) == (verdict["test"], verdict["best"]) and "low" in row]
-    return sorted(rows, key=lambda row: row["difference"])
+def gaps(results: Results, verdict: Verdict, metric: str | None = None) -> list[PairTest]:
+    """Return the verdict's tests of each other method against the best, the closest first."""
+    tests = tests_of(results, verdict["condition"], verdict["test"], metric)
+    return sorted((row for row in tests if row["b"] == verdict["best"]), key=lambda row: row["difference"])
 
 
 def standing(method: str, verdict: Verdict) -> str:
-    return "worse" if method in verdict["beats"] else "the same" if method in verdict.get("same", []) else "undecided"
+    """Say in a word or two how a method compares with the best."""
+    if method in verdict["beats"]:
+        return "worse"
+    word = "the same" if method in verdict["same"] else "undecided"
+    if method in verdict["better_probabilities"]:
+        return f"{word}; worse probabilities"
+    if method in verdict["worse_probabilities"]:
+        return f"{word}; better probabilities"
+    return word
 
 
-def gaps_table(tests: list[PairTest], verdict: Verdict, metric: LossFormat) -> Table:
-    """How far each method is behind the best, what follows from that, and the p-values of the verdict and of Welch."""
-    best, test = verdict["best"], verdict["test"]
-    found = {(row["test"], row["b"]): row for row in tests if row["a"] == best}
-    welch = test != "welch" and any(row["test"] == "welch" for row in tests)
-    rows, size = [], max((row["high"] for row in gaps(tests, verdict)), default=0)
-    for row in gaps(tests, verdict):
-        method, own = row["a"], found[test, row["a"]]
-        gap = metric.with_interval(row["difference"], row["low"], row["high"], size)
-        p = [own["p"], own["p_holm"], *([found["welch", method]["p"]] if welch else [])]
+def gap_texts(rows: list[PairTest], metric: LossFormat) -> list[str]:
+    """Write each difference with its interval, all to the same decimals."""
+    size = max((abs(x) for row in rows for x in (row["difference"], row["high"]) if math.isfinite(x)), default=0)
+    return [metric.with_interval(row["difference"], row["low"], row["high"], size) for row in rows]
+
+
+def gaps_table(results: Results, verdict: Verdict) -> Table:
+    """Return how far each method is behind the best, what follows from that, and the verdict's and Welch's p."""
+    condition, best, test = verdict["condition"], verdict["best"], verdict["test"]
+    metric, behind = loss_format(results, condition), gaps(results, verdict)
+    deciding = {row["b"]: row for row in tests_of(results, condition, test) if row["a"] == best}
+    welch = {row["b"]: row for row in tests_of(results, condition, "welch") if row["a"] == best and test != "welch"}
+    rows = []
+    for row, gap in zip(behind, gap_texts(behind, metric), strict=True):
+        method = row["a"]
+        p_values = [deciding[method]["p"], deciding[method]["p_holm"]]
+        if welch:
+            p_values.append(welch[method]["p"])
         said = Cell(standing(method, verdict), method in verdict["beats"])
-        rows.append([Cell(method), said, Cell(gap), *(Cell(p_text(x)) for x in p)])
+        rows.append([Cell(method), said, Cell(gap), *(Cell(p_text(p)) for p in p_values)])
     caption = (
-        f"Each method's loss minus that of {best}{', in points' if metric.scale == 100 else ''} [95% interval], "
+        f"Each method's loss minus that of {best}{metric.gap_unit} [95% interval], "
         f"and p that {best} beats it ({TEST_NAMES[test]}{'; descriptive only: welch' if welch else ''})."
     )
-    return Table(caption, ["method", "verdict", "gap", "p", "p, Holm", *["welch"] * welch], rows, labels=2)
+    header = ["method", "verdict", "gap", "p", "p, Holm"]
+    return Table(caption, [*header, "welch"] if welch else header, rows, labels=2)
+
+
+def probability_gaps_table(results: Results, verdict: Verdict) -> Table | None:
+    """Return the same for the Brier score, if probabilities were tested beside the metric."""
+    condition, best = verdict["condition"], verdict["best"]
+    behind = gaps(results, verdict, PROBABILITY_METRIC)
+    if not behind or results["conditions"][condition]["metric"] == PROBABILITY_METRIC:
+        return None
+    tests = tests_of(results, condition, verdict["test"], PROBABILITY_METRIC)
+    of_best = {row["b"]: row for row in tests if row["a"] == best}
+    said = dict.fromkeys(verdict["better_probabilities"], "worse") | dict.fromkeys(
+        verdict["worse_probabilities"], "better"
+    )
+    rows = []
+    for row, gap in zip(behind, gap_texts(behind, LossFormat.named(PROBABILITY_METRIC)), strict=True):
+        method = row["a"]
+        p_values = [Cell(p_text(of_best[method]["p"])), Cell(p_text(of_best[method]["p_holm"]))]
+        rows.append([Cell(method), Cell(said.get(method, "undecided"), method in said), Cell(gap), *p_values])
+    caption = (
+        f"Each method's Brier score minus that of {best} [95% interval], and p that {best} gives better probabilities. "
+        "Holm's adjustment covers these tests and those of the loss together."
+    )
+    return Table(caption, ["method", "its probabilities", "gap", "p", "p, Holm"], rows, labels=2)
+
+
+def differences_table(results: Results, verdict: Verdict) -> Table:
+    """Return a row for each pair of methods, with the one of lower loss first."""
+    condition = verdict["condition"]
+    metric = loss_format(results, condition)
+    tests = {(row["a"], row["b"]): row for row in tests_of(results, condition, verdict["test"])}
+    pairs = list(combinations([result["method"] for result in ranked(results, condition)], 2))
+    rows = [
+        [Cell(ahead), Cell(behind), Cell(gap), Cell(p_text(p := tests[ahead, behind]["p_holm"]), p < LEVEL)]
+        for (ahead, behind), gap in zip(pairs, gap_texts([tests[b, a] for a, b in pairs], metric), strict=True)
+    ]
+    caption = (
+        f"By how much one method's loss is below another's{metric.gap_unit} [95% interval], and the adjusted p that "
+        f"it is really lower ({TEST_NAMES[verdict['test']]})."
+    )
+    return Table(caption, ["ahead", "behind", "by", "p, Holm"], rows, labels=2)
 
 
 def members_tables(results: Results, condition: str) -> list[Table]:
@@ -87,7 +153,7 @@ def ranks_table(across: Across) -> Table:
             cells = [Cell(f"{row['wins']}/{row['ties']}/{row['losses']}"), Cell(p_text(row["p"])), adjusted]
         rows.append([Cell(method), Cell(f"{rank:.2f}", method == best), *cells])
     caption = (
-        f"Mean rank over {len(across['conditions'])} data sets (Friedman's p: {p_text(across['friedman_p'])}); "
+        f"Mean rank over {across['data_sets']} data sets (Friedman's p: {p_text(across['friedman_p'])}); "
         f"how often {best} wins/ties/loses against each method, and Wilcoxon's p that it beats it."
     )
     return Table(caption, ["method", "mean rank", "w/t/l", "p", "p, Holm"], rows)

@@ -12,7 +12,7 @@ from lspray.report.tables import Table
 from lspray.stats.results import Results
 from lspray.support.files import write_whole
 
-_OPTIONAL = ("metrics", "differences", "ranks", "classes", "confusion", "missed")
+_OPTIONAL = ("metrics", "differences", "pairs", "ranks", "classes", "confusion", "missed")
 
 
 def write_tables(folder: Path, results: Results, mistakes: Mapping[str, Mistakes]) -> None:
@@ -35,17 +35,16 @@ def _laid_out(results: Results) -> dict[str, list[Table]]:
         suffix = f" Condition: {condition}." if wording.has_conditions(results) else ""
         return table._replace(caption=table.caption + suffix)
 
-    verdicts, across = {verdict["condition"]: verdict for verdict in results["verdicts"]}, results.get("across")
-    gaps = {
-        c: estimates.gaps_table(wording.under(c, results["tests"]), verdict, wording.loss_format(results, c))
-        for c, verdict in verdicts.items()
-    }
+    verdicts, across = {verdict["condition"]: verdict for verdict in results["verdicts"]}, results["across"]
+    gaps = {condition: estimates.gaps_table(results, verdict) for condition, verdict in verdicts.items()}
+    pairs = {condition: estimates.differences_table(results, verdict) for condition, verdict in verdicts.items()}
     return {
         "losses": [tables.loss_table(results)],
         "p_values": [table for c in verdicts for table in tables.p_tables(results, c)],
         "settings": [tables.settings_table(results, c) for c in verdicts],
         "metrics": [placed(table, c) for c in verdicts for table in estimates.metrics_tables(results, c, 4)],
         "differences": [placed(table, c) for c, table in gaps.items() if table.rows],
+        "pairs": [placed(table, c) for c, table in pairs.items() if len(table.rows) > 1],
         "ranks": [estimates.ranks_table(across)] if across else [],
     }
 
@@ -54,9 +53,9 @@ def _records(results: Results, mistakes: Mapping[str, Mistakes]) -> dict[str, tu
     metrics = [
         [r["condition"], r["method"], name, found["mean"], found["low"], found["high"]]
         for r in results["results"]
-        for name, found in r.get("metrics", {}).items()
+        for name, found in r["metrics"].items()
     ]
-    ranks = list(map(list, across["mean_ranks"].items())) if (across := results.get("across")) else []
+    ranks = list(map(list, across["mean_ranks"].items())) if (across := results["across"]) else []
     scores = [[c, m, *score] for c, own in mistakes.items() for m, found in own.scores.items() for score in found]
     pairs = [
         [condition, method, held.classes[true], held.classes[predicted], count]

@@ -5,9 +5,10 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from lspray.errors import InputError
+from lspray.formats.results import changed_spaces, upgraded
 from lspray.report.wording import Record, methods
 from lspray.stats.results import Results
 from lspray.stats.verdict import listed
@@ -19,8 +20,15 @@ def read_results(folder: Path) -> Results:
     with reading(path := folder / "results.json"):
         results = json.loads(path.read_bytes())
         if (version := results["format"]) == _FORMAT:
-            return results
+            return cast(Results, upgraded(results))
     raise InputError(f"{path} has format {version}, but this lspray reads format {_FORMAT}; upgrade lspray")
+
+
+def read_record(folder: Path) -> Record | None:
+    if not (path := folder / "record.json").exists():
+        return None
+    with reading(path):
+        return dict(json.loads(path.read_bytes()))
 
 
 @contextmanager
@@ -39,14 +47,13 @@ def reading(path: Path) -> Iterator[None]:
 
 def mismatch(folder: Path, results: Results) -> str | None:
     """A warning, if the run that wrote sweep.yaml and record.json is not the one that gave `results`."""
-    if not (path := folder / "record.json").exists():
+    if (record := read_record(folder)) is None:
         return None
-    with reading(path):
-        record = json.loads(path.read_bytes())
-        if results.get("key") == record["key"]:
+    with reading(folder / "record.json"):
+        if results["key"] == record["key"]:
             return None
         changed = list(dict.fromkeys(_changes(results, record)))
-    if not changed and "key" not in results:
+    if not changed and results["key"] is None:
         return None
     return (
         f"sweep.yaml and record.json are from a later run that has not finished, which changed the "
@@ -55,7 +62,7 @@ def mismatch(folder: Path, results: Results) -> str | None:
 
 
 def _changes(results: Results, record: Record) -> Iterator[str]:
-    """What both files hold, and differ in. Results of release 0.1.0 have no key, so this is all there is to go by."""
+    """Yield the name of each thing that both files hold, and differ in."""
     sweep = record["sweep"]
     pairs = {
         "seed": (results["seed"], sweep["seed"]),
@@ -65,18 +72,5 @@ def _changes(results: Results, record: Record) -> Iterator[str]:
         "methods": (set(methods(results)), set(map(str, sweep["methods"]))),
     }
     yield from (name for name, (then, now) in pairs.items() if then != now)
-    for result in results["results"]:
-        written = sweep["methods"].get(result["method"]) or {}
-        if any(_differs(space, written.get(name)) for name, space in result["space"].items() if name in written):
-            yield "search space"
-
-
-def _differs(space: Record, written: Any) -> bool:
-    """Only numbers are compared: a sweep file can spell the other values in several ways."""
-
-    def numbers(values: Any) -> set[float]:
-        if isinstance(values, dict):
-            values = values.get("values", [values.get("low"), values.get("high")])
-        return {v for v in (values if isinstance(values, list) else [values]) if isinstance(v, int | float)}
-
-    return bool(numbers(written)) and numbers(written) != numbers(space)
+    if any(changed_spaces(results, sweep["methods"])):
+        yield "search space"

@@ -54,9 +54,9 @@ class _Column:
 
 
 def read_held_out(path: Path, results: Results) -> dict[str, dict[str, HeldOut]]:
-    """By condition, and then by method from the lowest loss up. Release 0.1.0 kept no predictions."""
+    """By condition, and then by method from the lowest loss up. It is empty if the sweep has no such file."""
     found: dict[str, dict[str, HeldOut]] = {}
-    if "conditions" not in results or not results["results"] or not path.exists():
+    if not results["results"] or not path.exists():
         return found
     columns, probabilities = _read(path)
     for result in sorted(results["results"], key=lambda result: result["mean"]):
@@ -85,24 +85,14 @@ def _read(path: Path) -> tuple[dict[str, _Column], dict[str, NDArray[np.float64]
         arrow.ConvertOptions(column_types=types, null_values=[""]),
     )
     columns, probabilities = {}, {}
-    # Arrow's `to_numpy` imports pandas, which takes longer than all the rest of a small report.
     for name in header:
         column = table[name].combine_chunks()
         if name in _NAMED:
-            codes = np.asarray(np.from_dlpack(column.indices), np.int32)
+            codes = column.indices.to_numpy()
             columns[name] = _Column(list(map(unguard, column.dictionary.to_pylist())), codes)
         else:
-            probabilities[name.removeprefix("p_")] = _floats(column)
+            probabilities[name.removeprefix("p_")] = column.to_numpy(zero_copy_only=False)  # an empty cell is NaN
     return columns, probabilities
-
-
-def _floats(column: Any) -> NDArray[np.float64]:
-    """An empty cell is NaN."""
-    valid, data = column.buffers()
-    values = np.frombuffer(data, np.float64, len(column))
-    if not column.null_count:
-        return values
-    return np.where(np.unpackbits(np.frombuffer(valid, np.uint8), count=len(column), bitorder="little"), values, np.nan)
 
 
 def _select(

@@ -136,7 +136,12 @@ def confusion_table(method: str, held: HeldOut) -> Table:
     rows, totals = [[Cell(name), *[Cell("0", shade=0.0)] * len(names)] for name in names], np.bincount(held.truth)
     for true, predicted, n in found:
         rows[true][1 + predicted] = Cell(f"{n:,}", true == predicted, n / totals[true])
-    return Table(f"Confusion matrix of {method}: a row is the true class, a column the prediction.", ["", *names], rows)
+    return Table(
+        f"Confusion matrix of {method}: a row is the true class, a column the prediction.",
+        ["", *names],
+        rows,
+        kind="confusion",
+    )
 
 
 def score_tables(method: str, scores: list[ClassScore]) -> Iterator[Table]:

@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from lspray.report.advice import warnings
-from lspray.report.summary import findings
+from lspray.report.summary import parts
 from lspray.report.templates import filled
 from lspray.stats.results import Results
 
@@ -13,7 +13,13 @@ class ShownResults(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         results = cast(Results, self)
-        return filled("report_brief.html", name=results["name"], parts=findings(results), warnings=warnings(results))
+        return filled(
+            "report_brief.html",
+            name=results["name"],
+            findings=results["findings"],
+            parts=parts(results),
+            warnings=warnings(results),
+        )
 
 
 def shown(results: Results) -> Results:

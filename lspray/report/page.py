@@ -1,67 +1,59 @@
-"""report.html and tables/, from a sweep's results.json, fits.csv and predictions.csv."""
+"""report.html, tables/, figures/ and methods.md, from a sweep's results.json, fits.csv and predictions.csv."""
 
-import json
-import os
 import sys
-from collections import Counter
 from pathlib import Path
-from statistics import median
-from urllib.parse import quote
+from typing import TYPE_CHECKING
 
 from lspray.errors import RunError
 from lspray.report import estimates, mistakes, tables, wording
-from lspray.report.advice import tied_values, warnings
+from lspray.report.advice import warnings
 from lspray.report.exports import write_tables
-from lspray.report.folder import mismatch, read_results, reading
+from lspray.report.folder import mismatch, read_record, read_results, reading
 from lspray.report.held_out import read_held_out
-from lspray.report.mistakes import Mistakes
+from lspray.report.methods import methods_text
 from lspray.report.startup import keep_to_cache
-from lspray.report.tables import Cell, Table
 from lspray.report.templates import filled
-from lspray.report.trials import TrialRow, read_trials
-from lspray.report.wording import Record, under
+from lspray.report.trials import read_trials
+from lspray.report.view import View
 from lspray.stats.results import Results
-from lspray.support.files import file_name, write_whole
+from lspray.support.files import write_whole
 
-_COLOURS = 10
+if TYPE_CHECKING:
+    from lspray.report.chart import Chart
+    from lspray.report.layout import Section
 
 
-def write_report(folder: Path, out: Path | None = None) -> Path:
-    """Write report.html and tables/ from the sweep in `folder`, there or in `out`. Returns the page's path."""
-    keep_to_cache()
-    from lspray.report.chart import standalone
-    from lspray.report.contest import critical_difference
+def write_report(folder: Path, out: Path | None = None, *, figures: bool = True) -> Path:
+    """Write the report of the sweep in `folder`, there or in `out`, and return the page's path.
+
+    `figures=False` leaves figures/ as it is, which takes about half the time.
+    """
+    keep_to_cache()  # before matplotlib is imported
+    from lspray.report.figure_files import write_figures
+    from lspray.report.sections import SECTIONS
 
     folder, out = Path(folder), Path(out or folder)
     results = read_results(folder)
-    with reading(path := folder / "fits.csv"):
-        trials = read_trials(path, results)
-    with reading(path := folder / "predictions.csv"):
-        found = {
-            condition: mistakes.find(methods, results["conditions"][condition]["structure"])
-            for condition, methods in read_held_out(path, results).items()
-        }
-    _add_ties(results, trials)
-    write_tables(out / "tables", results, found)
-    if diagram := (across := results.get("across")) and critical_difference(across):
-        write_whole(out / "tables" / "ranks.svg", standalone(diagram))
-    protocols = {wording.protocol_text(wording.protocol_of(results, name)) for name in wording.conditions(results)}
+    views = _views(results, folder, out)
+    write_tables(out / "tables", results, {view.condition: view.mistakes for view in views if view.mistakes})
+    stale = mismatch(folder, results)
+    write_whole(out / "methods.md", methods_text(results, None if stale else read_record(folder)))
+    overview = _overview(results, out)
+    sections = {view.condition: [made for section in SECTIONS if (made := section(view))] for view in views}
     page = filled(
         "report.html",
         results=results,
-        stale=mismatch(folder, results),
+        stale=stale,
         named=wording.has_conditions(results),
-        protocol=protocols.pop() if len(protocols) == 1 else "",
+        protocols={name: wording.protocol_text(own["protocol"]) for name, own in results["conditions"].items()},
         work=wording.work_text(results),
         warnings=warnings(results),
-        losses=tables.loss_table(results),
-        across=across and {"sentence": across["sentence"], "diagram": diagram, "ranks": estimates.ranks_table(across)},
-        sections=[
-            _section(results, name, trials.get(name, []), found.get(name)) | {"evidence": _evidence(folder, name, out)}
-            for name in wording.conditions(results)
-        ],
+        overview=overview,
+        sections=sections,
     )
     write_whole(out / "report.html", page)
+    if figures:
+        write_figures(out / "figures", _named_charts(results, overview, sections))
     return out / "report.html"
 
 
@@ -77,91 +69,44 @@ def rebuild_report(folder: Path, out: Path | None) -> Path:
         ) from None
 
 
-def _add_ties(results: Results, trials: dict[str, list[TrialRow]]) -> None:
-    """Results of release 0.1.0 do not list them."""
-    for result in results["results"]:
-        if "ties" not in result:
-            own = [t for t in trials.get(result["condition"], []) if t.method == result["method"] and t.complete]
-            searches = [*range(len(result["params"])), min((t.outer for t in own), default=0)]
-            result["ties"] = [tied_values((t.params, t.loss) for t in own if t.outer == outer) for outer in searches]
+def _views(results: Results, folder: Path, out: Path) -> list[View]:
+    with reading(path := folder / "fits.csv"):
+        trials = read_trials(path, results)
+    with reading(path := folder / "predictions.csv"):
+        found = {
+            condition: mistakes.find(methods, results["conditions"][condition]["structure"])
+            for condition, methods in read_held_out(path, results).items()
+        }
+    return [
+        View(results, name, trials.get(name, []), found.get(name), folder, out) for name in wording.conditions(results)
+    ]
 
 
-def _evidence(folder: Path, condition: str, out: Path) -> Record | None:
-    """The method, the relative address and the first cards of a condition's evidence page."""
-    for path in (folder / "evidence" / file_name(condition)).glob("*/preview.json"):
-        page = path.with_name("evidence.html")
-        with reading(path):
-            return {"address": quote(Path(os.path.relpath(page, out)).as_posix())} | json.loads(path.read_bytes())
-    return None
+def _overview(results: Results, out: Path) -> "list[Section]":
+    """Return the sections that span the conditions, and write the diagram of their ranks to tables/."""
+    from lspray.report.chart import standalone
+    from lspray.report.layout import Section, SideBySide
+    from lspray.report.ranks import critical_difference
+
+    if not wording.has_conditions(results):
+        return []
+    sections = [Section("Test loss by condition", [tables.loss_table(results)])]
+    if (across := results["across"]) and across["data_sets"] > 1:
+        diagram = critical_difference(across)
+        write_whole(out / "tables" / "ranks.svg", standalone(diagram))
+        sections.append(Section("Across conditions", [SideBySide([diagram, estimates.ranks_table(across)])]))
+    return sections
 
 
-def _colours(results: Results, condition: str, trials: list[TrialRow]) -> dict[str, str]:
-    """The best method first. Each keeps its colour in all conditions, unless there are more methods than colours."""
-    own = list(dict.fromkeys([*(r["method"] for r in tables.ranked(results, condition)), *(t.method for t in trials)]))
-    order = list(dict.fromkeys([*wording.methods(results), *own]))
-    return {method: f"c{(order if len(order) <= _COLOURS else own).index(method) % _COLOURS}" for method in own}
+def _named_charts(
+    results: Results, overview: "list[Section]", sections: "dict[str, list[Section]]"
+) -> "dict[str, Chart]":
+    from lspray.report.figure_files import figure_name
+    from lspray.report.layout import charts_in
 
-
-def _section(results: Results, condition: str, trials: list[TrialRow], found: Mistakes | None) -> dict[str, object]:
-    from lspray.report import contest, figures
-
-    metric, tuning = wording.loss_format(results, condition), wording.tuning_format(results, condition)
-    entries, colour = tables.ranked(results, condition), _colours(results, condition, trials)
-    tests, verdict = under(condition, results["tests"]), next(iter(under(condition, results["verdicts"])), None)
-    panels = {r["method"]: list(figures.parameter_charts(r, trials, tuning, colour[r["method"]])) for r in entries}
-    return {
-        "condition": condition,
-        "protocol": wording.protocol_text(wording.protocol_of(results, condition)),
-        "use": next((r for r in entries if r["method"] == results.get("best", {}).get(condition)), None),
-        "folds": figures.fold_losses(entries, metric, colour) if entries else None,
-        "brief": tables.brief_table(results, condition),
-        "metrics": estimates.metrics_tables(results, condition),
-        "members": estimates.members_tables(results, condition),
-        "gap_chart": verdict and contest.gap_chart(tests, verdict, metric, colour),
-        "gaps": verdict and estimates.gaps_table(tests, verdict, metric),
-        "p_tables": tables.p_tables(results, condition),
-        "predictions": found and _predictions(found, colour),
-        "settings": tables.settings_table(results, condition),
-        "parameters": {method: charts for method, charts in panels.items() if charts},
-        "plane": figures.plane(trials, tuning, colour),
-        "progress": figures.progress(trials, tuning, dict(list(colour.items())[:_COLOURS])),
-        "convergence": figures.convergence(trials, colour),
-        "counts": _counts(trials),
-        "errors": _errors(trials),
-    }
-
-
-def _predictions(found: Mistakes, colour: dict[str, str]) -> Record:
-    from lspray.report import curves
-
-    best, held = next(iter(found.methods.items()))
-    draw = curves.probability_charts if held.classes else curves.regression_charts
-    return {
-        "classes": held.classes,
-        "charts": list(draw(found.methods, colour)),
-        "scores": list(mistakes.score_tables(best, found.scores[best])) if held.classes else [],
-        "confusion": held.classes and mistakes.confusion_table(best, held),
-        "wide": sum(max(len(name), len(str(len(held.truth))) - 1) + 2 for name in held.classes) > 60,
-        "f1": held.classes and mistakes.f1_table(found.scores),
-        "missed": mistakes.missed_table(found.misses, held),
-    }
-
-
-def _counts(trials: list[TrialRow]) -> Table:
-    rows = []
-    for method in dict.fromkeys(trial.method for trial in trials):
-        own = [trial for trial in trials if trial.method == method]
-        states, fits = Counter(trial.state for trial in own), [fit for trial in own for fit in trial.passes]
-        counts = [len(own), states["pruned"], states["failed"], len(fits), sum(not converged for _, converged in fits)]
-        typical = f"{median(passes for passes, _ in fits):,.0f}" if any(passes for passes, _ in fits) else ""
-        rows.append([Cell(method), *(Cell(f"{n:,}") for n in counts), Cell(typical)])
-    header = ["method", "trials", "pruned", "failed", "fits", "unconverged", "median passes"]
-    return Table(
-        "Trials and finished fits, over all the searches. Settings that share a fit each count it.", header, rows
-    )
-
-
-def _errors(trials: list[TrialRow]) -> Table:
-    counts = Counter((trial.method, error) for trial in trials for error in trial.errors)
-    rows = [[Cell(method), Cell(error), Cell(f"{n:,}")] for (method, error), n in counts.most_common(10)]
-    return Table("The commonest causes of failed fits; fits.csv has them all.", ["method", "error", "fits"], rows, 2)
+    named: dict[str, Chart] = {}
+    for condition, own in [("", overview), *sections.items()]:
+        for made in (made for section in own for made in charts_in(section.blocks)):
+            name = figure_name(made.title, condition if wording.has_conditions(results) else "")
+            named[f"{name}-{len(named)}" if name in named else name] = made
+    return named

@@ -16,12 +16,11 @@ def prepare_report() -> None:
 
 
 def _load() -> None:
-    for module in "lspray.report.figures", "pyarrow.csv", "lspray.report.evidence.cards":
+    for module in "lspray.report.sections", "lspray.report.figure_files", "pyarrow.csv", "lspray.report.evidence.cards":
         import_module(module)
     for template in (
         "report.html",
         "report_parts.html",
-        "report_condition.html",
         "report.css",
         "evidence.html",
         "evidence_parts.html",

@@ -5,10 +5,12 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from lspray.report import wording
-from lspray.report.wording import LossFormat, Record, has_conditions, p_text, setting_text, under, value_text
+from lspray.report.wording import LossFormat, Record, has_conditions, p_text, ranked, setting_text, under, value_text
 from lspray.stats import sem
-from lspray.stats.results import PairTest, Result, Results, Verdict
+from lspray.stats.results import PairTest, Result, Results
 from lspray.stats.verdict import LEVEL, TEST_NAMES, listed
+
+_PHONE = 44  # characters
 
 
 class Cell(NamedTuple):
@@ -18,16 +20,22 @@ class Cell(NamedTuple):
 
 
 class Table(NamedTuple):
-    """The first `labels` columns hold words, and the rest figures."""
+    """The first `labels` columns hold words, and the rest figures. `kind` is a class of report.css."""
 
     caption: str
     header: list[str]
     rows: list[list[Cell]]
     labels: int = 1
+    kind: str = ""
 
-
-def ranked(results: Results, condition: str) -> list[Result]:
-    return sorted(under(condition, results["results"]), key=lambda result: result["mean"])
+    @property
+    def is_too_wide_for_a_phone(self) -> bool:
+        """Whether the page should stack each row's cells there. A confusion matrix keeps its shape, and scrolls."""
+        width = 0
+        for j, name in enumerate(self.header):
+            words = [word for text in (name, *(row[j].text for row in self.rows)) for word in text.split()]
+            width += max(map(len, words), default=0) + 2
+        return width > _PHONE and self.kind != "confusion"
 
 
 def loss_table(results: Results) -> Table:
@@ -60,33 +68,34 @@ def loss_table(results: Results) -> Table:
 
 
 def p_tables(results: Results, condition: str) -> list[Table]:
-    """A matrix per test: the verdict's, Welch's, then any other."""
+    """Return a matrix for each test and metric: the verdict's test, then Welch's, then any other."""
     tests = under(condition, results["tests"])
     if not tests:
         return []
-    decisive = under(condition, results["verdicts"])[0]["test"]
+    deciding = under(condition, results["verdicts"])[0]["test"]
     suffix = f" Condition: {condition}." if has_conditions(results) else ""
+    kinds = dict.fromkeys((row["test"], row["metric"]) for row in tests)
     return [
-        p_table([row for row in tests if row["test"] == test], test == decisive, suffix)
-        for test in test_order(tests, decisive)
+        _p_table(wording.tests_of(results, condition, test, metric), test == deciding, suffix)
+        for test, metric in sorted(kinds, key=lambda kind: (kind[0] != deciding, kind[0] != "welch"))
     ]
 
 
-def test_order(tests: list[PairTest], decisive: str) -> list[str]:
-    return sorted(dict.fromkeys(row["test"] for row in tests), key=lambda test: (test != decisive, test != "welch"))
-
-
-def p_table(tests: list[PairTest], decisive: bool, suffix: str = "") -> Table:
+def _p_table(tests: list[PairTest], is_deciding: bool, suffix: str) -> Table:
     names = list(dict.fromkeys(row["a"] for row in tests))
     cells = {
-        (row["a"], row["b"]): Cell(f"{p_text(row['p'])} ({p_text(row['p_holm'])})", decisive and row["p_holm"] < LEVEL)
+        (row["a"], row["b"]): Cell(
+            f"{p_text(row['p'])} ({p_text(row['p_holm'])})", is_deciding and row["p_holm"] < LEVEL
+        )
         for row in tests
     }
-    name = TEST_NAMES[tests[0]["test"]]
-    role = f"The verdict rests on it; bold is significant at {LEVEL:.0%}." if decisive else "Descriptive only."
-    caption = f"{name[0].upper()}{name[1:]}: p that the row beats the column (Holm-adjusted in brackets). {role}"
+    name, metric = TEST_NAMES[tests[0]["test"]], LossFormat.usual(tests[0]["metric"]).name
+    role = f"The verdict rests on it; bold is significant at {LEVEL:.0%}." if is_deciding else "Descriptive only."
+    caption = (
+        f"{name[0].upper()}{name[1:]}, on {metric}: p that the row beats the column (Holm-adjusted in brackets). {role}"
+    )
     rows = [[Cell(a), *(cells.get((a, b), Cell("")) for b in names)] for a in names]
-    return Table(caption + suffix, ["method", *names], rows)
+    return Table(caption + suffix, ["method", *names], rows, kind="matrix")
 
 
 def settings_table(results: Results, condition: str) -> Table:
@@ -113,37 +122,21 @@ def settings_table(results: Results, condition: str) -> Table:
 def brief_table(results: Results, condition: str) -> Table:
     """A row per method, the best first: one setting, and the main metric with its interval or, failing that, SEM."""
     name, entries = wording.metric_of(results, condition), ranked(results, condition)
-    if all(name in result.get("metrics", {}) for result in entries):
+    if all(name in result["metrics"] for result in entries):
         metric = LossFormat.usual(name)
         caption, column = "On the test folds: the mean [95% interval].", metric.label
         size = max((abs(result["metrics"][name]["mean"]) for result in entries), default=0)
         texts = [metric.with_interval(**result["metrics"][name], size=size) for result in entries]
     else:
         metric = LossFormat.named(name)
-        caption, column = f"Test loss ({metric.label}), mean ± SEM", "test loss"
+        caption, column = f"Test loss ({metric.label}), mean ± SEM.", "test loss"
         texts = [metric.with_sem(result) for result in entries]
     best = [verdict["best"] for verdict in under(condition, results["verdicts"])]
     rows = [
-        [Cell(r["method"], r["method"] in best), Cell(_setting(r)), Cell(text, r["method"] in best)]
+        [Cell(r["method"], r["method"] in best), Cell(chosen_setting(r)), Cell(text, r["method"] in best)]
         for r, text in zip(entries, texts, strict=True)
     ]
     return Table(caption, ["method", "chosen setting", column], rows, labels=2)
-
-
-def rivals_table(tests: list[PairTest], verdict: Verdict) -> Table:
-    """The best method against each of the others, by every test."""
-    decisive = verdict["test"]
-    order = test_order(tests, decisive)
-    found = {(row["b"], row["test"]): row for row in tests if row["a"] == verdict["best"]}
-    rows = []
-    for rival in dict.fromkeys(b for b, _ in found):
-        raw = [Cell(p_text(found[rival, test]["p"])) for test in order]
-        adjusted = Cell(p_text(found[rival, decisive]["p_holm"]), rival in verdict["beats"])
-        rows.append([Cell(rival), raw[0], adjusted, *raw[1:]])
-    header = ["method", decisive, f"{decisive}, Holm", *order[1:]]
-    caption = f"p that {verdict['best']} beats each method, by test"
-    caption += f" (descriptive only: {', '.join(order[1:])})" if order[1:] else ""
-    return Table(caption, header, rows)
 
 
 def means_table(losses: dict[str, list[float]]) -> Table:
@@ -156,10 +149,11 @@ def pairs_table(tests: list[PairTest]) -> Table:
     once = {frozenset((row["a"], row["b"])): row for row in sorted(tests, key=lambda row: -row["p"])}
     rows = []
     for row in sorted(once.values(), key=lambda row: row["p"]):
-        gap = LossFormat("", 1).with_interval(row["difference"], row["low"], row["high"]) if "low" in row else ""
+        gap = LossFormat("", 1).with_interval(row["difference"], row["low"], row["high"])
         adjusted = Cell(p_text(row["p_holm"]), row["p_holm"] < LEVEL)
         rows.append([Cell(row["a"]), Cell(row["b"]), Cell(gap), Cell(p_text(row["p"])), adjusted])
-    caption = f"p that a beats b ({TEST_NAMES[tests[0]['test']]}); for the reverse it is 1 - p"
+    descriptive = ", descriptive only" if tests[0]["test"] == "welch" else ""
+    caption = f"p that a beats b ({TEST_NAMES[tests[0]['test']]}{descriptive}); for the reverse it is 1 - p"
     return Table(caption, ["a", "b", "a - b [95% interval]", "p", "p, Holm"], rows, labels=2)
 
 
@@ -169,7 +163,7 @@ def records(results: Results) -> dict[str, tuple[list[str], list[list[Any]]]]:
     losses = [
         [r["condition"], r["method"], wording.metric_of(results, r["condition"]), r["mean"], r["sem"]] for r in entries
     ]
-    test_columns = ["condition", "test", "a", "b", "p", "p_holm", "difference", "low", "high"]
+    test_columns = ["condition", "test", "a", "b", "p", "p_holm", "difference", "low", "high", "metric"]
     settings = [
         [r["condition"], r["method"], split, *(_exact(params[n]) if n in params else "" for n in names), *figures]
         for r in entries
@@ -184,7 +178,7 @@ def records(results: Results) -> dict[str, tuple[list[str], list[list[Any]]]]:
 
 def _choices(result: Result, results: Results) -> Iterator[tuple[str, Record, float | None, float | None]]:
     """(split, setting, tuning score, test loss)."""
-    if wording.protocol_of(results, result["condition"])["kind"] == "holdout":
+    if results["conditions"][result["condition"]]["protocol"]["kind"] == "holdout":
         yield "holdout", result["params"][0], result["validation_losses"][0], result["mean"]
         return
     for outer, params in enumerate(result["params"]):
@@ -193,7 +187,7 @@ def _choices(result: Result, results: Results) -> Iterator[tuple[str, Record, fl
         yield "final", result["final_params"], None, None
 
 
-def _setting(result: Result) -> str:
+def chosen_setting(result: Result) -> str:
     """The final model's setting or, failing that, the one chosen most often."""
     splits = result["params"]
     if members := result.get("members"):

@@ -15,7 +15,7 @@ def filled(template: str, **values: Any) -> str:
 def environment() -> Any:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-    return Environment(
+    made = Environment(
         loader=FileSystemLoader(resource("dashboards")),
         autoescape=True,
         undefined=StrictUndefined,
@@ -23,3 +23,5 @@ def environment() -> Any:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    made.filters["class_name"] = lambda value: type(value).__name__
+    return made

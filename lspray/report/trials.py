@@ -9,9 +9,8 @@ from typing import Any
 
 from lspray.report.cells import read_csv
 from lspray.report.wording import Record, value_text
-from lspray.stats.results import Results
-
-Level = float | str
+from lspray.stats.effects import Effects, Level, Tried, effects
+from lspray.stats.results import Result, Results
 
 
 @dataclass
@@ -70,6 +69,16 @@ def read_trials(path: Path, results: Results) -> dict[str, list[TrialRow]]:
             _mark_winner(ordered, params)
         trials[key[0]] += ordered
     return trials
+
+
+def scored_trials(trials: list[TrialRow], method: str) -> list[TrialRow]:
+    """Return the complete and the pruned trials of one method."""
+    return [trial for trial in trials if trial.method == method and trial.losses and trial.state != "failed"]
+
+
+def trial_effects(result: Result, trials: list[TrialRow]) -> Effects:
+    """Return what a method's `scored_trials` say of its parameters."""
+    return effects(result["space"], [Tried(trial.outer, trial.params, trial.losses) for trial in trials])
 
 
 def _trial(row: dict[str, str]) -> TrialRow:

@@ -3,13 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 from rich.cells import cell_len, set_cell_size
 
 from lspray.metrics import METRICS
-from lspray.stats.results import Entry, Failure, Result, Results
+from lspray.stats.results import Entry, Failure, PairTest, Result, Results
 
 Record = Mapping[str, Any]
 _Entry = TypeVar("_Entry", bound=Entry)
@@ -38,6 +39,22 @@ class LossFormat(NamedTuple):
         label, scale = (f"{metric.title}, %", 100) if metric.is_fraction else (metric.title, 1)
         return cls(label, scale, metric.higher_is_better)
 
+    @property
+    def name(self) -> str:
+        return self.label.removesuffix(", %")
+
+    @property
+    def gap_unit(self) -> str:
+        return ", in points" if self.scale == 100 else ""
+
+    def of_loss(self, loss: float) -> float:
+        """Return the metric in its usual sense, given its loss."""
+        return 1 - loss if self.higher_is_better else loss
+
+    def amount(self, value: float) -> str:
+        """Write a value for use in a sentence."""
+        return f"{value:.4g}" if self.scale == 1 else f"{value:.1%}"
+
     def text(self, loss: float) -> str:
         return f"{loss:.4g}" if self.scale == 1 else f"{loss * self.scale:.2f}"
 
@@ -48,6 +65,8 @@ class LossFormat(NamedTuple):
 
     def with_interval(self, mean: float, low: float, high: float, size: float | None = None) -> str:
         """`size`, the largest figure in a column, gives all its rows the same decimals."""
+        if not math.isfinite(high - low):
+            return f"{self.scale * mean:z.{self._decimals(size or abs(mean))}f}"
         decimals = self._decimals(size or max(abs(low), abs(high)))
         ends = (f"{self.scale * end:z.{max(decimals - 1, 0)}f}" for end in (low, high))
         return f"{self.scale * mean:z.{decimals}f} [{', '.join(ends)}]"
@@ -57,11 +76,7 @@ class LossFormat(NamedTuple):
 
 
 def metric_of(results: Results, condition: str) -> str:
-    return results["conditions"][condition]["metric"] if "conditions" in results else results["metric"]
-
-
-def protocol_of(results: Results, condition: str) -> Record:
-    return results["conditions"][condition]["protocol"] if "conditions" in results else results["protocol"]
+    return results["conditions"][condition]["metric"]
 
 
 def loss_format(results: Results, condition: str) -> LossFormat:
@@ -70,7 +85,7 @@ def loss_format(results: Results, condition: str) -> LossFormat:
 
 def tuning_format(results: Results, condition: str) -> LossFormat:
     """The loss that settings were chosen by."""
-    return LossFormat.named(results.get("select_by") or metric_of(results, condition))
+    return LossFormat.named(results["select_by"] or metric_of(results, condition))
 
 
 def printable(text: str) -> str:
@@ -83,6 +98,22 @@ def shortened(text: str, width: int) -> str:
         return text
     tail = set_cell_size(text[::-1], width // 3).rstrip()[::-1]
     return f"{set_cell_size(text, width - width // 3 - 1).rstrip()}…{tail}"
+
+
+def told_apart(names: Sequence[str], width: int) -> list[str]:
+    """Shorten names to about `width` columns. Names that would then look alike keep the part in which they differ."""
+    short = [shortened(name, width) for name in names]
+    for text in set(short):
+        alike = [i for i, other in enumerate(short) if other == text]
+        if len({names[i] for i in alike}) > 1:
+            columns = zip_longest(*(names[i] for i in alike))
+            first_difference = next(j for j, characters in enumerate(columns) if len(set(characters)) > 1)
+            start = max(first_difference - width // 3, 0)
+            for i in alike:
+                short[i] = f"…{set_cell_size(printable(names[i][start:]), width - 2).rstrip()}…"
+    if len(set(short)) < len(set(names)):
+        return [shortened(text, width - 3) + f" {i + 1}" for i, text in enumerate(short)]
+    return short
 
 
 def p_text(p: float) -> str:
@@ -148,3 +179,18 @@ def has_conditions(results: Results) -> bool:
 
 def under(condition: str, entries: Iterable[_Entry]) -> list[_Entry]:
     return [entry for entry in entries if entry["condition"] == condition]
+
+
+def ranked(results: Results, condition: str) -> list[Result]:
+    """Return the results of one condition, from the lowest loss up."""
+    return sorted(under(condition, results["results"]), key=lambda result: result["mean"])
+
+
+def result_of(results: Results, condition: str, method: str) -> Result:
+    return next(result for result in under(condition, results["results"]) if result["method"] == method)
+
+
+def tests_of(results: Results, condition: str, test: str, metric: str | None = None) -> list[PairTest]:
+    """Return the rows of one test on one metric, which by default is the condition's own."""
+    wanted = test, metric or metric_of(results, condition)
+    return [row for row in under(condition, results["tests"]) if (row["test"], row["metric"]) == wanted]

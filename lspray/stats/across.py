@@ -1,6 +1,7 @@
 """Methods compared over several data sets, as Demšar (2006) and Benavoli, Corani and Mangili (2016) advise."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import permutations
 
@@ -13,29 +14,47 @@ from lspray.stats.verdict import LEVEL, listed
 _DIGITS = 12  # of the largest value; the rest is rounding, which must not break a tie
 
 
-def compare_across(losses: Mapping[str, Mapping[str, float]], *, relative: bool = False) -> Across | None:
+def compare_across(
+    losses: Mapping[str, Mapping[str, float]], *, relative: bool = False, data_sets: Mapping[str, str] | None = None
+) -> Across | None:
     """Rank methods by their mean loss, given by condition and then by method. None if there is nothing to rank.
 
     Only methods with a loss in every condition take part. `relative` is for conditions whose losses have different
-    units: Wilcoxon's test then ranks each difference over the size of its two losses.
+    units: Wilcoxon's test then ranks each difference over the size of its two losses. `data_sets` names the data set
+    of each condition. The conditions of one data set are not independent, so their losses are averaged first.
     """
     conditions = [condition for condition, own in losses.items() if own]
     methods = [m for m in losses[conditions[0]] if all(m in losses[c] for c in conditions)] if conditions else []
-    n, k = len(conditions), len(methods)
-    if min(n, k) < 2:
+    if min(len(conditions), len(methods)) < 2:
         return None
     from scipy.stats import studentized_range
 
-    table = np.array([[losses[condition][method] for method in methods] for condition in conditions], float)
+    by_data_set = defaultdict(list)
+    for condition in conditions:
+        row = np.array([losses[condition][method] for method in methods], float)
+        if relative:
+            row /= np.abs(row).mean() or 1.0
+        by_data_set[data_sets[condition] if data_sets else condition].append(row)
+    table = np.array([np.mean(rows, axis=0) for rows in by_data_set.values()])
+    n, k = table.shape
     ranks = np.array([_ranks(row) for row in table])
     order = np.argsort(ranks.mean(axis=0), kind="stable")
     mean_ranks = {methods[j]: float(ranks[:, j].mean()) for j in order}
     tests, family = _tests({methods[j]: (table[:, j], ranks[:, j]) for j in order}, relative)
-    text = _sentence(mean_ranks, tests, n, family)
+    if n == 1:
+        text = (
+            f"The {len(conditions)} conditions share their examples, so they are one data set, and no test across "
+            f"them is valid. Averaged over them, {next(iter(mean_ranks))} has the lowest loss."
+        )
+    else:
+        text = _sentence(mean_ranks, tests, n, family)
+        if n < len(conditions):
+            text += f" Of the {len(conditions)} conditions, those that share their examples count as one data set."
     if absent := list(dict.fromkeys(m for own in losses.values() for m in own if m not in methods)):
         text += f" Not ranked, for lack of a loss on every one: {listed(absent)}."
     return Across(
         conditions=conditions,
+        data_sets=n,
         mean_ranks=mean_ranks,
         friedman_p=_friedman(ranks),
         critical_difference=float(studentized_range.ppf(1 - LEVEL, k, math.inf) * math.sqrt(k * (k + 1) / (12 * n))),

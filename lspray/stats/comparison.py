@@ -1,29 +1,34 @@
 """Every test that applies, on every ordered pair of methods, and the verdict of one of them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
 from lspray.errors import InputError, suggest
-from lspray.stats.finding import Design, Family, decide
+from lspray.stats.decision import Design, Family, decide
 from lspray.stats.intervals import difference_interval
 from lspray.stats.results import PairTest, Verdict
-from lspray.stats.ttests import Difference, holm, identical, paired_difference, unpaired_difference
-from lspray.stats.verdict import LEVEL, TEST_NAMES
+from lspray.stats.ttests import (
+    Difference,
+    holdout_difference,
+    holm,
+    identical,
+    paired_difference,
+    unpaired_difference,
+)
+from lspray.stats.verdict import LEVEL, PROBABILITY_METRIC, TEST_NAMES
 
 Losses = Mapping[str, Sequence[float] | np.ndarray]
 Samples = dict[str, np.ndarray]
-PValue = Callable[[np.ndarray, np.ndarray], float]
-Test = Callable[[np.ndarray, np.ndarray], Difference]
 
 _NEEDS = {
     "paired": "the same folds for every method",
     "corrected": "the same folds for every method, and test_train_ratio",
-    "examples": "example_losses, equally many for every method",
+    "examples": "example_losses, equally many for every method, and the same folds for every method",
 }
 
 
@@ -31,6 +36,18 @@ _NEEDS = {
 class Comparison:
     tests: list[PairTest]
     verdict: Verdict
+
+
+class _Measured(NamedTuple):
+    """Each method's losses by one metric: on each fold and, under holdout, on each test example."""
+
+    metric: str
+    folds: Samples
+    examples: Samples | None
+    labels: int | None  # how many labels one round tests, if the losses are shares of them
+
+    def seen_by(self, test: str) -> Samples:
+        return self.examples if test == "examples" and self.examples is not None else self.folds
 
 
 def compare(
@@ -43,6 +60,9 @@ def compare(
     margin: float | None = None,
     repeats: int = 1,
     examples: int | None = None,
+    metric: str = "loss",
+    brier: Losses | None = None,
+    example_brier: Losses | None = None,
 ) -> Comparison:
     """Compare methods by their test losses, one per fold, in the same order of folds for all.
 
@@ -53,21 +73,40 @@ def compare(
     Two methods are the same if the interval of their difference lies within `margin` of 0. `repeats` is the number
     of rounds that the folds come from. Give `examples` if the losses are shares, such as error rates, and one round
     tests that many labels: gaps are then worded in points, and equal losses do not pass for certainty.
+
+    `metric` names the losses. `brier` and `example_brier` are like `losses` and `example_losses`, for the Brier scores
+    of the methods that give probabilities. The verdict's test is run on those too, and adjusted together with the rest.
     """
     if verdict_test not in TEST_NAMES:
         raise InputError(f"unknown test '{verdict_test}'; {suggest(verdict_test, TEST_NAMES)}")
     if margin is not None and not 0 <= margin < math.inf:
         raise InputError(f"the margin must be a number, 0 or more, not {margin}")
+    if test_train_ratio is not None and not 0 < test_train_ratio < math.inf:
+        raise InputError(f"the ratio of test to training rows must be a positive number, not {test_train_ratio}")
+    design = Design(verdict_test, metric, test_train_ratio, repeats, margin, in_points=examples is not None)
+    measured = _measured(metric, losses, example_losses, examples)
+    probabilities = _measured(PROBABILITY_METRIC, brier, example_brier, None) if brier else None
+    for each in filter(None, [measured, probabilities]):
+        if verdict_test not in _applicable(each, design):
+            raise InputError(f"the test '{verdict_test}' needs {_NEEDS[verdict_test]}")
+    families = {
+        test: _family(condition, test, design, measured, probabilities if test == verdict_test else None)
+        for test in _applicable(measured, design)
+    }
+    deciding = families[verdict_test]
+    rows = [row for family in families.values() for row in family.rows]
+    verdict = decide(condition, measured.seen_by(verdict_test), deciding, design)
+    return Comparison(rows + deciding.probability_rows, verdict)
+
+
+def _measured(metric: str, losses: Losses, example_losses: Losses | None, labels: int | None) -> _Measured:
     folds = _samples(losses)
-    plan = _applicable(folds, test_train_ratio, example_losses)
-    if verdict_test not in plan:
-        raise InputError(f"the test '{verdict_test}' needs {_NEEDS[verdict_test]}")
-    if verdict_test == "examples" and all(len(x) == 1 for x in folds.values()):
-        plan = {verdict_test: plan[verdict_test]}
-    families = {name: _family(condition, name, *how, examples) for name, how in plan.items()}
-    design = Design(verdict_test, test_train_ratio, repeats, margin, percent=examples is not None)
-    verdict = decide(condition, plan[verdict_test][1], families[verdict_test], design)
-    return Comparison([row for family in families.values() for row in family.rows], verdict)
+    if example_losses is None:
+        return _Measured(metric, folds, None, labels)
+    examples = _samples(example_losses)
+    if examples.keys() != folds.keys() or not _are_aligned(examples):
+        raise InputError("example_losses must hold the same methods as losses, with equally many values each")
+    return _Measured(metric, folds, {method: examples[method] for method in folds}, labels)
 
 
 def _samples(losses: Losses) -> Samples:
@@ -80,37 +119,84 @@ def _samples(losses: Losses) -> Samples:
     return samples
 
 
-def _applicable(folds: Samples, ratio: float | None, example_losses: Losses | None) -> dict[str, tuple[Test, Samples]]:
-    if ratio is not None and not 0 < ratio < math.inf:
-        raise InputError(f"the ratio of test to training rows must be a positive number, not {ratio}")
-    plan: dict[str, tuple[Test, Samples]] = {"welch": (unpaired_difference, folds)}
-    if _aligned(folds):
-        plan["paired"] = paired_difference, folds
-        if ratio is not None:
-            plan["corrected"] = partial(paired_difference, test_train_ratio=ratio), folds
-    if example_losses is not None:
-        examples = _samples(example_losses)
-        if examples.keys() != folds.keys() or not _aligned(examples):
-            raise InputError("example_losses must hold the same methods as losses, with equally many values each")
-        plan["examples"] = paired_difference, {method: examples[method] for method in folds}
-    return plan
-
-
-def _aligned(samples: Samples) -> bool:
+def _are_aligned(samples: Samples) -> bool:
     return len({len(x) for x in samples.values()}) == 1
 
 
-def _family(condition: str, name: str, test: Test, samples: Samples, examples: int | None) -> Family:
-    """All ordered pairs. Methods with identical losses enter Holm's family once, as the first of them."""
-    first = {method: next(m for m in samples if identical(samples[m], x)) for method, x in samples.items()}
-    differences = {(a, b): test(samples[first[a]], samples[first[b]]) for a, b in permutations(samples, 2)}
-    pairs = list(permutations(dict.fromkeys(first.values()), 2))
-    adjusted = dict(zip(pairs, holm([differences[pair].p for pair in pairs]), strict=True))
-    rows = []
-    for (a, b), difference in differences.items():
-        p, p_holm = difference.p, adjusted.get((first[a], first[b]), 1.0)
-        mean, low, high = difference_interval(difference, examples)
-        rows.append(
-            PairTest(condition=condition, test=name, a=a, b=b, p=p, p_holm=p_holm, difference=mean, low=low, high=high)
-        )
-    return Family(rows, differences, LEVEL / max(sum(p >= LEVEL for p in adjusted.values()), 1))
+def _applicable(measured: _Measured, design: Design) -> list[str]:
+    """Return the names of the tests that these losses allow."""
+    if not _are_aligned(measured.folds):
+        return ["welch"]
+    tests = ["welch", "paired"]
+    if design.test_train_ratio is not None:
+        tests.append("corrected")
+    if measured.examples is not None:
+        if design.test == "examples" and all(len(x) == 1 for x in measured.folds.values()):
+            return ["examples"]
+        tests.append("examples")
+    return tests
+
+
+def _difference(test: str, design: Design, measured: _Measured, a: str, b: str) -> Difference:
+    x, y = measured.folds[a], measured.folds[b]
+    ratio = design.test_train_ratio or 0.0
+    if test == "welch":
+        return unpaired_difference(x, y)
+    if test == "paired":
+        return paired_difference(x, y)
+    if test == "corrected":
+        return paired_difference(x, y, ratio)
+    assert measured.examples is not None
+    if len(x) == 1:
+        # One model cannot show how much training varies, so the training set's luck counts as a test set's would.
+        return paired_difference(measured.examples[a], measured.examples[b], _ratio_per_example(measured, ratio))
+    return holdout_difference(measured.examples[a], measured.examples[b], x, y, design.repeats)
+
+
+def _ratio_per_example(measured: _Measured, test_train_ratio: float) -> float:
+    """Return one over the number of training examples or groups."""
+    assert measured.examples is not None
+    return test_train_ratio / len(next(iter(measured.examples.values())))
+
+
+def _family(condition: str, test: str, design: Design, losses: _Measured, probabilities: _Measured | None) -> Family:
+    """Run one test on all ordered pairs. Methods with identical losses enter Holm's family once."""
+    differences: dict[tuple[str, str, str], Difference] = {}  # by metric, a and b
+    stands_for: dict[tuple[str, str], str] = {}  # by metric and method: the first method with the same losses
+    measures = [losses] if probabilities is None else [losses, probabilities]
+    for measured in measures:
+        samples = measured.seen_by(test)
+        for method, x in samples.items():
+            stands_for[measured.metric, method] = next(other for other in samples if identical(samples[other], x))
+        for a, b in permutations(samples, 2):
+            first_a, first_b = stands_for[measured.metric, a], stands_for[measured.metric, b]
+            differences[measured.metric, a, b] = _difference(test, design, measured, first_a, first_b)
+    counted = [(m, a, b) for m, a, b in differences if stands_for[m, a] == a and stands_for[m, b] == b]
+    adjusted = dict(zip(counted, holm([differences[key].p for key in counted]), strict=True))
+
+    def rows(measured: _Measured) -> list[PairTest]:
+        found, metric = [], measured.metric
+        for a, b in permutations(measured.folds, 2):
+            mean, low, high = difference_interval(differences[metric, a, b], measured.labels)
+            found.append(
+                PairTest(
+                    condition=condition,
+                    test=test,
+                    a=a,
+                    b=b,
+                    p=differences[metric, a, b].p,
+                    p_holm=adjusted.get((metric, stands_for[metric, a], stands_for[metric, b]), 1.0),
+                    difference=mean,
+                    low=low,
+                    high=high,
+                    metric=metric,
+                )
+            )
+        return found
+
+    return Family(
+        rows=rows(losses),
+        probability_rows=[] if probabilities is None else rows(probabilities),
+        differences={(a, b): found for (metric, a, b), found in differences.items() if metric == losses.metric},
+        level=LEVEL / max(sum(p >= LEVEL for p in adjusted.values()), 1),
+    )

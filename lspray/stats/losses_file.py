@@ -20,8 +20,8 @@ _OF_REPEAT = " of repeat "
 FoldLosses = dict[str, dict[str, float]]  # by method, then by fold
 
 
-def read_losses(location: str, decimal: str | None = None) -> dict[str, FoldLosses]:
-    """The losses of each condition; "default" is the only one if the file names none."""
+def read_losses(location: str, decimal: str | None = None) -> tuple[dict[str, FoldLosses], dict[str, str]]:
+    """Return the losses of each condition, and its data set. "default" is the only one if the file names none."""
     sheet = Sheet(File(location), DataSpec(path=location), _REQUIRED)
     columns, records = _columns(sheet), list(sheet.records())
     for name in "repeat", "dataset":
@@ -46,7 +46,8 @@ def read_losses(location: str, decimal: str | None = None) -> dict[str, FoldLoss
             which = f"for fold {fold}" if "fold" in columns else "here; add a column 'fold'"
             raise InputError(f"{sheet.file.at(line)}: {method!r} already has a loss {which}")
         losses[condition][method][fold] = value
-    return losses
+    data_sets = [_name(record.cells[columns["dataset"]]) for record in records] if "dataset" in columns else conditions
+    return losses, dict(zip(conditions, data_sets, strict=True))
 
 
 def count_repeats(losses: FoldLosses) -> int:

@@ -1,8 +1,9 @@
 """What `results.json` holds, and `run_sweep` returns. docs/running.md describes each field.
 
-A key marked NotRequired is missing from the files of release 0.1.0, or applies to some methods only.
+A key marked NotRequired applies to some methods only. `formats.results` brings older files to this form.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
 Params = dict[str, Any]
@@ -14,34 +15,44 @@ class Entry(TypedDict):
 
 
 class PairTest(Entry):
-    """One test of "a beats b". `difference` is a's loss minus b's, with a 95% interval from `low` to `high`."""
+    """One test of "a beats b". `difference` is a's loss minus b's, with a 95% interval from `low` to `high`.
+
+    `metric` names the loss: it is the condition's own, or "brier" where the probabilities are tested.
+    """
 
     test: str
     a: str
     b: str
     p: float
     p_holm: float
-    difference: NotRequired[float]
-    low: NotRequired[float]
-    high: NotRequired[float]
+    difference: float
+    low: float
+    high: float
+    metric: str
 
 
 class Verdict(Entry):
     """`best` has the lowest loss. By the test named, each other method is in `beats`, `same` or `undecided`.
 
     `outcome` is the weakest of these that occurs. `detectable` has, for each undecided method, the smallest gap that
-    would have been significant; None if none would.
+    would have been significant; None if none would. Its probabilities are significantly better than those of the
+    methods in `better_probabilities`, and worse than those in `worse_probabilities`. `sentence` is the whole text:
+    the `sentences` about the tests, and then the `remarks`.
     """
 
     test: str
     best: str
     beats: list[str]
     sentence: str
-    outcome: NotRequired[Outcome]
-    same: NotRequired[list[str]]
-    undecided: NotRequired[list[str]]
-    margin: NotRequired[float | None]
-    detectable: NotRequired[dict[str, float | None]]
+    sentences: list[str]
+    remarks: list[str]
+    outcome: Outcome
+    same: list[str]
+    undecided: list[str]
+    margin: float | None
+    detectable: dict[str, float | None]
+    better_probabilities: list[str]
+    worse_probabilities: list[str]
 
 
 class Estimate(TypedDict):
@@ -60,11 +71,28 @@ class Member(TypedDict):
     weight: float
 
 
+class SearchDesign(TypedDict):
+    """How each search of a method drew its settings. `method` is the name that lspray has for the method."""
+
+    method: str
+    sampler: str
+    trials: int
+
+
+class WithoutDuplicates(TypedDict):
+    """The loss on the `examples` of the user's test set that have no copy in training; None if they are too few."""
+
+    examples: int
+    duplicates: int
+    loss: float | None
+
+
 class Result(Entry):
     """One method under one condition: a loss per test fold, and a winning setting per outer split.
 
     `ties` has an entry for each of `params`, then one for `final_params`: the values of each parameter among the
-    trials that scored as well as the winner.
+    trials that scored as well as the winner. `trends` names, for a parameter, the end of its range at which the loss
+    was still falling. `chance` has what guessing would score, for the metrics of where the evidence is.
     """
 
     method: str
@@ -76,9 +104,13 @@ class Result(Entry):
     validation_losses: list[float]
     space: dict[str, dict[str, Any]]
     model: str | None
-    metrics: NotRequired[dict[str, Estimate]]
+    metrics: dict[str, Estimate]
+    ties: list[dict[str, list[Any]]]
+    trends: Mapping[str, str]
+    search: NotRequired[SearchDesign]
     members: NotRequired[list[Member]]
-    ties: NotRequired[list[dict[str, list[Any]]]]
+    chance: NotRequired[dict[str, float]]
+    without_duplicates: NotRequired[WithoutDuplicates]
 
 
 class Failure(Entry):
@@ -96,10 +128,24 @@ class Condition(TypedDict):
     classes: list[Any]
     task: str
     structure: str
+    target: str | None  # the column of the label, if the sweep names one
+    splitting: list[str]  # "grouped" if groups were kept whole, and "given" if the folds are the user's
+    counts_training: bool  # whether the verdict's test allows for the variation from training
+
+
+class StoredFinding(TypedDict):
+    """A `data.findings.Finding` as plain data. `examples` holds only the first few."""
+
+    kind: str
+    columns: list[str]
+    action: str
+    message: str
+    examples: list[str]
+    key: str | None
 
 
 class RankTest(TypedDict):
-    """Wilcoxon's signed-rank test of "a beats b" over the conditions, of which a won `wins` and lost `losses`."""
+    """Wilcoxon's signed-rank test of "a beats b" over the data sets, of which a won `wins` and lost `losses`."""
 
     a: str
     b: str
@@ -111,9 +157,13 @@ class RankTest(TypedDict):
 
 
 class Across(TypedDict):
-    """The methods that have a result in all `conditions`, best first. No two in one of `groups` differ by `tests`."""
+    """The methods that have a result in all `conditions`, best first. No two in one of `groups` differ by `tests`.
+
+    Conditions that share their examples count as one of the `data_sets`.
+    """
 
     conditions: list[str]
+    data_sets: int
     mean_ranks: dict[str, float]
     friedman_p: float
     critical_difference: float
@@ -137,8 +187,11 @@ class Results(TypedDict):
     failures: list[Failure]
     tests: list[PairTest]
     verdicts: list[Verdict]
-    key: NotRequired[str]
-    best: NotRequired[dict[str, str]]
-    select_by: NotRequired[str | None]
-    conditions: NotRequired[dict[str, Condition]]
-    across: NotRequired[Across | None]
+    key: str | None
+    best: dict[str, str]
+    select_by: str | None
+    conditions: dict[str, Condition]
+    across: Across | None
+    findings: list[StoredFinding]
+    notes: list[str]  # doubts about the sweep itself
+    parameter_importance: dict[str, dict[str, dict[str, float]]]  # by condition, method and parameter

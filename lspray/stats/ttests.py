@@ -48,14 +48,6 @@ def sem(losses: Sequence[float] | np.ndarray) -> float:
     return float(scale * np.std(x / scale, ddof=1) / math.sqrt(len(x)))
 
 
-def welch(x: np.ndarray, y: np.ndarray) -> float:
-    return unpaired_difference(x, y).p
-
-
-def paired(x: np.ndarray, y: np.ndarray, test_train_ratio: float = 0.0) -> float:
-    return paired_difference(x, y, test_train_ratio).p
-
-
 def unpaired_difference(x: np.ndarray, y: np.ndarray) -> Difference:
     """Welch's unpaired t-test, with Satterthwaite's degrees of freedom."""
     scale, (x, y) = _scale(x, y), _rescaled(x, y)
@@ -77,13 +69,27 @@ def paired_difference(x: np.ndarray, y: np.ndarray, test_train_ratio: float = 0.
     return _student(float(d.mean()), float(d.var(ddof=1)) * (1 / n + test_train_ratio), n - 1, scale)
 
 
+def holdout_difference(
+    x: np.ndarray, y: np.ndarray, x_folds: np.ndarray, y_folds: np.ndarray, repeats: int = 1
+) -> Difference:
+    """Test two methods on one test set, allowing for the luck of that set and for the luck of the training set.
+
+    `x` and `y` hold each test example's loss, averaged over the fold models; `x_folds` and `y_folds` hold each fold
+    model's loss. Each fold model lacks one of k parts of the training set, so their spread gives the jackknife's
+    estimate of the variance from training. The degrees of freedom of the sum are Satterthwaite's.
+    """
+    scale = max(_scale(x, y), _scale(x_folds, y_folds))
+    by_example, by_model = x / scale - y / scale, x_folds / scale - y_folds / scale
+    if np.ptp(by_model) <= _ROUNDING or len(x) < 2:
+        return paired_difference(x, y)
+    parts = max(len(by_model) / repeats, 2)
+    testing, training = float(by_example.var(ddof=1)) / len(x), (parts - 1) * float(by_model.var())
+    freedom = (testing + training) ** 2 / (testing**2 / (len(x) - 1) + training**2 / (len(by_model) - 1))
+    return _student(float(by_example.mean()), testing + training, freedom, scale)
+
+
 def identical(x: np.ndarray, y: np.ndarray) -> bool:
     return len(x) == len(y) and bool(np.abs(np.subtract(*_rescaled(x, y))).max() <= _ROUNDING)
-
-
-def constant_difference(x: np.ndarray, y: np.ndarray) -> bool:
-    """Whether x and y differ, by the same amount everywhere."""
-    return len(x) == len(y) and not identical(x, y) and bool(np.ptp(np.subtract(*_rescaled(x, y))) <= _ROUNDING)
 
 
 def holm(p: Sequence[float]) -> list[float]:

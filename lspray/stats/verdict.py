@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 LEVEL = 0.05
+PROBABILITY_METRIC = "brier"  # by which probabilities are tested
 
 TEST_NAMES = {
     "corrected": "Nadeau-Bengio corrected t-test",
-    "examples": "paired t-test over test examples",
+    "examples": "paired t-test over test examples and training sets",
     "paired": "paired t-test over folds",
     "welch": "Welch's t-test",
 }

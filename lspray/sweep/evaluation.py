@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from lspray.metrics import Metric
-from lspray.report.advice import tied_values
+from lspray.data.dataset import Index
+from lspray.metrics import Metric, Predictions
+from lspray.metrics.base import Floats
+from lspray.metrics.probabilities import Brier, LogLoss
+from lspray.report.trials import level
 from lspray.stats import Comparison, compare, holdout_interval, interval, sem
+from lspray.stats.effects import Effects, Tried, effects, tied_values
 from lspray.stats.results import Estimate, Result
 from lspray.support.files import model_folder
 from lspray.sweep.plan import Arm, LoadedCondition
@@ -16,13 +19,29 @@ from lspray.sweep.protocols import PROTOCOLS
 from lspray.sweep.search.choice import Choice, tested
 
 _MARGIN = 0.01  # of a metric that is a fraction
+Tested = list[tuple[Index, Predictions]]
 
 
-def result(arm: Arm, choices: Sequence[Choice]) -> Result:
-    condition, final = arm.condition, choices[-1]
-    losses = [condition.metric.loss(examples, predicted) for examples, predicted in tested(choices)]
+def search_effects(arm: Arm, choices: Sequence[Choice]) -> Effects:
+    """Return what the trials of one method say of its parameters."""
+    trials = [
+        Tried(
+            trial.outer,
+            {name: level(value) for name, value in trial.params.items()},
+            [fold.loss for fold in trial.folds if fold.loss is not None],
+        )
+        for choice in choices
+        for trial in choice.trials
+        if trial.state != "failed"
+    ]
+    return effects({name: axis.describe() for name, axis in arm.method.space.items()}, trials)
+
+
+def result(arm: Arm, choices: Sequence[Choice], searched_effects: Effects) -> Result:
+    condition, final, sets = arm.condition, choices[-1], tested(choices)
+    losses = [condition.metric.loss(examples, predicted) for examples, predicted in sets]
     searched = [choice for choice in choices if choice.outer.tests]
-    estimates = {name: _estimate(condition, metric, choices) for name, metric in condition.metrics.items()}
+    estimates = {name: _estimate(condition, metric, sets) for name, metric in condition.metrics.items()}
     found: Result = {
         "condition": condition.name,
         "method": arm.method.name,
@@ -39,8 +58,15 @@ def result(arm: Arm, choices: Sequence[Choice]) -> Result:
             tied_values((trial.params, trial.loss) for trial in choice.trials if trial.state == "complete")
             for choice in (*searched, final)
         ],
+        "trends": {name: effect.trend for name, effect in searched_effects.parameters.items() if effect.trend},
     }
-    if arm.is_ensemble:
+    if chance := _chance_levels({name: condition.metrics[name] for name in found["metrics"]}, sets):
+        found["chance"] = chance
+    if not arm.is_ensemble:
+        method = arm.method
+        sampler = "grid" if method.exhaustive else str(method.search.sampler)
+        found["search"] = {"method": str(method.base), "sampler": sampler, "trials": method.trials}
+    else:
         total = sum(final.members.values())
         found["members"] = [
             {"method": member.arm.method.name, "params": member.params, "weight": round(weight / total, 6)}
@@ -49,37 +75,68 @@ def result(arm: Arm, choices: Sequence[Choice]) -> Result:
     return found
 
 
-def comparison(
-    condition: LoadedCondition, choices: Mapping[Arm, Sequence[Choice]], results: Mapping[Arm, Result]
-) -> Comparison:
+def comparison(condition: LoadedCondition, choices: Mapping[str, Sequence[Choice]]) -> Comparison:
+    """Test the methods, which are given by name, by the condition's metric and by their probabilities."""
     metric, protocol = condition.metric, condition.protocol
+    test = PROTOCOLS[protocol.kind].test
+    sets = {method: tested(own) for method, own in choices.items()}
+    with_probabilities = {}
+    if metric.needs != "evidence" and not isinstance(metric, Brier | LogLoss):
+        with_probabilities = {
+            method: own for method, own in sets.items() if all(p.probabilities is not None for _, p in own)
+        }
 
-    def units() -> dict[str, Any]:
-        return {arm.method.name: _unit_losses(condition, metric, own) for arm, own in choices.items()}
+    def by_fold(metric: Metric, methods: Mapping[str, Tested]) -> dict[str, list[float]]:
+        return {method: [metric.loss(*each) for each in own] for method, own in methods.items()}
+
+    def by_example(metric: Metric, methods: Mapping[str, Tested]) -> dict[str, Floats] | None:
+        if test != "examples":
+            return None
+        return {method: _unit_losses(condition, metric, own) for method, own in methods.items()}
 
     return compare(
-        {arm.method.name: results[arm]["test_losses"] for arm in choices},
+        by_fold(metric, sets),
+        verdict_test=test,
         condition=condition.name,
+        test_train_ratio=_test_train_ratio(condition) if test == "corrected" or protocol.refit else None,
+        example_losses=by_example(metric, sets),
         margin=_MARGIN if protocol.margin is None and metric.is_fraction else protocol.margin,
         repeats=protocol.repeats,
         examples=_labels_tested(condition, metric),
-        **PROTOCOLS[protocol.kind].test(condition.outers, units),
+        metric=condition.metric_name,
+        brier=by_fold(Brier(metric.truth), with_probabilities),
+        example_brier=by_example(Brier(metric.truth), with_probabilities),
     )
 
 
-def _estimate(condition: LoadedCondition, metric: Metric, choices: Sequence[Choice]) -> Estimate | None:
-    """Over the test folds on which the metric is defined. None for a method that cannot have it."""
-    sets = [(examples, predicted) for examples, predicted in tested(choices) if metric.is_defined(examples)]
+def _test_train_ratio(condition: LoadedCondition) -> float:
+    splits = [split for outer in condition.outers for split in outer.tests]
+    return sum(len(split.held_out) for split in splits) / sum(len(split.train) for split in splits)
+
+
+def _estimate(condition: LoadedCondition, metric: Metric, sets: Tested) -> Estimate | None:
+    """Return a metric over the test folds on which it is defined, or None for a method that cannot have it."""
+    sets = [(examples, predicted) for examples, predicted in sets if metric.is_defined(examples)]
     if not sets or (metric.needs == "evidence" and any(predicted.evidence is None for _, predicted in sets)):
         return None
-    design = PROTOCOLS[condition.protocol.kind].test(condition.outers, dict)
-    limits: Any = {"bounds": (0, 1 if metric.is_fraction else math.inf), "examples": _labels_tested(condition, metric)}
-    if ratio := design.get("test_train_ratio"):
-        mean, *ends = interval([metric.loss(*each) for each in sets], ratio, **limits)
+    bounds, labels = (0, 1 if metric.is_fraction else math.inf), _labels_tested(condition, metric)
+    if PROTOCOLS[condition.protocol.kind].test == "corrected":
+        losses = [metric.loss(*each) for each in sets]
+        mean, *ends = interval(losses, _test_train_ratio(condition), bounds=bounds, examples=labels)
     else:
-        mean, *ends = holdout_interval(_unit_losses(condition, metric, choices), **limits)
+        mean, *ends = holdout_interval(_unit_losses(condition, metric, sets), bounds=bounds, examples=labels)
     low, high = sorted(map(metric.usual, ends))
     return {"mean": metric.usual(mean), "low": low, "high": high}
+
+
+def _chance_levels(metrics: Mapping[str, Metric], sets: Tested) -> dict[str, float]:
+    """Return what guessing would score, as a mean over the test folds, for the metrics that say."""
+    found = {}
+    for name, metric in metrics.items():
+        levels = [metric.chance(examples, predicted) for examples, predicted in sets if metric.is_defined(examples)]
+        if known := [value for value in levels if value is not None]:
+            found[name] = float(np.mean(known))
+    return found
 
 
 def _labels_tested(condition: LoadedCondition, metric: Metric) -> int | None:
@@ -87,10 +144,10 @@ def _labels_tested(condition: LoadedCondition, metric: Metric) -> int | None:
     return metric.counted(examples) if metric.is_fraction else None
 
 
-def _unit_losses(condition: LoadedCondition, metric: Metric, choices: Sequence[Choice]) -> np.ndarray:
-    """Each test example's loss, averaged over the fold models; with groups, each group's share."""
-    losses = np.mean([metric.example_losses(*each) for each in tested(choices)], axis=0)
+def _unit_losses(condition: LoadedCondition, metric: Metric, sets: Tested) -> Floats:
+    """Return each example's loss on the one test set, averaged over the fold models; with groups, each group's part."""
+    losses = np.mean([metric.example_losses(*each) for each in sets], axis=0)
     if condition.data.groups is None:
         return losses
-    groups = np.unique(condition.data.groups[choices[0].outer.tests[0].held_out], return_inverse=True)[1]
+    groups = np.unique(condition.data.groups[sets[0][0]], return_inverse=True)[1]
     return np.bincount(groups, losses) * ((groups.max() + 1) / len(losses))

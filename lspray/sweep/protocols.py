@@ -1,9 +1,8 @@
 """Which examples each search may see, which its winner is tested on, and the test that is valid on them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,6 +28,8 @@ class Outer:
 class Protocol(ABC):
     """A new protocol is a subclass, and a line in `PROTOCOLS`."""
 
+    test: ClassVar[str]  # the test of `stats.compare` that is valid on its splits
+
     @abstractmethod
     def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
         """For each search, its test examples and its validation splits."""
@@ -38,12 +39,10 @@ class Protocol(ABC):
         self, options: ProtocolOptions, number: int, everything: Index, test: Index, inner: list[Split]
     ) -> Outer: ...
 
-    @abstractmethod
-    def test(self, outers: list[Outer], example_losses: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        """The arguments of `stats.compare` that choose and feed the verdict's test."""
-
 
 class Nested(Protocol):
+    test = "corrected"
+
     def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
         assert options.folds and options.inner_folds
         everything = np.arange(len(data))
@@ -57,13 +56,10 @@ class Nested(Protocol):
         refit = Split(np.setdiff1d(everything, test), test)
         return Outer(number, inner, [refit], None) if len(test) else Outer(FINAL, inner, [], refit)
 
-    def test(self, outers: list[Outer], example_losses: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        tests = [split for outer in outers for split in outer.tests]
-        ratio = sum(len(split.held_out) for split in tests) / sum(len(split.train) for split in tests)
-        return {"verdict_test": "corrected", "test_train_ratio": ratio}
-
 
 class Holdout(Protocol):
+    test = "examples"
+
     def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
         rest = splits.hold_out(data, options.test_fraction or 0, seed)
         splits.check(data, rest)
@@ -73,9 +69,6 @@ class Holdout(Protocol):
         rest = np.setdiff1d(everything, test)
         tests = [Split(rest, test)] if options.refit else [Split(split.train, test) for split in inner]
         return Outer(0, inner, tests, Split(rest if options.final == "train" else everything, everything[:0]))
-
-    def test(self, outers: list[Outer], example_losses: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        return {"verdict_test": "examples", "example_losses": example_losses()}
 
 
 PROTOCOLS: dict[str | None, Protocol] = {"nested": Nested(), "holdout": Holdout()}

@@ -13,6 +13,7 @@ from typing import Any
 
 from lspray.cluster.pool import RayPool
 from lspray.errors import InputError
+from lspray.formats.results import is_of_first_release, is_repeatable, repeatable_tests
 from lspray.report.cells import read_csv
 from lspray.sweep import protocols
 from lspray.sweep.execution.dispatcher import Dispatcher
@@ -27,6 +28,8 @@ from lspray.tracking.download import download
 from lspray.tracking.target import Target
 
 _FIT = ("condition", "method", "outer", "trial", "fold")
+_TEST = ("condition", "test", "metric", "a", "b")
+_COMPUTED = ("p_", "validation_loss")  # the columns of the CSV files that hold calibrated figures start so
 
 
 def reproduce(run_id: str, options: RunOptions, overrides: Iterable[str], watcher: Watcher) -> list[str]:
@@ -61,44 +64,57 @@ def differences(then: Path, now: Path) -> Iterator[str]:
     for name, data in old["data"].items():
         if data["digest"] != new["data"].get(name, {}).get("digest"):
             yield f"the data of condition '{name}' is not the recorded data: its hash differs"
-    yield from _changed("result", ("condition", "method"), old["results"], new["results"])
-    yield from _changed("test", ("condition", "test", "a", "b"), old["tests"], new["tests"])
-    yield from _changed("fit", _FIT, read_csv(then / "fits.csv"), read_csv(now / "fits.csv"))
+    # The first release calibrated with another optimiser, which moves the later digits of probabilities.
+    tolerance = 1e-2 if is_of_first_release(old) else 1e-10
+    yield from _changed("result", ("condition", "method"), old["results"], new["results"], tolerance)
+    tests = [test for test in new["tests"] if is_repeatable(test, old)]
+    yield from _changed("test", _TEST, repeatable_tests(old), tests, tolerance)
+    old_fits, new_fits = (map(_parsed, read_csv(folder / "fits.csv")) for folder in (then, now))
+    yield from _changed("fit", _FIT, old_fits, new_fits, tolerance)
     if (then / "predictions.csv").exists():
-        yield from _changed_predictions(then / "predictions.csv", now / "predictions.csv")
+        yield from _changed_predictions(then / "predictions.csv", now / "predictions.csv", tolerance)
     for condition, method in old.get("best", {}).items():
         if method != (chosen := new["best"].get(condition)):
             yield f"the best method of condition '{condition}' was {method}, and is now {chosen}"
 
 
-def _changed_predictions(then: Path, now: Path) -> Iterator[str]:
+def _changed_predictions(then: Path, now: Path, tolerance: float) -> Iterator[str]:
     """One line for each method: there may be a row for each word of a corpus."""
     changed = Counter(
         (row["condition"], row["method"])
         for old, new in zip_longest(read_csv(then), read_csv(now))
-        if old != new and (row := old or new)
+        if not _same(old and _parsed(old), new and _parsed(new), tolerance) and (row := old or new)
     )
     for (condition, method), rows in changed.items():
         yield f"predictions condition={condition} method={method}: {rows:,} rows differ"
 
 
-def _changed(noun: str, identity: tuple[str, ...], old: Iterable[Any], new: Iterable[Any]) -> Iterator[str]:
+def _changed(
+    noun: str, identity: tuple[str, ...], old: Iterable[Any], new: Iterable[Any], tolerance: float
+) -> Iterator[str]:
     before, after = ({" ".join(f"{k}={row[k]}" for k in identity): row for row in rows} for rows in (old, new))
     for name in before | after:
         if name not in before or name not in after:
             yield f"{noun} {name}: only in the {'record' if name in before else 'refit'}"
             continue
         for key, value in before[name].items():
-            if not _same(value, after[name].get(key)):
+            if not _same(value, after[name].get(key), tolerance):
                 yield f"{noun} {name}: {key} was {value}, and is now {after[name].get(key)}"
 
 
-def _same(old: Any, new: Any) -> bool:
+def _parsed(row: dict[str, str]) -> dict[str, str | float]:
+    return {name: float(cell) if cell and name.startswith(_COMPUTED) else cell for name, cell in row.items()}
+
+
+def _same(old: Any, new: Any, tolerance: float) -> bool:
     """A p-value's last digits are SciPy's. A later release may say more than the record."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return all(_same(value, new.get(key)) for key, value in old.items())
-    both_numbers = isinstance(old, float) and isinstance(new, float)
-    return math.isclose(old, new, rel_tol=1e-10) if both_numbers else bool(old == new)
+        return all(_same(value, new.get(key), tolerance) for key, value in old.items())
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return all(_same(*pair, tolerance) for pair in zip(old, new, strict=True))
+    if isinstance(old, float) and isinstance(new, float):
+        return math.isclose(old, new, rel_tol=tolerance, abs_tol=tolerance / 1000)
+    return bool(old == new)
 
 
 def _with_recorded_splits(plan: Plan, recorded: dict[str, Any]) -> Plan:

@@ -137,6 +137,7 @@ class Entries:
             return entry
         tags |= {metric_key("verdict", verdict["condition"]): verdict["sentence"] for verdict in results["verdicts"]}
         tags |= {metric_key("best", condition): method for condition, method in results.get("best", {}).items()}
+        tags |= _findings(results)
         fits = results["fits"]
         return replace(
             entry,
@@ -216,16 +217,26 @@ class Entries:
         return digest([self.key, condition, method])[:16]
 
 
+def _findings(results: Mapping[str, Any]) -> dict[str, str]:
+    """Return a tag for each kind of finding, which holds the messages of that kind."""
+    messages: dict[str, list[str]] = {}
+    for finding in results["findings"]:
+        messages.setdefault(finding["kind"], []).append(finding["message"])
+    return {metric_key("finding", kind): " ".join(own) for kind, own in messages.items()}
+
+
 def _tests(results: Mapping[str, Any]) -> dict[str, list[float]]:
     """Every test's p, and the differences by the test that the verdict rests on."""
     deciding = {(verdict["condition"], verdict["test"]) for verdict in results["verdicts"]}
     metrics: dict[str, list[float]] = {}
     for test in results["tests"]:
-        where, a, b = (test["condition"], test["test"]), test["a"], test["b"]
-        metrics |= {metric_key(p, *where, a, "beats", b): [test[p]] for p in ("p", "p_holm")}
-        if where in deciding:
+        condition, name, a, b = test["condition"], test["test"], test["a"], test["b"]
+        if test["metric"] != results["conditions"][condition]["metric"]:
+            name += f"_{test['metric']}"
+        metrics |= {metric_key(p, condition, name, a, "beats", b): [test[p]] for p in ("p", "p_holm")}
+        if (condition, name) in deciding:
             ends = {"difference": "difference", "difference_low": "low", "difference_high": "high"}
-            metrics |= {metric_key(name, where[0], a, "minus", b): [test.get(end)] for name, end in ends.items()}
+            metrics |= {metric_key(key, condition, a, "minus", b): [test[end]] for key, end in ends.items()}
     return metrics
 
 

@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from lspray.formats.results import upgraded
 from lspray.models.setting import Setting
 from lspray.report.cells import write_csv
 from lspray.stats import compare, sem
@@ -43,7 +44,7 @@ def write_sweep(folder, methods=tuple(SPACES), conditions=("default",), trials=6
         losses = {entry["method"]: entry["test_losses"] for entry in own}
         extra = {"test_train_ratio": 0.25} if kind == "nested" else {"example_losses": losses}
         test = "corrected" if kind == "nested" else "examples"
-        comparison = compare(losses, verdict_test=test, condition=condition, **extra)
+        comparison = compare(losses, verdict_test=test, condition=condition, metric="error", **extra)
         entries += own
         tests += comparison.tests
         verdicts.append(comparison.verdict)
@@ -66,7 +67,7 @@ def write_sweep(folder, methods=tuple(SPACES), conditions=("default",), trials=6
     } | overrides
     (folder / "results.json").write_text(json.dumps(results, allow_nan=False))
     write_csv(folder / "fits.csv", HEADER, rows)
-    return results
+    return upgraded(results)
 
 
 def add_predictions(folder, results, classes=("no", "yes"), structure="bags", length=1, n=60):

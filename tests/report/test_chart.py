@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 
-from lspray.report import figures
 from lspray.report.chart import PAINT, chart
+from lspray.report.sections import search
 from lspray.report.trials import TrialRow
 from lspray.report.wording import LossFormat
 from lspray.support.resources import resource
@@ -55,14 +55,14 @@ def test_hidden_dots_do_not_grow_the_page():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("values", [[0], [math.inf], [-0.5], [-40, 1e-14, 0, 1e4, math.inf]])
+@pytest.mark.parametrize("values", [[0, 1], [2, math.inf], [-0.5, 0], [-40, 1e-14, 0, 1e4, math.inf]])
 def test_the_plane_has_a_place_for_every_pair(values):
     trials = [TrialRow("m", 0, i, "complete", {}, (a, min(a, 1)), [i / 10]) for i, a in enumerate(values)]
-    svg = figures.plane(trials, LossFormat.named("error"), {"m": "c0"}).svg
+    svg = search.plane(trials, LossFormat.named("error"), {"m": "c0"}).svg
     dots = list(ElementTree.fromstring(svg).iter("circle"))
     assert len(dots) == len(values)
     assert all(0 < float(dot.get("cx")) < 330 and 0 < float(dot.get("cy")) < 200 for dot in dots)
-    assert ("inf" in texts(svg)) == (math.inf in values)
+    assert {"inf", "LSSVM ", "M3E", "MSSVM"} <= set(texts(svg))
 
 
 def luminance(code):

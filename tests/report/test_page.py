@@ -6,10 +6,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from lspray.errors import InputError
-from lspray.report import figures, shown, write_report
+from lspray.report import shown, write_report
 from lspray.report.cells import read_csv, write_csv
 from lspray.report.folder import mismatch
 from lspray.report.markup import latex_text
+from lspray.report.sections.search import best_so_far
 from lspray.report.trials import TrialRow, read_trials
 from lspray.report.wording import LossFormat, printable
 from lspray.stats import compare_across
@@ -33,14 +34,14 @@ class Page(HTMLParser):
 
 
 def page(folder):
-    return Page(write_report(folder).read_text(encoding="utf-8"))
+    return Page(write_report(folder, figures=False).read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("kind", ["nested", "holdout"])
 def test_the_page_has_every_part_and_needs_no_other_file(tmp_path, kind):
     results = write_sweep(tmp_path, kind=kind)
     shown, uf = page(tmp_path), results["results"][-1]
-    titles = {"Test loss by fold", "uf: epsilon_h", "Tuning score over the (a, b) plane", "Search progress"}
+    titles = {"Test loss by fold", "uf: C", "Tuning score over the (a, b) plane", "Search progress"}
     assert titles | {"Passes per fit", "Chosen settings", "Gap to uf"} <= set(shown.texts)
     assert results["verdicts"][0]["sentence"] in "".join(shown.texts)
     assert f"{100 * uf['mean']:.2f} ± {100 * uf['sem']:.2f}" in shown.texts
@@ -51,7 +52,7 @@ def test_the_page_has_every_part_and_needs_no_other_file(tmp_path, kind):
 
 def test_tables_hold_the_results(tmp_path):
     results = write_sweep(tmp_path, conditions=["clean", "noisy"])
-    write_report(tmp_path)
+    write_report(tmp_path, figures=False)
     losses, tests, settings = (list(read_csv(tmp_path / f"tables/{n}.csv")) for n in ("losses", "p_values", "settings"))
     assert [float(row["mean"]) for row in losses] == [result["mean"] for result in results["results"]]
     assert tests == [{key: str(value) for key, value in row.items()} for row in results["tests"]]
@@ -69,7 +70,7 @@ def test_tables_hold_the_results(tmp_path):
 
 def test_many_conditions_become_rows(tmp_path):
     results = write_sweep(tmp_path, methods=["x", "y"], conditions="abcdef", trials=1)
-    write_report(tmp_path)
+    write_report(tmp_path, figures=False)
     lines = (tmp_path / "tables/losses.md").read_text(encoding="utf-8").splitlines()
     assert lines[2] == "| condition | x | y |"
     assert re.findall(r"([\d.]+) ±", lines[-1]) == [f"{100 * result['mean']:.2f}" for result in results["results"][-2:]]
@@ -118,7 +119,7 @@ def test_progress_counts_only_complete_trials():
         for outer, search in searches.items()
         for n, (state, loss) in enumerate(search)
     ]
-    assert figures.best_so_far(trials) == [(2, 0.5), (3, 0.5), (4, 0.4)]
+    assert best_so_far(trials) == [(2, 0.5), (3, 0.5), (4, 0.4)]
 
 
 def test_one_method_one_trial_and_a_failure(tmp_path):
@@ -169,7 +170,7 @@ def test_conditions_with_their_own_metrics_ranks_and_members(tmp_path):
     assert expected | {"Critical-difference diagram", "b  1.00"} <= set(shown.texts)
     assert (tmp_path / "tables/ranks.svg").exists() and len(list(read_csv(tmp_path / "tables/metrics.csv"))) == 8
     write_sweep(tmp_path, methods=["a"], trials=1)
-    write_report(tmp_path)
+    write_report(tmp_path, figures=False)
     assert {path.stem for path in (tmp_path / "tables").iterdir()} == {"losses", "p_values", "settings"}
 
 

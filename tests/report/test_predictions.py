@@ -81,7 +81,7 @@ def test_classes_confusions_and_missed_examples(tmp_path):
 
 def test_entities(tmp_path):
     rows, _ = sweep(tmp_path, TAGS, "tagged", length=4)
-    write_report(tmp_path)
+    write_report(tmp_path, figures=False)
     sentences = rows[rows.method == "b"].groupby(["repeat", "example"])
     tags = [list(sentences[column].agg(list)) for column in ("label", "predicted")]
     for level, options in ("entity", {}), ("entity_strict", {"mode": "strict", "scheme": IOB2}):
@@ -92,7 +92,7 @@ def test_entities(tmp_path):
 
 def test_several_labels(tmp_path):
     rows, _ = sweep(tmp_path, [0, 1], "multilabel", length=3)
-    write_report(tmp_path)
+    write_report(tmp_path, figures=False)
     own = rows[rows.method == "b"]
     sides = (own[column].to_numpy(int).reshape(-1, 3) for column in ("label", "predicted"))
     expected = np.transpose(metrics.precision_recall_fscore_support(*sides))
@@ -116,4 +116,4 @@ def test_a_method_without_probabilities_and_a_damaged_file(tmp_path):
     for damaged in rows[:-7], rows[rows.method == "a"], rows.drop(columns="label"), rows.replace("yes", "ja"):
         damaged.to_csv(tmp_path / "predictions.csv", index=False)
         with pytest.raises(InputError, match=r"predictions\.csv is not as lspray wrote it"):
-            write_report(tmp_path)
+            write_report(tmp_path, figures=False)

@@ -8,7 +8,8 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from lspray.report import markdown_summary, print_summary
-from lspray.report.advice import edges, tied_values, warnings
+from lspray.report.advice import edges, warnings
+from lspray.stats.effects import tied_values
 from tests.report.made_up import HOSTILE, write_sweep
 
 GRID, RANGE = {"values": [1, 10, 100]}, {"low": 1, "high": 1000, "log": True}
@@ -21,10 +22,17 @@ def printed(results, encoding="utf-8", **options):
     return file.read()
 
 
-@pytest.mark.parametrize("summarise", [printed, markdown_summary])
-def test_summaries_give_losses_settings_tests_and_counts(tmp_path, summarise):
+def test_the_terminal_ends_with_one_table_and_the_verdict(tmp_path):
+    results = write_sweep(tmp_path, findings=[{"message": "Column 'id' is left out."}])
+    notices, table, end = printed(results).split("\n\n")
+    assert "In the data: Column 'id' is left out." in notices and "30 trials failed" in notices
+    assert [line.split()[0] for line in table.splitlines()[3:]] == ["uf", "epsilon", "mssvm", "m3e", "lssvm"]
+    assert end.startswith(f"Verdict: {results['verdicts'][0]['sentence']}\nChosen for uf: C=")
+
+
+def test_the_description_gives_losses_settings_tests_and_counts(tmp_path):
     results = write_sweep(tmp_path, unconverged=3)
-    text, lssvm = summarise(results), results["results"][0]
+    text, lssvm = markdown_summary(results), results["results"][0]
     assert results["verdicts"][0]["sentence"] in text
     assert f"{100 * lssvm['mean']:.2f} ± {100 * lssvm['sem']:.2f}" in text
     assert f"C={lssvm['final_params']['C']} " in text
@@ -35,7 +43,7 @@ def test_summaries_give_losses_settings_tests_and_counts(tmp_path, summarise):
     assert ["epsilon", standing, *gap.split(), *figures] in [
         re.sub(r"\| &emsp;|[|\\]", "", line).split() for line in text.splitlines()
     ]
-    for phrase in ("descriptive only: welch", "3 unconverged", "30 pruned", "30 trials failed", "edge of its range"):
+    for phrase in ("descriptive only: welch", "3 unconverged", "30 pruned", "30 trials failed"):
         assert phrase in text
 
 
@@ -71,13 +79,16 @@ def test_the_description_fits_in_an_mlflow_tag(tmp_path):
 )
 def test_edges(space, splits, final, expected):
     result = {"space": {"C": space}, "params": [{"C": C} for C in splits], "final_params": {"C": final}}
-    assert list(edges(result)) == expected
+    trend = "below" if expected and "below" in expected[0] else "above"
+    assert list(edges(result | {"ties": [], "trends": {"C": trend}})) == expected
+    assert list(edges(result | {"ties": [], "trends": {}})) == []
 
 
 def test_a_tie_with_a_value_inside_the_range_is_no_reason_to_widen_it():
     def advice(*losses):
         ties = tied_values(({"C": C, "alpha": 2}, loss) for C, loss in zip(GRID["values"], losses, strict=True))
-        return list(edges({"space": {"C": GRID}, "params": [{"C": 1}], "final_params": {"C": 1}, "ties": [ties] * 2}))
+        result = {"space": {"C": GRID}, "params": [{"C": 1}], "final_params": {"C": 1}, "trends": {"C": "below"}}
+        return list(edges(result | {"ties": [ties] * 2}))
 
     assert advice(0.3, 0.1 + 0.2, 0.4) == advice(0, 0, 0) == []
     assert advice(0.3, 0.4, 0.4) == ["try C below 1"]

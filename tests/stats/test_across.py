@@ -47,3 +47,11 @@ def test_relative_differences_do_not_depend_on_units():
     rescaled = table * 10.0 ** np.arange(8)[:, None]
     assert across(table, relative=True) == across(rescaled, relative=True)
     assert across(table) != across(rescaled)
+
+
+def test_conditions_that_share_their_examples_are_one_data_set():
+    table, names = [[0.1, 0.2]] * 8, [f"d{i}" for i in range(8)]
+    assert "a beats b" in across(table)["sentence"]
+    one = across(table, data_sets=dict.fromkeys(names, "d0"))
+    assert one["data_sets"] == 1 and "no test across them is valid" in one["sentence"]
+    assert min(row["p"] for row in one["tests"]) == 0.5

@@ -32,15 +32,29 @@ def run(tmp_path):
 def test_each_test_with_rows_paired_by_fold(run):
     welch, plain = stats.ttest_ind(X, Y, equal_var=False, alternative="less"), stats.ttest_rel(X, Y, alternative="less")
     p, twice = pytest.approx(welch.pvalue), pytest.approx(2 * welch.pvalue)
-    forward, backward = run(TABLE, "--json")
+    forward, backward = run(TABLE, "--json", "--test", "welch")
     interval = stats.ttest_ind(X, Y, equal_var=False).confidence_interval()
     assert [forward.pop(key) for key in ("difference", "low", "high")] == pytest.approx([-0.55 / 3, *interval])
+    assert forward.pop("metric") == "loss"
     assert forward == {"condition": "default", "test": "welch", "a": "x", "b": "y", "p": p, "p_holm": twice}
     assert 1 - backward["p"] == p
     assert run(TABLE, "--json", "--test", "paired")[0]["p"] == pytest.approx(plain.pvalue)
     for options, ratio in [((), 0.5), (("--test-train-ratio", "1"), 1)]:
         expected = stats.t.cdf(plain.statistic / (1 + 3 * ratio) ** 0.5, 2)
         assert run(TABLE, "--json", "--test", "corrected", *options)[0]["p"] == pytest.approx(expected)
+
+
+def test_the_default_is_corrected_where_folds_match_and_else_welchs_as_description(run):
+    assert run(TABLE, "--json") == run(TABLE, "--json", "--test", "corrected")
+    assert "descriptive" not in run(TABLE)
+    for text in run(TABLE + "x,3,0.1\n"), run(TABLE.replace("x,2", "x,7")), run(TABLE, "--test", "welch"):
+        assert "Welch's t-test, descriptive only" in text
+
+
+def test_conditions_of_one_data_set_count_once(run):
+    rows = [f"d{i // 4},c{i},{method},{loss}" for i in range(8) for method, loss in [("x", 0.1), ("y", 0.2 + i)]]
+    across = run("\n".join(["dataset,condition,method,loss", *rows]), "--json", key="across")
+    assert across["data_sets"] == 2 and min(row["p"] for row in across["tests"]) == 1 / 4
 
 
 def test_a_spreadsheet_file_gives_the_same_answer(run):
@@ -107,7 +121,7 @@ def test_repeats_set_the_ratio_and_a_margin_allows_the_same(run):
         (TABLE + "x,mean,0.18\n", [], "line 8.*row of totals or means"),
         (TABLE + "z,0,0.1\n", [], "'z' has only one fold"),
         (TABLE + "x,3,0.1\n", ["--test", "paired"], "'y' has no loss for fold 3"),
-        (TABLE, ["--test-train-ratio", "1"], "only to --test corrected"),
+        (TABLE, ["--test", "welch", "--test-train-ratio", "1"], "only to --test corrected"),
     ],
 )
 def test_bad_input(run, text, options, message):

@@ -33,7 +33,9 @@ def test_p_values_match_scipy(seed):
     assert p["welch", "x", "y"] == pytest.approx(stats.ttest_ind(x, y, equal_var=False, alternative="less").pvalue)
     assert p["paired", "x", "y"] == pytest.approx(plain.pvalue)
     assert p["corrected", "x", "y"] == pytest.approx(stats.t.cdf(plain.statistic / math.sqrt(1 + 0.3 * k), k - 1))
-    assert p["examples", "x", "y"] == pytest.approx(stats.ttest_rel(u, v, alternative="less").pvalue)
+    testing, training = stats.sem(u - v) ** 2, (k - 1) / k * np.sum((x - y - np.mean(x - y)) ** 2)
+    freedom = (testing + training) ** 2 / (testing**2 / 39 + training**2 / (k - 1))
+    assert p["examples", "x", "y"] == pytest.approx(stats.t.cdf(np.mean(u - v) / (testing + training) ** 0.5, freedom))
     assert all(p[test, a, b] + p[test, b, a] == pytest.approx(1) for test, a, b in p)
     assert sem(x) == pytest.approx(stats.sem(x))
 
@@ -102,6 +104,18 @@ def test_verdicts():
     )
     alone = every_test({"a": GOOD})
     assert (alone.tests, alone.verdict["sentence"]) == ([], "a is the only method, so there is nothing to compare.")
+
+
+def test_a_win_on_probabilities_is_named_as_one_and_adjusted_with_the_rest():
+    losses, design = {"good": GOOD, "close": CLOSE}, {"verdict_test": "corrected", "test_train_ratio": 0.25}
+    found = compare(losses, metric="error", brier={"good": GOOD, "close": BAD}, **design)
+    assert (found.verdict["beats"], found.verdict["better_probabilities"]) == ([], ["close"])
+    assert "than close (Brier score): that is a win on probabilities, and not on error." in found.verdict["sentence"]
+    rows = [row for row in found.tests if row["test"] == "corrected"]
+    assert [row["metric"] for row in rows] == ["error", "error", "brier", "brier"]
+    assert [row["p_holm"] for row in rows] == pytest.approx(holm([row["p"] for row in rows]))
+    reverse = compare(losses, brier={"good": BAD, "close": GOOD}, **design).verdict
+    assert reverse["worse_probabilities"] == ["close"] and "worse probabilities than close" in reverse["sentence"]
 
 
 def test_the_verdict_rests_on_the_adjusted_p():

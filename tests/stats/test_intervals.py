@@ -23,7 +23,10 @@ def test_differences_and_their_intervals_match_scipy():
     assert rows["corrected"] == pytest.approx([gap, *stats.t.interval(0.95, 24, gap, error)])
     assert rows["paired"] == pytest.approx([gap, *stats.ttest_rel(x, y).confidence_interval()])
     assert rows["welch"] == pytest.approx([gap, *stats.ttest_ind(x, y, equal_var=False).confidence_interval()])
-    assert rows["examples"] == pytest.approx([np.mean(u - v), *stats.ttest_rel(u, v).confidence_interval()])
+    plain = stats.ttest_rel(u, v).confidence_interval()
+    assert rows["examples"][0] == pytest.approx(np.mean(u - v)) and rows["examples"][1] < plain.low
+    steady = compare({"x": x, "y": x}, verdict_test="examples", example_losses={"x": u, "y": v}).tests[-2]
+    assert [steady["low"], steady["high"]] == pytest.approx(list(plain))
 
 
 def test_one_methods_interval():

@@ -1,44 +1,61 @@
 """From finished searches to `results.json`, `fits.csv` and the model folders."""
 
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from lspray.data.findings import Finding, FindingKind
 from lspray.data.leaks import example_hashes
 from lspray.pipeline import model_file
 from lspray.report.cells import write_csv
-from lspray.stats import compare_across
-from lspray.stats.results import Condition, Failure, Results
+from lspray.report.remarks import add_remarks
+from lspray.stats import Comparison, compare_across
+from lspray.stats.results import Condition, Failure, Result, Results, StoredFinding
 from lspray.support.files import model_folder, strict, write_json
-from lspray.sweep import evaluation
+from lspray.sweep import evaluation, overlap
 from lspray.sweep.execution.scheduler import Counts
 from lspray.sweep.plan import Arm, LoadedCondition, Plan
-from lspray.sweep.search.choice import Choice
+from lspray.sweep.search.choice import Choice, tested
 from lspray.sweep.store.evidence import write_evidence
 from lspray.sweep.store.predictions import write_predictions
 
 FORMAT = 1
+_MOST_EXAMPLES = 100  # that are named for one finding
 Searches = dict[Arm, list[Choice]]
 
 
 def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Counts) -> Results:
+    """Return the content of `results.json`."""
     errors = {arm: next(filter(None, (search.error for search in own)), None) for arm, own in searches.items()}
     usable = {arm: own for arm, own in searches.items() if not errors[arm]}
-    results = {arm: evaluation.result(arm, own) for arm, own in usable.items()}
-    comparisons = {
-        condition: evaluation.comparison(condition, arms, results)
-        for condition in plan.conditions
-        if (arms := {arm: own for arm, own in usable.items() if arm.condition is condition})
-    }
-    means = {c.name: {a.method.name: r["mean"] for a, r in results.items() if a.condition is c} for c in comparisons}
+    has_duplicates = any(finding.kind is FindingKind.DUPLICATES for finding in plan.findings)
+    results: list[Result] = []
+    comparisons: dict[LoadedCondition, Comparison] = {}
+    importance: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+    for condition in plan.conditions:
+        arms = {arm: own for arm, own in usable.items() if arm.condition is condition}
+        if not arms:
+            continue
+        comparisons[condition] = evaluation.comparison(condition, {arm.method.name: own for arm, own in arms.items()})
+        copied = overlap.copied_test_examples(condition) if has_duplicates else np.zeros(0, np.int64)
+        for arm, own in arms.items():
+            effects = evaluation.search_effects(arm, own)
+            results.append(result := evaluation.result(arm, own, effects))
+            if len(copied):
+                result["without_duplicates"] = overlap.without_duplicates(condition, tested(own), copied)
+            if shares := {name: effect.importance for name, effect in effects.parameters.items()}:
+                importance[condition.name][arm.method.name] = shares
+    means = {c.name: {r["method"]: r["mean"] for r in results if r["condition"] == c.name} for c in comparisons}
     everything = [search for own in searches.values() for search in own]
     trials = [trial for search in everything if not search.arm.is_ensemble for trial in search.trials]
     fits: list[Any] = [fold for trial in trials for fold in trial.folds]
     fits += [outcome for search in everything for outcomes in search.refits.values() for outcome in outcomes]
     states = Counter(trial.state for trial in trials)
-    return {
+    summary: Results = {
         "format": FORMAT,
         "name": plan.name,
         "metric": plan.metric,
@@ -49,7 +66,7 @@ def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Co
         "fits": {"run": counts.run, "reused": counts.reused, "failed": len(counts.failed)},
         "unconverged": sum(not fit.converged and not fit.error for fit in fits),
         "trials": {state: states[state] for state in ("complete", "pruned", "failed")},
-        "results": strict(list(results.values())),
+        "results": strict(results),
         "failures": [
             Failure(condition=arm.condition.name, method=arm.method.name, error=error)
             for arm, error in errors.items()
@@ -61,7 +78,25 @@ def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Co
         "select_by": plan.sweep.heading.select_by,
         "best": {c.name: _best(plan, c, usable, comparison.verdict["best"]) for c, comparison in comparisons.items()},
         "conditions": {condition.name: _described(condition) for condition in plan.conditions},
-        "across": compare_across(means, relative=len({c.metric_name for c in comparisons}) > 1),
+        "across": compare_across(
+            means, relative=len({c.metric_name for c in comparisons}) > 1, data_sets=overlap.data_sets(plan.conditions)
+        ),
+        "findings": [_stored(finding) for finding in plan.findings],
+        "notes": plan.notes,
+        "parameter_importance": dict(importance),
+    }
+    add_remarks(summary)
+    return summary
+
+
+def _stored(finding: Finding) -> StoredFinding:
+    return {
+        "kind": str(finding.kind),
+        "columns": list(finding.columns),
+        "action": str(finding.action),
+        "message": finding.message,
+        "examples": list(finding.examples[:_MOST_EXAMPLES]),
+        "key": finding.key,
     }
 
 
@@ -79,6 +114,13 @@ def _described(condition: LoadedCondition) -> Condition:
         "classes": list(condition.data.classes),
         "task": condition.data.task.public_name,
         "structure": condition.data.structure,
+        "target": label if isinstance(label := condition.written.data.label, str) else None,
+        "splitting": [
+            word
+            for word, column in (("grouped", condition.data.groups), ("given", condition.data.folds))
+            if column is not None
+        ],
+        "counts_training": True,
     }
 
 
