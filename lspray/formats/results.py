@@ -16,8 +16,8 @@ def upgraded(stored: Mapping[str, Any]) -> Json:
     lowest = {verdict["condition"]: verdict["best"] for verdict in stored["verdicts"]}
     undescribed = {"metric": stored["metric"], "protocol": stored["protocol"], "classes": [], "task": "unknown"}
     conditions = stored.get("conditions") or {name: undescribed | {"structure": "unknown"} for name in stored["data"]}
-    absent = {"key": None, "best": lowest, "select_by": None, "across": None, "findings": [], "notes": []}
-    results = absent | {"parameter_importance": {}} | dict(stored)
+    absent: Json = {"key": None, "best": lowest, "select_by": None, "across": None, "findings": [], "notes": []}
+    results: Json = absent | {"parameter_importance": {}} | dict(stored)
     results["conditions"] = {
         name: {"target": None, "splitting": [], "counts_training": own["protocol"]["kind"] == "nested"} | own
         for name, own in conditions.items()
@@ -43,7 +43,7 @@ def _upgraded_verdict(verdict: Json, results: Json) -> Json:
     methods = [result["method"] for result in results["results"] if result["condition"] == verdict["condition"]]
     undecided = [method for method in methods if method != verdict["best"] and method not in verdict["beats"]]
     outcome = "undecided" if undecided or not verdict["beats"] else "better"
-    absent = {"outcome": outcome, "same": [], "undecided": undecided, "margin": None, "detectable": {}}
+    absent: Json = {"outcome": outcome, "same": [], "undecided": undecided, "margin": None, "detectable": {}}
     absent |= {"better_probabilities": [], "worse_probabilities": [], "sentences": [verdict["sentence"]], "remarks": []}
     return absent | verdict
 

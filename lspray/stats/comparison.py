@@ -60,6 +60,7 @@ def compare(
     margin: float | None = None,
     repeats: int = 1,
     examples: int | None = None,
+    holdout_ratio: float = 0.0,
     metric: str = "loss",
     brier: Losses | None = None,
     example_brier: Losses | None = None,
@@ -69,6 +70,7 @@ def compare(
     `welch` is always computed, `paired` when the methods have equally many folds, `corrected` when `test_train_ratio`
     (test rows over training rows of a fold) is given too, and `examples` when `example_losses` is: per method, one
     value per test example or group, whose mean is the method's loss. With a single fold, only `examples` is.
+    That test also takes `holdout_ratio`: the number of test examples over the number that the search was given.
 
     Two methods are the same if the interval of their difference lies within `margin` of 0. `repeats` is the number
     of rounds that the folds come from. Give `examples` if the losses are shares, such as error rates, and one round
@@ -83,7 +85,9 @@ def compare(
         raise InputError(f"the margin must be a number, 0 or more, not {margin}")
     if test_train_ratio is not None and not 0 < test_train_ratio < math.inf:
         raise InputError(f"the ratio of test to training rows must be a positive number, not {test_train_ratio}")
-    design = Design(verdict_test, metric, test_train_ratio, repeats, margin, in_points=examples is not None)
+    design = Design(
+        verdict_test, metric, test_train_ratio, holdout_ratio, repeats, margin, in_points=examples is not None
+    )
     measured = _measured(metric, losses, example_losses, examples)
     probabilities = _measured(PROBABILITY_METRIC, brier, example_brier, None) if brier else None
     for each in filter(None, [measured, probabilities]):
@@ -139,24 +143,15 @@ def _applicable(measured: _Measured, design: Design) -> list[str]:
 
 def _difference(test: str, design: Design, measured: _Measured, a: str, b: str) -> Difference:
     x, y = measured.folds[a], measured.folds[b]
-    ratio = design.test_train_ratio or 0.0
     if test == "welch":
         return unpaired_difference(x, y)
     if test == "paired":
         return paired_difference(x, y)
     if test == "corrected":
-        return paired_difference(x, y, ratio)
+        return paired_difference(x, y, design.test_train_ratio or 0.0)
     assert measured.examples is not None
-    if len(x) == 1:
-        # One model cannot show how much training varies, so the training set's luck counts as a test set's would.
-        return paired_difference(measured.examples[a], measured.examples[b], _ratio_per_example(measured, ratio))
-    return holdout_difference(measured.examples[a], measured.examples[b], x, y, design.repeats)
-
-
-def _ratio_per_example(measured: _Measured, test_train_ratio: float) -> float:
-    """Return one over the number of training examples or groups."""
-    assert measured.examples is not None
-    return test_train_ratio / len(next(iter(measured.examples.values())))
+    by_example = measured.examples[a], measured.examples[b]
+    return holdout_difference(*by_example, x, y, design.repeats, design.holdout_ratio)
 
 
 def _family(condition: str, test: str, design: Design, losses: _Measured, probabilities: _Measured | None) -> Family:

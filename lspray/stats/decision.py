@@ -19,6 +19,7 @@ class Design(NamedTuple):
     test: str
     metric: str
     test_train_ratio: float | None
+    holdout_ratio: float
     repeats: int
     margin: float | None
     in_points: bool

@@ -15,6 +15,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lspray.stats.ttests import critical_t
+from lspray.stats.verdict import LEVEL
+
 Level = float | str
 Floats = NDArray[np.float64]
 Space = Mapping[str, Mapping[str, Any]]  # by parameter, as in results.json: `values`, or `low`, `high` and `log`
@@ -177,7 +180,8 @@ def _judged(by_stretch: Floats, covariance: Floats) -> tuple[list[bool], Literal
     best = int(by_stretch.argmin())
     gaps = by_stretch - by_stretch[best]
     errors = np.sqrt(np.maximum(np.diag(covariance) + covariance[best, best] - 2 * covariance[best], 0))
-    is_good = gaps <= np.maximum(2 * errors, _NEGLIGIBLE * gaps.max())
+    clearly = critical_t(LEVEL / (len(gaps) * (len(gaps) - 1)), math.inf)  # any stretch might have come out best
+    is_good = gaps <= np.maximum(clearly * errors, _NEGLIGIBLE * gaps.max())
     if not is_good.all():
         if best == 0 and gaps[1] > errors[1]:
             return is_good.tolist(), "below"

@@ -12,6 +12,9 @@ import numpy as np
 
 # Relative to the largest loss, anything smaller is rounding: 0.3 − 0.2 and 0.2 − 0.1 are one difference.
 _ROUNDING = 1e-12
+# The fold models share one setting and one calibration, so their spread misses the luck of those. In the simulations
+# of docs/statistics.md, this allowance for it keeps false wins under 5%.
+_SHARE_OF_TUNING = 1 / 3
 
 
 class Difference(NamedTuple):
@@ -70,22 +73,27 @@ def paired_difference(x: np.ndarray, y: np.ndarray, test_train_ratio: float = 0.
 
 
 def holdout_difference(
-    x: np.ndarray, y: np.ndarray, x_folds: np.ndarray, y_folds: np.ndarray, repeats: int = 1
+    x: np.ndarray, y: np.ndarray, x_folds: np.ndarray, y_folds: np.ndarray, repeats: int, holdout_ratio: float
 ) -> Difference:
     """Test two methods on one test set, allowing for the luck of that set and for the luck of the training set.
 
     `x` and `y` hold each test example's loss, averaged over the fold models; `x_folds` and `y_folds` hold each fold
     model's loss. Each fold model lacks one of k parts of the training set, so their spread gives the jackknife's
-    estimate of the variance from training. The degrees of freedom of the sum are Satterthwaite's.
+    estimate of the variance from training. What they cannot show is taken to be a share of the variance that a test
+    set of the training set's size would have; `holdout_ratio` is the test set's size over the training set's. The
+    degrees of freedom of the sum are Satterthwaite's.
     """
+    unseen = holdout_ratio * (_SHARE_OF_TUNING if len(x_folds) > 1 else 1)
     scale = max(_scale(x, y), _scale(x_folds, y_folds))
     by_example, by_model = x / scale - y / scale, x_folds / scale - y_folds / scale
     if np.ptp(by_model) <= _ROUNDING or len(x) < 2:
-        return paired_difference(x, y)
+        return paired_difference(x, y, unseen / len(x))
     parts = max(len(by_model) / repeats, 2)
-    testing, training = float(by_example.var(ddof=1)) / len(x), (parts - 1) * float(by_model.var())
-    freedom = (testing + training) ** 2 / (testing**2 / (len(x) - 1) + training**2 / (len(by_model) - 1))
-    return _student(float(by_example.mean()), testing + training, freedom, scale)
+    of_examples = float(by_example.var(ddof=1)) / len(x) * (1 + unseen)
+    of_models = (parts - 1) * float(by_model.var())
+    variance = of_examples + of_models
+    freedom = variance**2 / (of_examples**2 / (len(x) - 1) + of_models**2 / (len(by_model) - 1))
+    return _student(float(by_example.mean()), variance, freedom, scale)
 
 
 def identical(x: np.ndarray, y: np.ndarray) -> bool:

@@ -94,11 +94,13 @@ def comparison(condition: LoadedCondition, choices: Mapping[str, Sequence[Choice
             return None
         return {method: _unit_losses(condition, metric, own) for method, own in methods.items()}
 
+    tested_examples = len(condition.outers[0].tests[0].held_out)
     return compare(
         by_fold(metric, sets),
         verdict_test=test,
         condition=condition.name,
-        test_train_ratio=_test_train_ratio(condition) if test == "corrected" or protocol.refit else None,
+        test_train_ratio=_test_train_ratio(condition) if test == "corrected" else None,
+        holdout_ratio=tested_examples / (len(condition.data) - tested_examples),
         example_losses=by_example(metric, sets),
         margin=_MARGIN if protocol.margin is None and metric.is_fraction else protocol.margin,
         repeats=protocol.repeats,

@@ -41,7 +41,7 @@ def page(folder):
 def test_the_page_has_every_part_and_needs_no_other_file(tmp_path, kind):
     results = write_sweep(tmp_path, kind=kind)
     shown, uf = page(tmp_path), results["results"][-1]
-    titles = {"Test loss by fold", "uf: C", "Tuning score over the (a, b) plane", "Search progress"}
+    titles = {"Test loss by fold", "lssvm: C", "Tuning score over the (a, b) plane", "Search progress"}
     assert titles | {"Passes per fit", "Chosen settings", "Gap to uf"} <= set(shown.texts)
     assert results["verdicts"][0]["sentence"] in "".join(shown.texts)
     assert f"{100 * uf['mean']:.2f} ± {100 * uf['sem']:.2f}" in shown.texts
@@ -161,6 +161,8 @@ def test_conditions_with_their_own_metrics_ranks_and_members(tmp_path):
     own = {"protocol": results["protocol"], "classes": [], "task": "regression", "structure": "bags"}
     results["conditions"] = {"x y": own | {"metric": "auc"}, "z": own | {"metric": "rmse"}}
     results["across"] = compare_across({"x y": {"a": 2, "b": 1}, "z": {"a": 2, "b": 1}})
+    for test in results["tests"]:
+        test["metric"] = results["conditions"][test["condition"]]["metric"]
     for result in results["results"]:
         metrics = {"auc": {"mean": 0.9, "low": 0.85, "high": 0.95}, "rmse": {"mean": 12.5, "low": 10, "high": 15}}
         result |= {"space": {}, "metrics": metrics, "members": [{"method": "uf", "params": {"C": 7}, "weight": 1}]}

@@ -79,7 +79,7 @@ def holdout(learner, halves, y, test_fraction, refit=False):
         brier=means(1, 1),
         example_brier=means(1, 0),
         verdict_test="examples",
-        test_train_ratio=len(test) / len(rest) if refit else None,
+        holdout_ratio=len(test) / len(rest),
     )
 
 

@@ -55,7 +55,7 @@ def good_values(effect: Effect, axis: Record) -> str:
     """Say in words where a parameter is good, as in "10 to 300" or "0.1 or 2"."""
     if all(stretch.is_good for stretch in effect.stretches):
         return "any that was tried"
-    runs = []
+    runs: list[str] = []
     for is_good, run in groupby(effect.stretches, lambda stretch: stretch.is_good):
         values = [value for stretch in run for value in stretch.values]
         if not is_good:
