@@ -190,7 +190,6 @@ def _inline(svg: str, height: int) -> str:
     Only tags are rewritten: users' text has no bare "<".
     """
     svg = re.sub(r'\s*<g id="[^"]*"', "<g", svg.partition("</defs>")[2])
-    svg = svg.replace("<use xlink:href=", "<use href=")
     prefix = f"i{zlib.crc32(svg.encode()):x}"
 
     def variable(colour: re.Match[str]) -> str:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 
-from lspray.report.chart import PAINT, chart
+from lspray.report.chart import PAINT, chart, standalone
 from lspray.report.sections import search
 from lspray.report.trials import TrialRow
 from lspray.report.wording import LossFormat
@@ -24,7 +24,7 @@ def drawn(text=TEXT):
 
 
 def texts(svg, tag="text"):
-    return [element.text for element in ElementTree.fromstring(svg).iter(tag)]
+    return [element.text for element in ElementTree.fromstring(svg).iterfind(f".//{{*}}{tag}")]
 
 
 @pytest.mark.filterwarnings("error")
@@ -58,8 +58,8 @@ def test_hidden_dots_do_not_grow_the_page():
 @pytest.mark.parametrize("values", [[0, 1], [2, math.inf], [-0.5, 0], [-40, 1e-14, 0, 1e4, math.inf]])
 def test_the_plane_has_a_place_for_every_pair(values):
     trials = [TrialRow("m", 0, i, "complete", {}, (a, min(a, 1)), [i / 10]) for i, a in enumerate(values)]
-    svg = search.plane(trials, LossFormat.named("error"), {"m": "c0"}).svg
-    dots = list(ElementTree.fromstring(svg).iter("circle"))
+    svg = standalone(search.plane(trials, LossFormat.named("error"), {"m": "c0"}))
+    dots = list(ElementTree.fromstring(svg).iterfind(".//{*}circle"))
     assert len(dots) == len(values)
     assert all(0 < float(dot.get("cx")) < 330 and 0 < float(dot.get("cy")) < 200 for dot in dots)
     assert {"inf", "LSSVM ", "M3E", "MSSVM"} <= set(texts(svg))
