@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, StrictInt, model_validator
 
 from lspray.errors import InputError, listed
 
@@ -16,17 +16,18 @@ MULTILINGUAL_NAMES = {
     "documents": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "tokens": "FacebookAI/xlm-roberta-base",
 }
+_OF_IMAGES, _OF_DOCUMENTS = {"size", "levels", "channels"}, {"layers", "pooling", "prefix"}
 # For each input, the regions that it can be cut into, and the further keys that each of those reads.
 _KEYS: dict[str, dict[str | None, set[str]]] = {
     "images": {
-        None: {"size"},
-        "patches": {"size"},
-        "windows": {"size", "scales"},
-        "tiles": {"size", "tile"},
-        "boxes": {"size", "boxes"},
-        "whole": {"size"},
+        None: _OF_IMAGES,
+        "patches": _OF_IMAGES,
+        "windows": _OF_IMAGES | {"scales"},
+        "tiles": _OF_IMAGES | {"tile"},
+        "boxes": _OF_IMAGES | {"boxes"},
+        "whole": _OF_IMAGES,
     },
-    "documents": {None: {"layers"}, "sentences": {"layers"}, "whole": {"layers"}},
+    "documents": {None: _OF_DOCUMENTS, "sentences": _OF_DOCUMENTS, "whole": _OF_DOCUMENTS},
     "tokens": {None: {"layers"}},
 }
 _IMPLIES = {"scales": "windows", "tile": "tiles", "boxes": "boxes"}
@@ -42,6 +43,8 @@ def _as_text(value: Any) -> Any:
 
 Text = Annotated[Annotated[str, Field(min_length=1)] | None, BeforeValidator(_as_text)]
 Share = Annotated[float, Field(gt=0, le=1)]
+Channel = Annotated[StrictInt, Field(ge=0)]
+Pooling = Literal["mean", "cls", "last", "max"]
 
 
 class Encoder(BaseModel):
@@ -57,6 +60,18 @@ class Encoder(BaseModel):
     tile: Annotated[StrictInt, Field(ge=8)] | None = None
     boxes: Text = None
     layers: Annotated[Annotated[tuple[StrictInt, ...], Field(min_length=1)] | None, BeforeValidator(_listed)] = None
+    pooling: Pooling | None = None
+    prefix: str | None = None
+    levels: tuple[FiniteFloat, FiniteFloat] | None = None
+    channels: Annotated[
+        Annotated[tuple[Channel, ...], Field(min_length=1, max_length=3)] | None, BeforeValidator(_listed)
+    ] = None
+
+    @model_validator(mode="after")
+    def _black_is_below_white(self) -> Self:
+        if self.levels and self.levels[0] >= self.levels[1]:
+            raise ValueError("levels are the value of black and then that of white, such as [0, 4095]")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -93,7 +108,7 @@ def encoder_for(inputs: str, given: Encoder | None, trained: Encoder | None, eng
     given = given or Encoder()
     if trained:
         return Encoder.model_validate(
-            trained.written() | given.model_dump(include={"name", "boxes"}, exclude_none=True)
+            trained.written() | given.model_dump(include={"name", "boxes", "levels"}, exclude_none=True)
         )
     given.check_for(inputs)
     return given.model_copy(update={"name": given.name or (DEFAULT_NAMES if english else MULTILINGUAL_NAMES)[inputs]})

@@ -36,6 +36,22 @@ class FindingKind(StrEnum):
 
     # About files, arrays and series.
     BAD_FILES = auto()
+    OTHER_FILES = auto()
+    TRAINING_FOLDER = auto()
+    COORDINATES = auto()
+    MICROMETRES = auto()
+    SEVERAL_OBJECTS = auto()
+    ARRAY_LAYOUT = auto()
+    PADDING = auto()
+    SERIES_GAPS = auto()
+    TIME_STEPS = auto()
+    TAG_COLUMN = auto()
+
+    # About encoders.
+    PIXEL_RANGE = auto()
+    ENCODER_SETTINGS = auto()
+    NOT_ENCODED = auto()
+    NO_CACHE = auto()
 
 
 class Action(StrEnum):

@@ -8,6 +8,8 @@ LINE_BYTES = 16 << 20
 ROWS = 50_000_000
 FEATURES = 10_000_000
 VALUES = 1_000_000_000
+PATCHES = 5_000_000  # with coordinates, in one file
+PIXELS = 150_000_000  # of one image
 CLASSES = 10_000
 
 

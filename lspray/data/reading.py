@@ -52,10 +52,11 @@ class FileLayout:
 
 @dataclass(frozen=True)
 class BagLayout:
-    """The number of features in each bag's file, and a hash of their names if they have any."""
+    """The number of features in each bag's file, a hash of their names, and the network that made them, if known."""
 
     width: int
     names: str | None = None
+    extractor: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Reading:
     files: FileLayout | None = None
     bags: BagLayout | None = None
     encoder: Encoder | None = None
+    image_rules: int = 1  # the version of how images were prepared for the encoder; see encoders/pictures.py
     input: InputColumn | None = None
     token: int = 0  # the column of tagged text that holds the tokens
     ucr: bool = False  # whether the series were in the UCR archive's layout

@@ -19,21 +19,34 @@ LISTING_KEYS = _SPLIT | _DELIMITED | {"file", "root", "skip_bad_files", "label",
 TEXT_COLUMN_KEYS = _SPLIT | _DELIMITED | {"text", "encoder", "label", "bag", "id", "ignore", "structure"}
 _IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm", ".jp2", ".avif", ".jfif")
 
+SCAN_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".czi", ".vsi", ".vms", ".isyntax", ".qptiff")
+RAW_SLIDE = (
+    "a scanned slide, and lspray reads only the features of its patches; make those with TRIDENT (python "
+    "run_batch_of_slides.py --task all --wsi_dir SLIDES --job_dir OUT --patch_encoder resnet50), CLAM or STAMP, and "
+    "set 'root' to the folder of .h5 files"
+)
+
 
 class FileKind(NamedTuple):
     """What a table may name in its `file` column. `reader` is a function from a `Listing` and a `Request` to `RawData`.
 
-    `suffixes` are in order of preference. `keys` are the data keys that it reads, besides the table's.
+    `keys` are the data keys that it reads, besides the table's. If `namesakes_are_copies`, files that differ only in
+    their suffix hold one example, and the first of `suffixes` is read. `companions` are the suffixes of further files
+    that the reader opens under an example's name.
     """
 
     reader: str
     suffixes: tuple[str, ...]
     keys: frozenset[str] = frozenset()
+    namesakes_are_copies: bool = False
+    companions: tuple[str, ...] = ()
 
 
 # The files are of the kind that most names are found as, and of equals the first.
 FILE_KINDS = {
-    "bags": FileKind("lspray.data.bags.reader:read_bags", (".h5", ".hdf5", ".npy", ".pt", ".pth", ".csv")),
+    "bags": FileKind(
+        "lspray.data.bags.reader:read_bags", (".h5", ".hdf5", ".npy", ".pt", ".pth", ".csv"), namesakes_are_copies=True
+    ),
     "images": FileKind("lspray.data.encoders.images:read_images", _IMAGES, frozenset({"encoder"})),
     "texts": FileKind("lspray.data.encoders.texts:read_text_files", (".txt", ".text", ".md"), frozenset({"encoder"})),
 }

@@ -2,6 +2,7 @@
 
 import h5py
 import numpy as np
+import pytest
 
 
 def make_bags(n=12, width=6, rows=(5, 12), seed=0, dtype=np.float32):
@@ -36,3 +37,23 @@ def write_slides(folder, bags, suffix=".h5", write=write_h5):
         "root": str(folder / "features"),
         "group": "case_id",
     }
+
+
+def write_scan(path):
+    """A slide of 2048 pixels at 0.5 micrometres each. As Leica's .scn, its scanned region starts at (512, 256)."""
+    pytest.importorskip("openslide", reason="needs the extra lspray[slides]")
+    tifffile = pytest.importorskip("tifffile", reason="needs the extra lspray[torch]")
+    description = "Aperio Image Library|MPP = 0.5"
+    if path.suffix == ".scn":
+        description = (
+            '<scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01"><collection sizeX="2048000" sizeY="2048000">'
+            '<barcode>YQ==</barcode><image><creationDate>2020-01-01</creationDate><device model="a" version="1"/>'
+            '<pixels><dimension sizeX="2048" sizeY="2048" r="0" ifd="0"/></pixels>'
+            '<view sizeX="1024000" sizeY="1024000" offsetX="256000" offsetY="128000"/><scanSettings>'
+            "<objectiveSettings><objective>20</objective></objectiveSettings><illuminationSettings>"
+            "<numericalAperture>0.4</numericalAperture><illuminationSource>brightfield</illuminationSource></illuminationSettings>"
+            "</scanSettings></image></collection></scn>"
+        )
+    path.parent.mkdir(exist_ok=True)
+    pixels = np.full((2048, 2048, 3), 200, np.uint8)
+    tifffile.imwrite(path, pixels, tile=(256, 256), compression="jpeg", description=description, metadata=None)

@@ -230,6 +230,29 @@ def test_a_damaged_cache_is_made_again(tmp_path):
     assert np.array_equal(again.locations, boxes)
 
 
+@pytest.mark.parametrize("small_bytes", [1 << 26, 0])
+def test_one_damaged_block_of_the_cache_is_never_trusted(tmp_path, on_disk, monkeypatch, small_bytes):
+    monkeypatch.setattr(store, "_SMALL_BYTES", small_bytes)
+    stored = read(write_slides(tmp_path, BAGS)).rows
+    stored.mapped()
+    time.sleep(0.02)  # longer than a tick of the file system's clock
+    with (store.folder() / stored.key).open("r+b") as file:
+        file.seek(100)
+        file.write(bytes(64))
+    assert not stored.is_cached
+    assert np.array_equal(stored.mapped(), np.concatenate(BAGS))
+    assert stored.is_cached
+
+
+def test_a_cache_that_cannot_be_written_stops_no_prediction(tmp_path, monkeypatch):
+    keys = write_slides(tmp_path, BAGS)
+    first = read(keys)
+    monkeypatch.setenv(VARIABLE, f"{keys['path']}/below a file")
+    predicted = load_unlabelled(DataSpec(**keys), keys["path"], None, 6, first.reading)
+    assert np.array_equal(predicted.rows, first.rows) and np.array_equal(predicted.locations, first.locations)
+    assert read(keys).digest == first.digest
+
+
 def test_a_file_that_changes_after_its_check_is_never_cached(tmp_path, on_disk):
     data = read(write_slides(tmp_path, BAGS))
     write_h5(tmp_path / "features/S-4.A1.h5", BAGS[4] + 1)
@@ -242,7 +265,7 @@ def test_a_file_that_changes_after_its_check_is_never_cached(tmp_path, on_disk):
 def test_old_arrays_make_way_and_a_full_disk_is_explained(tmp_path, on_disk, monkeypatch):
     old, new, third = (read(write_slides(tmp_path / str(seed), make_bags(seed=seed))).rows for seed in range(3))
     old.mapped()
-    os.utime(store.folder() / old.key, (time.time() - 31 * 86400,) * 2)
+    os.utime(store.folder() / f".{old.key}.receipt", (time.time() - 31 * 86400,) * 2)
     new.mapped()
     assert (old.is_cached, new.is_cached) == (False, True)
     monkeypatch.setattr(store, "_SPARE_BYTES", 1 << 60)

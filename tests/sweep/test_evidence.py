@@ -17,7 +17,7 @@ from lspray.pipeline import payload
 from lspray.report import write_report
 from lspray.sweep.plan import make_plan
 from lspray.sweep.remote.upload import pack_sweep
-from tests.data.slides import corners, make_bags, write_h5, write_slides
+from tests.data.slides import corners, make_bags, write_h5, write_scan, write_slides
 from tests.sweep.small import search, sweep_of, write_sweep
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -185,3 +185,9 @@ def test_slides_have_a_heat_map_and_geojson(tmp_path, monkeypatch, in_memory):
         list(table.score), 1e-4
     )
     assert 'class="map' in (tmp_path / "out/evidence.html").read_text()
+
+    write_scan(tmp_path / "scans/S-1.A1.scn")
+    explain(done.model("uf"), f"{data['root']}/S-1.A1.h5", "--out", tmp_path / "scanned")
+    tiles = json.loads((tmp_path / "scanned/geojson/S-1.A1.geojson").read_text())["features"]
+    assert tiles[1]["geometry"]["coordinates"][0][0] == [0 - 512, 512 - 256]
+    assert "data:image/jpeg" in (tmp_path / "scanned/evidence.html").read_text()

@@ -1,14 +1,18 @@
 """One bag's file: HDF5, NumPy, PyTorch or delimited text."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
+from lspray.data.bags.extractors import Attributes, Patches, patches_at
+from lspray.data.bags.tensors import read_tensors
 from lspray.data.raw import plain
 from lspray.data.readers.files import File
 from lspray.data.spec import DataSpec, is_url, local_path
@@ -20,103 +24,134 @@ _BLOCK = 1 << 21  # values read at a time
 _NOTHING = np.empty((0, 0), np.float32)
 
 
-class Bag(NamedTuple):
-    """`values` may still be in the file. `corners` are the patches' left and top edges, and `about` describes them."""
+class StoredArray(Protocol):
+    """A NumPy array, or an HDF5 data set, whose values are read only when it is indexed."""
 
-    values: Any
-    corners: Any = None
-    about: Mapping[str, Any] = {}
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, index: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Bag:
+    """`corners` are the patches' left and top edges, and `stated` the attributes that an HDF5 file has."""
+
+    values: StoredArray
+    corners: StoredArray | None = None
+    stated: Attributes = field(default_factory=dict)
     columns: list[str] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
-        """A lone vector is one row, and a batch of one bag is that bag."""
-        shape = self.values.shape
-        if self.values.dtype.kind not in "biuf" or not shape or len(shape) > 2 + (shape[0] == 1):
-            raise InputError(f"it holds {self.values.dtype} of shape {shape}, not numbers of shape (rows, features)")
-        return (int(shape[0] > 0), shape[0]) if len(shape) == 1 else shape[-2:]
+        """The numbers of rows and of features. A lone vector is one row, and a batch of one bag is that bag."""
+        shape = tuple(map(int, self.values.shape or ()))
+        if self.values.dtype.kind in "biuf":
+            match shape:
+                case (width,):
+                    return int(width > 0), width
+                case (rows, width) | (1, rows, width):
+                    limits.check_dense(rows, width, "it")
+                    return rows, width
+        raise InputError(f"it holds {self.values.dtype} of shape {shape}, not numbers of shape (rows, features)")
 
     @property
     def dtype(self) -> str:
         return "float16" if self.values.dtype.kind == "f" and self.values.dtype.itemsize == 2 else "float32"
 
-    def blocks(self) -> Iterator[NDArray[Any]]:
-        """The rows as `dtype`, a few at a time."""
-        (count, width), axes = self.shape, len(self.values.shape)
+    def start_hash(self) -> "hashlib._Hash":
+        """Return the hash of its content, yet to be updated with each of its blocks."""
+        return hashlib.sha256(f"{self.dtype} {self.shape}".encode())
+
+    def blocks(self) -> Iterator[NDArray[np.floating]]:
+        """Yield the rows as `dtype`, a few at a time."""
+        count, width = self.shape
         limits.check_dense(count, width, "it")
         step = max(_BLOCK // max(width, 1), 1)
         for start in range(0, count, step):
-            block = (
-                self.values[()][None] if axes == 1 else self.values[(0,) * (axes - 2) + (slice(start, start + step),)]
-            )
+            match len(self.values.shape):
+                case 1:
+                    block = self.values[()][None]
+                case 2:
+                    block = self.values[start : start + step]
+                case _:
+                    block = self.values[0, start : start + step]
             with np.errstate(over="ignore"):
                 block = np.ascontiguousarray(block, self.dtype)
             yield block
 
-    def boxes(self) -> NDArray[np.float32] | None:
-        """(rows, 4), in the pixels of the slide's finest level."""
+    def patches(self) -> Patches | None:
+        """Return where the rows lie in their slide, if the file says."""
+        count = self.shape[0]
         if self.corners is None:
             return None
-        corners, count = np.asarray(self.corners, np.float64), self.shape[0]
-        if corners.shape[-2:] != (count, 2) or corners.size != 2 * count or not np.isfinite(corners).all():
-            raise InputError(f"its coords, of shape {corners.shape}, are not an x and a y for each of {count:,} rows")
-        corners = corners.reshape(count, 2)
-        return np.hstack([corners, corners + _patch_size(self.about, corners)]).astype(np.float32)
+        shape = tuple(self.corners.shape or ())
+        if count == 1 and (len(self.values.shape) == 1 or shape[-2:] != (1, 2)):
+            return None  # TRIDENT keeps the patches' coords beside one vector for the whole slide
+        if shape not in ((count, 2), (1, count, 2)):
+            raise InputError(f"its coords, of shape {shape}, are not an x and a y for each of {count:,} rows")
+        limits.check(count, limits.PATCHES, "patches", "it")
+        corners = np.asarray(self.corners[()], np.float64).reshape(count, 2)
+        if not np.isfinite(corners).all():
+            raise InputError("its coords are not all finite")
+        return patches_at(corners, self.stated)
 
 
 @contextmanager
 def open_bag(location: str) -> Iterator[Bag]:
-    """The content decides the format, and not the suffix."""
+    """The content decides the format, and the suffix only where the content says nothing."""
     file = File(location)
-    if file.starts_with(rb"\x89HDF") or (file.suffix in (".h5", ".hdf5") and not file.starts_with(rb"\x93NUMPY")):
+    is_numpy = file.starts_with(rb"\x93NUMPY")
+    is_on_disk = not is_url(location) and not file.is_packed
+    if file.starts_with(rb"\x89HDF") or (file.suffix in (".h5", ".hdf5") and not is_numpy):
         import h5py
 
-        with (
-            file.opened_as("HDF5") as stream,
-            h5py.File(stream if is_url(location) or file.is_packed else file.name) as stored,
-        ):
-            yield _named({name: item for name, item in stored.items() if isinstance(item, h5py.Dataset)})
-    elif file.starts_with(rb"\x93NUMPY") or file.suffix == ".npy":
+        with file.opened_as("HDF5") as stream, h5py.File(file.name if is_on_disk else stream) as stored:
+            arrays = {name: item for name, item in stored.items() if isinstance(item, h5py.Dataset)}
+            values, corners = _features_and_corners(arrays)
+            _check_written(values)
+            stated = dict(stored.attrs) | dict(getattr(values, "attrs", {})) | dict(getattr(corners, "attrs", {}))
+            yield Bag(values, corners, stated)
+    elif is_numpy or file.suffix == ".npy":
         with file.opened_as("NumPy") as stream:
-            if not file.starts_with(rb"\x93NUMPY") or b"'|O'" in stream.read(128):
+            if not is_numpy or b"'|O'" in stream.read(128):
                 raise InputError("it holds no array of numbers, and a pickle is never loaded")
             stream.seek(0)
-            yield Bag(np.load(stream) if is_url(location) else np.load(local_path(location), mmap_mode="r"))
+            yield Bag(np.load(local_path(location), mmap_mode="r") if is_on_disk else np.load(stream))
     elif file.suffix in (".pt", ".pth"):
-        from lspray.data.bags.tensors import read_tensors
-
         with file.opened_as("PyTorch") as stream:
-            yield _named(read_tensors(stream))
+            yield Bag(*_features_and_corners(read_tensors(stream)))
     else:
         yield _delimited(file)
 
 
-def _named(arrays: Mapping[str, Any]) -> Bag:
+def _features_and_corners(arrays: Mapping[str, StoredArray]) -> tuple[StoredArray, StoredArray | None]:
     lower = {name.lower(): array for name, array in arrays.items()}
     corners = next((lower[name] for name in _COORDINATES if name in lower), None)
-    others = [name for name in lower if not name.startswith("coord") and len(lower[name].shape or ()) > 1]
-    names = [name for name in _FEATURES if name in lower][:1] or others
-    if len(names) != 1:
-        raise InputError("it has no array 'features'" + f", only {listed(arrays, 5)}" * bool(arrays))
-    return Bag(lower[names[0]], corners, dict(getattr(corners, "attrs", {})))
+    for name in _FEATURES:
+        if name in lower:
+            return lower[name], corners
+    tables = [array for name, array in lower.items() if not name.startswith("coord") and len(array.shape or ()) > 1]
+    if len(tables) != 1:
+        others = f", only {listed(arrays, 5)}" if arrays else ""
+        raise InputError(f"it has no array 'features'{others}")
+    return tables[0], corners
 
 
-def _patch_size(about: Mapping[str, Any], corners: NDArray[np.float64]) -> float:
-    """TRIDENT states it; CLAM states it at the level that was cut. Otherwise it is the usual step between patches."""
-
-    def stated(key: str, default: float = 0) -> float:
-        return float(np.ravel(about.get(key, default))[0])
-
-    if stated("patch_size_level0"):
-        return stated("patch_size_level0")
-    zoom = stated("downsample") or stated("level0_magnification") / (stated("target_magnification") or np.inf)
-    if stated("patch_size") and (zoom or not stated("patch_level")):
-        return stated("patch_size") * (zoom or 1)
-    in_lines = corners[np.lexsort(corners.T)], corners[np.lexsort(corners.T[::-1])][:, ::-1]
-    moves = np.concatenate([np.diff(ordered, axis=0) for ordered in in_lines])
-    along = moves[(moves[:, 1] == 0) & (moves[:, 0] > 0), 0]
-    steps, counts = np.unique(along if len(along) else np.abs(moves[moves != 0]), return_counts=True)
-    return float(steps[counts.argmax()]) if len(steps) else stated("patch_size", 1)
+def _check_written(dataset: Any) -> None:
+    """HDF5 gives zeros for values that were declared and never written, as when an extractor was interrupted."""
+    if not dataset.size or dataset.is_virtual:
+        return
+    if dataset.chunks:
+        needed = np.prod([-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True)])
+        is_whole = dataset.id.get_num_chunks() >= needed
+    else:
+        is_whole = dataset.id.get_storage_size() > 0
+    if not is_whole:
+        raise InputError(f"it declares features of shape {dataset.shape}, and not all of them were written")
 
 
 def _delimited(file: File) -> Bag:

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lspray.data.bags import store
+from lspray.data.bags.files import open_bag
+from lspray.data.readers.folders import Located
 from lspray.data.sources import DiskSource
 from lspray.errors import InputError, RunError
 from lspray.support.files import digest
-
-if TYPE_CHECKING:
-    from lspray.data.readers.folders import Located
 
 IN_MEMORY = 1 << 24  # fewer values than this are simply loaded
 
@@ -23,7 +23,7 @@ IN_MEMORY = 1 << 24  # fewer values than this are simply loaded
 class StoredBag(NamedTuple):
     """A file, and the first fields of its `Entry`."""
 
-    file: "Located"
+    file: Located
     content: str
     size: int
     width: int
@@ -32,12 +32,9 @@ class StoredBag(NamedTuple):
 
     def blocks(self) -> Iterator[NDArray[Any]]:
         """Raises, after the last block at the latest, if the file is no longer what it was."""
-        from lspray.data.bags.files import open_bag
-        from lspray.data.bags.index import content_hash
-
         try:
             with open_bag(self.file.location) as bag:
-                content, trusted = content_hash(bag), self.file.is_unchanged()
+                content, trusted = bag.start_hash(), self.file.is_unchanged()
                 alike = tuple(bag.shape) == (self.size, self.width)
                 for block in bag.blocks() if alike else ():
                     if not trusted:
@@ -90,8 +87,6 @@ class StoredRows(DiskSource):
 
     @property
     def is_cached(self) -> bool:
-        from lspray.data.bags import store
-
         return store.has(self.key, self.nbytes)
 
     def __getitem__(self, chosen: Any) -> Any:
@@ -116,11 +111,12 @@ class StoredRows(DiskSource):
     def loaded_if_small(self) -> Any:
         if self.size >= IN_MEMORY:
             return self
-        return self.mapped().astype(np.float32) if self.reused else self[:]
+        if self.reused and store.is_writable():
+            return self.mapped().astype(np.float32)
+        return self[:]
 
     def mapped(self) -> NDArray[Any]:
         """All rows, read-only and shared with the node's other processes. The first call on a node fetches them."""
-        from lspray.data.bags import store
 
         def write(file: IO[bytes]) -> None:
             def convert(i: int) -> None:

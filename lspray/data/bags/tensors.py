@@ -1,4 +1,9 @@
-"""The tensors in a file of `torch.save`, without PyTorch, and without running anything that the file names."""
+"""The tensors in a file of `torch.save`, without PyTorch, and without running anything that the file names.
+
+Such a file is a pickle, which no library reads as we need. PyTorch's own `weights_only` needs an install of gigabytes
+on every node. ptloader, the one small library for it, has a single author and cannot read the format from before
+PyTorch 1.6, which users' older features have.
+"""
 
 import math
 import pickle

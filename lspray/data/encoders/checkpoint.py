@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -11,11 +10,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from lspray.data.findings import DataWarning
+from lspray.data.encoder_spec import Encoder
+from lspray.data.findings import Action, Finding, FindingKind
+from lspray.data.raw import Request
 from lspray.errors import InputError, shortened
 
 _WEIGHTS = "model*.safetensors"
-_PREPARATION = ("preprocessor_config.json", "tokenizer.json", "vocab.*", "*.model")
+_PREPARATION = ("*processor_config.json", "tokenizer.json", "vocab.*", "*.model")
 _SETTINGS = ("config.json", "*_config.json", "*tokens*.json", "merges.txt", "model.safetensors.index.json")
 _LOCAL = "sha256:"
 
@@ -41,13 +42,42 @@ class Checkpoint:
         except (ValueError, TypeError) as error:
             raise InputError(f"the encoder {self.name} has a damaged {name}: {error}") from None
 
+    @property
+    def is_timm(self) -> bool:
+        return "pretrained_cfg" in self.config
+
+    def with_settings(self, *names: str) -> bool:
+        """Download those of these small files that the hub has. Return whether it is known which it has."""
+        if self.revision.startswith(_LOCAL):
+            return True
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+        for name in names:
+            if try_to_load_from_cache(self.name, name, revision=self.revision) is None:
+                try:
+                    hf_hub_download(self.name, name, revision=self.revision)
+                except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled):
+                    return False
+                except errors.EntryNotFoundError:
+                    continue
+        return True
+
+    def refuse_own_code(self) -> None:
+        """The library's network of the same type would take its weights, and compute something else with them."""
+        if any(name.startswith("AutoModel") for name in self.config.get("auto_map") or ()):
+            raise InputError(
+                f"the encoder {self.name} comes with code of its own, which lspray never runs; choose another, or "
+                "compute its features yourself and give a file of them for each example"
+            )
+
     def fetched(self) -> "Checkpoint":
         """With its weights on this machine."""
         if self.revision.startswith(_LOCAL):
             if not self.folder.is_dir():
                 raise InputError(f"the encoder's folder {self.folder} is not on every node; share it, or use a hub id")
             return self
-        if _files(self.folder, _WEIGHTS) and _files(self.folder, *_PREPARATION) and not self._lacks_shards():
+        has_preparation = self.is_timm or _files(self.folder, *_PREPARATION)
+        if _files(self.folder, _WEIGHTS) and has_preparation and not self._lacks_shards():
             return self
         from huggingface_hub import snapshot_download
 
@@ -60,6 +90,18 @@ class Checkpoint:
     def _lacks_shards(self) -> bool:
         shards = self.settings("model.safetensors.index.json").get("weight_map", {}).values()
         return not all((self.folder / shard).exists() for shard in shards)
+
+
+def checkpoint_for(encoder: Encoder, request: Request) -> Checkpoint:
+    """Return the checkpoint that `encoder` names. One that a model is yet to be trained with must run no own code."""
+    checkpoint = find_checkpoint(encoder.name, encoder.revision)
+    if not request.reading.encoder:
+        checkpoint.refuse_own_code()
+    is_folder = checkpoint.revision.startswith(_LOCAL)
+    if is_folder and encoder.revision not in (None, checkpoint.revision, checkpoint.folder.name):
+        message = f"The encoder's folder {checkpoint.folder} is taken to hold revision {encoder.revision}, unchecked."
+        request.findings.append(Finding(FindingKind.ENCODER_SETTINGS, Action.KEPT, message, key="encoder.revision"))
+    return checkpoint
 
 
 def has_torch() -> bool:
@@ -87,8 +129,9 @@ def find_checkpoint(name: str | None, revision: str | None) -> Checkpoint:
 def _in_folder(folder: Path, revision: str | None) -> Checkpoint:
     if not (folder / "config.json").is_file():
         fault = "has no config.json; write it with save_pretrained" if folder.is_dir() else "is not a folder"
-        advice = "; if it has moved, say where with --set encoder=FOLDER" * bool(revision and not folder.is_dir())
-        raise InputError(f"the encoder {folder} {fault}{advice}")
+        if revision and not folder.is_dir():
+            fault += "; if it has moved, say where with --set encoder=FOLDER"
+        raise InputError(f"the encoder {folder} {fault}")
     _check_weights(str(folder), folder)
     files = _files(folder, _WEIGHTS, *_SETTINGS, *_PREPARATION)
     found = _LOCAL + _hash(tuple((file, file.stat().st_ctime_ns, file.stat().st_size) for file in files))
@@ -97,8 +140,6 @@ def _in_folder(folder: Path, revision: str | None) -> Checkpoint:
             f"the encoder in {folder} has changed: its revision is {found}, and {revision} is needed. "
             "Restore it, or train again"
         )
-    if revision and revision not in (found, folder.name):
-        warnings.warn(f"cannot tell whether the folder {folder} holds revision {revision}", DataWarning, stacklevel=2)
     return Checkpoint(str(folder), found, folder)
 
 

@@ -10,62 +10,61 @@ from PIL import Image
 
 from lspray.data.encoders.checkpoint import Checkpoint
 from lspray.data.encoders.network import as_vectors, explained, load_network
-from lspray.data.encoders.pictures import open_picture
+from lspray.data.encoders.normalisation import normaliser
+from lspray.data.encoders.pictures import Rendering, open_picture
 from lspray.data.encoders.work import Vectors
 
-_IMAGENET: dict[str, Any] = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _CROPS_AT_ONCE = 16
 
 
 class ImageNetwork:
     """Each image is run by itself, so that its vectors do not depend on the others of its batch."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint = checkpoint = checkpoint.fetched()
-        self._model = load_network(checkpoint, "vision_model")
-        self._settings = _IMAGENET | checkpoint.settings("preprocessor_config.json")
+    def __init__(self, checkpoint: Checkpoint, rendering: Rendering, is_strict: bool) -> None:
+        self._checkpoint, self._rendering = checkpoint.fetched(), rendering
+        self._model = load_network(self._checkpoint, "vision_model", is_strict)
+        self._is_grey = getattr(self._model.config, "num_channels", 3) == 1
+        self._normalise = normaliser(self._checkpoint, rendering.rules, self._is_grey)
         self._takes = inspect.signature(self._model.forward).parameters
 
     def of_patches(self, content: bytes, grid: tuple[int, int], stride: int) -> Vectors:
         """The whole image's vector, then those of the `grid` of columns and rows, row by row."""
         size = grid[0] * stride, grid[1] * stride
-        picture = open_picture(content, max(size)).resize(size, Image.Resampling.BICUBIC)
+        picture = open_picture(content, self._rendering, max(size)).resize(size, Image.Resampling.BICUBIC)
         with explained(self._checkpoint, f"cannot encode an image of {size[0]}×{size[1]}"), torch.inference_mode():
             whole, patches = self._run([picture], grid)
             return as_vectors(torch.cat([whole, patches[0]]))
 
-    def of_crops(self, content: bytes, boxes: Sequence[Any], side: int, stride: int) -> Vectors:
+    def of_crops(self, content: bytes, boxes: Sequence[Sequence[int]], side: int, stride: int) -> Vectors:
         """A vector for each box, which is stretched to a square of `side` patches."""
-        picture, size, parts = open_picture(content), (side * stride,) * 2, []
+        picture, size, parts = open_picture(content, self._rendering), (side * stride,) * 2, []
         for start in range(0, len(boxes), _CROPS_AT_ONCE):
             chosen = boxes[start : start + _CROPS_AT_ONCE]
-            crops = [picture.crop(tuple(box)).resize(size, Image.Resampling.BICUBIC) for box in chosen]
+            crops = [picture.crop((x0, y0, x1, y1)).resize(size, Image.Resampling.BICUBIC) for x0, y0, x1, y1 in chosen]
             with explained(self._checkpoint, f"cannot encode an image of {size[0]}×{size[1]}"), torch.inference_mode():
                 parts.append(as_vectors(self._run(crops, (side, side))[0]))
         return np.concatenate(parts)
 
     def _run(self, pictures: list[Image.Image], grid: tuple[int, int]) -> tuple[torch.Tensor, torch.Tensor]:
-        """(images, D) and (images, patches, D). The first is the class token or, if there is none, the mean."""
+        """Return (images, D), which is the class token or else the mean, and (images, patches, D)."""
         count = grid[0] * grid[1]
-        options: dict[str, Any] = (
-            {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in self._takes else {}
-        )
+        options: dict[str, Any] = {}
+        if "interpolate_pos_encoding" in self._takes:
+            options["interpolate_pos_encoding"] = True
         if "noise" in self._takes:  # a masked autoencoder would drop some patches and shuffle the rest
             self._model.config.mask_ratio = 0.0
             options["noise"] = torch.arange(count, device=self._model.device).expand(len(pictures), -1)
         states = self._model(pixel_values=self._pixels(pictures), **options).last_hidden_state
         if states.ndim == 4:
+            if self._checkpoint.is_timm and getattr(self._model.timm_model, "output_fmt", None) == "NHWC":
+                states = states.permute(0, 3, 1, 2)
             states = torch.nn.functional.adaptive_avg_pool2d(states, grid[::-1]).flatten(2).transpose(1, 2)
         if not count <= states.shape[1] <= count + 16:  # class, distillation and register tokens come first
             raise ValueError(f"it gives {states.shape[1]} vectors for {count} patches")
         return states[:, 0] if states.shape[1] > count else states.mean(1), states[:, -count:]
 
     def _pixels(self, pictures: list[Image.Image]) -> torch.Tensor:
-        is_grey, settings = getattr(self._model.config, "num_channels", 3) == 1, self._settings
-        pixels = np.stack([np.atleast_3d(np.asarray(each.convert("L") if is_grey else each)) for each in pictures])
-        factor = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
-        values: Any = pixels.astype(np.float32) * float(factor)
-        if settings.get("do_normalize", True):
-            mean, std = (np.array(settings[key], np.float32, ndmin=1)[: pixels.shape[3]] for key in _IMAGENET)
-            values = (values - mean) / std
-        return torch.from_numpy(values).permute(0, 3, 1, 2).contiguous().to(self._model.device)
+        pixels = np.stack(
+            [np.atleast_3d(np.asarray(each.convert("L") if self._is_grey else each)) for each in pictures]
+        )
+        return torch.from_numpy(self._normalise(pixels)).contiguous().to(self._model.device)

@@ -25,7 +25,7 @@ def read_own_boxes(location: str | None, listing: Listing, sizes: dict[int, Pair
     if location is None:
         raise InputError("'regions: boxes' needs encoder.boxes, a table with the columns file, x0, y0, x1, y1")
     file = File(location)
-    named = _annotated(file, listing) if file.is_folder else _tabled(file, listing.spec)
+    named = _annotated(file, listing) if file.is_folder else _tabled(file, listing.request.spec)
     by_stem = defaultdict(list)
     for name, boxes in named.items():
         by_stem[_stem(name)].append(boxes)

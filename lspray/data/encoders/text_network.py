@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from transformers import AutoTokenizer
 
+from lspray.data.encoder_spec import Pooling
 from lspray.data.encoders.checkpoint import Checkpoint
 from lspray.data.encoders.network import SAFELY, as_vectors, explained, load_network
 from lspray.data.encoders.work import Vectors
@@ -31,10 +32,10 @@ def _tokenizer(checkpoint: Checkpoint) -> Any:
 class TextNetwork:
     """A sub-word's vector is its states in `layers`, side by side; layer 0 is the embedding."""
 
-    def __init__(self, checkpoint: Checkpoint, layers: Sequence[int]) -> None:
+    def __init__(self, checkpoint: Checkpoint, layers: Sequence[int], is_strict: bool) -> None:
         self._checkpoint, self._layers = checkpoint.fetched(), layers
         self._tokenizer = _tokenizer(self._checkpoint)
-        self._model = load_network(self._checkpoint, "text_model", max(layers))
+        self._model = load_network(self._checkpoint, "text_model", is_strict, max(layers))
         probe = self._tokenizer("a")
         own = [i for i, part in enumerate(probe.sequence_ids()) if part is not None]
         self._before, self._after = probe["input_ids"][: own[0]], probe["input_ids"][own[-1] + 1 :]
@@ -57,32 +58,41 @@ class TextNetwork:
                 found.append(as_vectors(torch.where(counts > 0, sums / counts, states.mean(0))))
         return found
 
-    def of_texts(self, texts: list[str]) -> list[Vectors]:
-        """For each text, the direction of its sub-words' mean, as sentence encoders are trained to give."""
+    def of_texts(self, texts: list[str], pooling: Pooling) -> list[Vectors]:
+        """Return for each text one vector of a fixed length, pooled as the encoder was trained to pool."""
         with explained(self._checkpoint, "cannot encode text"), torch.inference_mode():
-            means = [states.mean(0, keepdim=True) for states in self._states(self._split(texts))]
-            return [as_vectors(torch.nn.functional.normalize(mean) * mean.shape[1] ** 0.5) for mean in means]
+            split = self._split(texts)
+            if pooling == "mean":
+                pooled = [states.mean(0) for states in self._states(split)]
+            elif pooling == "max":
+                pooled = [states.amax(0) for states in self._states(split)]
+            else:  # each window's first or last state sums up that window only
+                place = 0 if pooling == "cls" else -1
+                pooled = [torch.stack([states[place] for states in own]).mean(0) for own in self._by_window(split)]
+            return [as_vectors(torch.nn.functional.normalize(vector[None]) * len(vector) ** 0.5) for vector in pooled]
 
     def _split(self, texts: list[str]) -> Any:
         """A text that spells "[SEP]" or "</s>" stays text."""
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
         return self._tokenizer(texts, return_offsets_mapping=True, **options)
 
-    def _states(self, split: Any) -> list[torch.Tensor]:
-        """For each text, the vectors of its sub-words, between those of the model's opening and closing marks."""
+    def _by_window(self, split: Any) -> list[list[torch.Tensor]]:
+        """Return for each text the states of each of its windows, with those of the opening and closing marks."""
         texts = [ids or [self._tokenizer.unk_token_id or 0] for ids in split["input_ids"]]
-        cuts = [list(windows(len(ids), self._room)) for ids in texts]
-        inputs = [ids[start : start + self._room] for ids, own in zip(texts, cuts, strict=True) for start, _, _ in own]
-        outputs, skip, found = (
-            iter(self._run([[*self._before, *ids, *self._after] for ids in inputs])),
-            len(self._before),
-            [],
-        )
-        for ids, own in zip(texts, cuts, strict=True):
-            kept = [
-                next(outputs)[skip + first - start if first else 0 : skip + last - start if last < len(ids) else None]
-                for start, first, last in own
-            ]
+        cut = [[ids[start : start + self._room] for start, _, _ in windows(len(ids), self._room)] for ids in texts]
+        outputs = iter(self._run([[*self._before, *ids, *self._after] for own in cut for ids in own]))
+        return [[next(outputs) for _ in own] for own in cut]
+
+    def _states(self, split: Any) -> list[torch.Tensor]:
+        """Return for each text the vectors of its sub-words, between those of the opening and closing marks."""
+        found = []
+        for ids, outputs in zip(split["input_ids"], self._by_window(split), strict=True):
+            length, kept = max(len(ids), 1), []
+            for (start, first, last), states in zip(windows(length, self._room), outputs, strict=True):
+                shift = len(self._before) - start
+                low = first + shift if first > 0 else 0
+                high = last + shift if last < length else None
+                kept.append(states[low:high])
             found.append(torch.cat(kept))
         return found
 

@@ -10,9 +10,10 @@ from unicodedata import normalize
 import numpy as np
 
 from lspray.data import limits, locations
-from lspray.data.encoder_spec import Encoder, encoder_for
-from lspray.data.encoders.checkpoint import Checkpoint, find_checkpoint
+from lspray.data.encoder_spec import Encoder, Pooling, encoder_for
+from lspray.data.encoders.checkpoint import Checkpoint, checkpoint_for
 from lspray.data.encoders.language import is_foreign
+from lspray.data.encoders.pooling import as_trained
 from lspray.data.encoders.sentences import sentence_spans
 from lspray.data.encoders.work import Item, Job, Vectors, encoded, is_affordable, stacked
 from lspray.data.raw import RawData, Request, objects, running_total
@@ -31,17 +32,19 @@ _BETWEEN = "\n\n"  # the texts of one bag
 
 @dataclass(frozen=True)
 class TextJob(Job):
-    layers: tuple[int, ...]
-    by_word: bool
+    """It gives a vector for each text or, with no `pooling`, for each word."""
 
-    def identity(self) -> Any:
-        return ["text", self.layers, self.by_word]
+    layers: tuple[int, ...]
+    pooling: Pooling | None
+
+    def identity(self) -> list[object]:
+        return ["text", self.layers, self.pooling]
 
     def __call__(self, payloads: list[Any]) -> list[Vectors]:
         from lspray.data.encoders.text_network import TextNetwork
 
-        network = TextNetwork(self.checkpoint, self.layers)
-        return network.of_words(payloads) if self.by_word else network.of_texts(payloads)
+        network = TextNetwork(self.checkpoint, self.layers, self.is_strict)
+        return network.of_texts(payloads, self.pooling) if self.pooling else network.of_words(payloads)
 
 
 def read_text_column(source: Any, request: Request) -> RawData:
@@ -82,7 +85,9 @@ def with_token_vectors(examples: RawData, tokens: Sequence[str], request: Reques
         [normalize("NFC", token[:_LONGEST_WORD]) for token in tokens[a:b]] for a, b in pairwise(examples.offsets)
     ]
     items = [Item(words, len(words), len(words), partial(list, words)) for words in sentences]
-    examples.rows = stacked(encoded(job, items, "sentences", examples.source), len(tokens), examples.source)
+    examples.rows = stacked(
+        encoded(job, items, "sentences", examples.source, request.findings), len(tokens), examples.source
+    )
     examples.reading = replace(examples.reading, encoder=encoder)
     return examples
 
@@ -102,9 +107,9 @@ def with_sentence_vectors(examples: RawData, texts: Sequence[str], request: Requ
     spans = [(regions == "sentences" and sentence_spans(text)) or [(0, len(text))] for text in documents]
     sentences = [text[start:stop] for text, own in zip(documents, spans, strict=True) for start, stop in own]
     limits.check_dense(len(sentences), len(job.layers) * _width(job.checkpoint), f"{examples.source}, once encoded,")
-    words = (normalize("NFC", " ".join(sentence.split())) for sentence in sentences)
+    words = ((encoder.prefix or "") + normalize("NFC", " ".join(sentence.split())) for sentence in sentences)
     items = [Item(text, 1, 2 + len(text) // 5, partial(str, text)) for text in words]
-    vectors = encoded(job, items, "sentences" if regions == "sentences" else "texts", examples.source)
+    vectors = encoded(job, items, "sentences" if regions == "sentences" else "texts", examples.source, request.findings)
     examples.rows, examples.offsets = (
         stacked(vectors, len(items), examples.source),
         running_total(list(map(len, spans))),
@@ -118,11 +123,13 @@ def with_sentence_vectors(examples: RawData, texts: Sequence[str], request: Requ
 def _job(inputs: str, request: Request, texts: Sequence[str], lengths: Any = None) -> tuple[Encoder, TextJob]:
     """`lengths` are those of the sentences that tokens are in."""
     encoder = encoder_for(inputs, request.spec.encoder, request.reading.encoder, not is_foreign(texts))
-    checkpoint = find_checkpoint(encoder.name, encoder.revision)
+    checkpoint = checkpoint_for(encoder, request)
     config = checkpoint.config.get("text_config") or checkpoint.config
     depth = _first(config, "num_hidden_layers", "n_layers", "n_layer", "encoder_layers", "num_layers")
     if not depth or "vocab_size" not in config:
         raise InputError(f"the data is text, and {checkpoint.name} ({config.get('model_type')}) is no text encoder")
+    if inputs == "documents" and not request.reading.encoder:
+        encoder = as_trained(encoder, checkpoint, request.findings)
     usual = [depth]
     if inputs == "tokens":
         full, half = (sorted({max(1, round(share * depth)) for share in shares}) for shares in _TOKEN_DEPTHS)
@@ -133,7 +140,8 @@ def _job(inputs: str, request: Request, texts: Sequence[str], lengths: Any = Non
             raise InputError(f"encoder.layers has {layer}, but those of {checkpoint.name} run from 0 to {depth}")
     layers = tuple(layer % (depth + 1) for layer in encoder.layers or usual)
     encoder = encoder.model_copy(update={"name": checkpoint.name, "revision": checkpoint.revision, "layers": layers})
-    return encoder, TextJob(checkpoint, layers, inputs == "tokens")
+    pooling = None if inputs == "tokens" else encoder.pooling or "mean"
+    return encoder, TextJob(checkpoint, not request.reading.encoder, layers, pooling)
 
 
 def _width(checkpoint: Checkpoint) -> int:

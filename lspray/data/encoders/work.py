@@ -2,7 +2,6 @@
 
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
+from lspray.data.cache import Cache
 from lspray.data.encoders.checkpoint import Checkpoint
-from lspray.data.encoders.store import Store, open_store
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
+from lspray.support.cache import VARIABLE
 from lspray.support.files import digest
 
 Vectors = NDArray[np.float16]
@@ -33,7 +33,7 @@ _allowance: ContextVar[float | None] = ContextVar("allowance", default=None)
 class Item(NamedTuple):
     """`identity` is all that decides its `rows` vectors. `payload` makes what the job is given, only if need be."""
 
-    identity: Any
+    identity: object
     rows: int
     cost: int
     payload: Callable[[], Any]
@@ -41,11 +41,17 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """It is pickled for the workers."""
+    """One way of running a network on a batch of items. It is pickled for the workers.
+
+    If `is_strict`, weights that the network would not use are an error. That is so unless a model was already trained
+    on its vectors.
+    """
 
     checkpoint: Checkpoint
+    is_strict: bool
 
-    def identity(self) -> Any:
+    def identity(self) -> list[object]:
+        """Return all that decides the vectors, apart from the checkpoint and the item."""
         raise NotImplementedError
 
     def __call__(self, payloads: list[Any]) -> list[Vectors]:
@@ -82,25 +88,32 @@ def is_affordable(lengths: Iterable[int], layers: int, width: int) -> bool:
     return sum(layers * n * width * (24 * width + 4 * n) for n in lengths) <= allowance * _OPERATIONS_A_SECOND
 
 
-def encoded(job: Job, items: Sequence[Item], what: str, source: str) -> Iterator[Vectors]:
-    """Each item's vectors, in order. `what` names the items, in the plural."""
+def encoded(job: Job, items: Sequence[Item], what: str, source: str, findings: list[Finding]) -> Iterator[Vectors]:
+    """Yield each item's vectors, in order. `what` names the items, in the plural."""
     checkpoint, mapper = job.checkpoint, _mapper.get()
     keys = [digest([_VERSION, job.identity(), item.identity]) for item in items]
-    with open_store(f"{checkpoint.config.get('model_type', 'model')}-{checkpoint.revision[-16:]}") as store:
-        missing = {key: item for key, item in zip(keys, items, strict=True) if key not in store}
+    with Cache("encoders", f"{checkpoint.config.get('model_type', 'model')}-{checkpoint.revision[-16:]}") as cache:
+
+        def lacking() -> dict[str, Item]:
+            return {key: item for key, item in zip(keys, items, strict=True) if cache.get(key) is None}
+
+        missing, width = lacking(), 0
         if mapper == "nowhere" and missing:
-            item = min(missing.values(), key=lambda item: item.cost)
-            width = job([item.payload()])[0].shape[1]  # which also shows that the model loads and runs
-            message = f"{source}: {len(missing):,} {what} are not encoded yet; a run starts with that"
-            warnings.warn(message, DataWarning, stacklevel=2)
-        elif missing:
-            _fill(store, replace(job, checkpoint=checkpoint.fetched()), missing, mapper, what)
-            missing = {}
+            cheapest = min(missing.values(), key=lambda item: item.cost)
+            width = job([cheapest.payload()])[0].shape[1]  # which also shows that the model loads and runs
+            message = f"{source}: {len(missing):,} {what} are not encoded yet; a run starts with that."
+            findings.append(Finding(FindingKind.NOT_ENCODED, Action.KEPT, message))
+        while missing and mapper != "nowhere":
+            _fill(cache, replace(job, checkpoint=checkpoint.fetched()), missing, mapper, what)
+            missing = lacking()  # a cache that proved damaged on the way has lost what it held before
+        if not cache.is_saved:
+            message = f"The cache cannot be written, so the {what} will be encoded again next time; set {VARIABLE}."
+            findings.append(Finding(FindingKind.NO_CACHE, Action.KEPT, message))
         for key, item in zip(keys, items, strict=True):
             if key in missing:
                 yield np.random.default_rng(int(key, 16)).random((item.rows, width), np.float32).astype(np.float16)
             else:
-                yield np.frombuffer(store[key], np.float16).reshape(item.rows, -1)
+                yield np.frombuffer(cache[key], np.float16).reshape(item.rows, -1)
 
 
 def stacked(parts: Iterable[NDArray[Any]], count: int, source: str) -> NDArray[np.float32]:
@@ -115,7 +128,7 @@ def stacked(parts: Iterable[NDArray[Any]], count: int, source: str) -> NDArray[n
     return rows
 
 
-def _fill(store: Store, job: Job, missing: dict[str, Item], mapper: Any, what: str) -> None:
+def _fill(cache: Cache, job: Job, missing: dict[str, Item], mapper: Any, what: str) -> None:
     batches: list[list[str]] = [[]]
     cost = 0
     for key in sorted(missing, key=lambda key: missing[key].cost):  # texts of like length need little padding
@@ -128,7 +141,7 @@ def _fill(store: Store, job: Job, missing: dict[str, Item], mapper: Any, what: s
     results = mapper(job, payloads) if mapper and len(batches) > 1 else enumerate(map(job, payloads))
     with _progress(what, [sum(missing[key].cost for key in batch) for batch in batches], len(missing)) as advance:
         for number, vectors in results:
-            store.add(zip(batches[number], (each.tobytes() for each in vectors), strict=True))
+            cache.add(zip(batches[number], (each.tobytes() for each in vectors), strict=True))
             advance(number, len(vectors))
 
 

@@ -2,13 +2,14 @@
 
 import codecs
 import io
+import os
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, Any
 
 from lspray.data import limits
@@ -43,11 +44,20 @@ class File:
         return self._info["type"] == "directory"
 
     def children(self) -> list["File"]:
-        """The files at any depth below a folder, in order, but for hidden ones."""
+        """Return the files at any depth below a folder, in order."""
+        return [File(f"{self.location.rstrip('/')}/{path}") for path in sorted(self.files_below())]
+
+    def files_below(self) -> dict[str, dict[str, Any]]:
+        """Return the relative path of each file below a folder, but for hidden ones, with what a server says of it."""
+        system, top = self.on_system
         with self.explaining_failures():
-            system, path = self.on_system
-            below = sorted(found[len(path.rstrip("/")) + 1 :] for found in system.find(path))
-        return [File(f"{self.location.rstrip('/')}/{tail}") for tail in below if not is_hidden(tail)]
+            if is_url(self.location):
+                system.invalidate_cache(top)
+                found = system.find(top, detail=True)
+            else:
+                found = {path.as_posix(): {} for path in _walk(Path(top))}
+        below = {path[len(top.rstrip("/")) + 1 :]: entry for path, entry in found.items()}
+        return {path: entry for path, entry in below.items() if not is_hidden(path)}
 
     def opened(self) -> IO[bytes]:
         """Return the bytes, decompressed, as a stream that can seek."""
@@ -252,6 +262,19 @@ def most(votes: Iterable[object]) -> bool:
 def is_hidden(path: str) -> bool:
     """Whether a relative path is of a file that a system keeps for itself, such as .DS_Store or Thumbs.db."""
     return bool(re.search(r"(?i)(^|/)(\.|__MACOSX/|thumbs\.db$|desktop\.ini$)", path))
+
+
+def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield the files below a local folder. Links are followed, unless they lead back to a folder above."""
+    real = folder.resolve()
+    if any(outer.is_relative_to(real) for outer in above) or not folder.is_dir():
+        return
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.is_dir():
+                yield Path(entry.path)
+            elif not is_hidden(entry.name) and os.access(entry.path, os.R_OK):
+                yield from _walk(Path(entry.path), (*above, real))
 
 
 def _without_credentials(url: str) -> str:

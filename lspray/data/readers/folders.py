@@ -12,11 +12,13 @@ from unicodedata import normalize
 from urllib.parse import unquote
 
 from lspray.data.raw import whole_number
-from lspray.data.readers.files import File
+from lspray.data.readers.files import File, is_hidden
+from lspray.data.registry import SCAN_SUFFIXES
 from lspray.data.spec import is_url, local_path
 
 # Tables name the scanned slide, where the folder holds its features.
-_SLIDE = re.compile(r"(?i)\.(svs|ndpi|mrxs|scn|bif|czi|vsi|vms|dcm|isyntax|qptiff|(ome\.)?tiff?)$")
+_SCAN = re.compile(rf"(?i)({'|'.join(map(re.escape, SCAN_SUFFIXES))}|\.dcm|(\.ome)?\.tiff?)$")
+# What remote file systems call the mark that changes with a file's content.
 _STAMPS = (
     "mtime",
     "ETag",
@@ -28,6 +30,7 @@ _STAMPS = (
     "updated",
     "created",
 )
+PathsByName = dict[str, list[str]]
 
 
 class Located(NamedTuple):
@@ -43,86 +46,118 @@ class Located(NamedTuple):
 
     @property
     def name(self) -> str:
-        """For messages: without a URL's password."""
+        """The location as messages show it, without a URL's password."""
         return self.file.name
 
     def is_unchanged(self) -> bool:
         """Whether it is known, without reading it, to be the very file that was found."""
         return not is_url(self.location) and _local(Path(self.location)) == self
 
-    @property
-    def suffix(self) -> str:
-        return posixpath.splitext(self.name)[1].lower()
-
 
 def parent(location: str) -> str:
     return location.rsplit("/", 1)[0] if is_url(location) else str(local_path(location).absolute().parent)
 
 
+def suffix_of(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
 class Folder:
-    """A path or an fsspec URL. The file `but`, the table itself, is never found in it."""
+    """A path or an fsspec URL. The file `but`, which is the table itself, is never found in it.
+
+    A name is found whatever its letter case, and may lack its suffix. Paths are relative to the folder.
+    """
 
     def __init__(self, location: str, but: str = "") -> None:
         self.location = location.rstrip("/") if is_url(location) else posixpath.normpath(local_path(location))
         self._file, self._but = File(self.location), but
         self.name = self._file.name
-        self._listings: dict[str, dict[str, list[str]]] = {}
+        self._listings: dict[str, PathsByName] = {}
         self._details: dict[str, dict[str, Any]] = {}
 
+    @cached_property
+    def paths(self) -> list[str]:
+        """The paths of all its files, at any depth."""
+        entries = self._file.files_below()
+        self._details |= entries
+        return sorted(entries)
+
     def with_suffix(self, suffixes: Sequence[str]) -> list[str]:
-        """The paths of such files, at any depth. Of files that differ only in suffix, the one with the first."""
-        best: dict[str, str] = {}
-        for suffix in suffixes:
-            for name in self._below:
-                if name.lower().endswith(suffix):
-                    best.setdefault(name[: -len(suffix)], name)
-        return sorted(best.values())
+        return [path for path in self.paths if suffix_of(path) in suffixes]
+
+    def subfolders(self) -> list["Folder"]:
+        system, top = self._file.on_system
+        with self._file.explaining_failures(), suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            entries = system.ls(top, detail=True)
+            names = sorted(posixpath.basename(e["name"].rstrip("/")) for e in entries if e["type"] == "directory")
+            return [Folder(f"{self.location}/{name}", self._but) for name in names if not is_hidden(name)]
+        return []
+
+    def own_names(self) -> set[str]:
+        """Return the names, without their suffixes, of the files that lie in the folder itself."""
+        return {posixpath.splitext(name)[0] for name in self._listing("")}
 
     def count(self, names: Sequence[str], suffixes: Sequence[str], deep: bool) -> int:
-        """How many of the names are found: in their places or, if `deep`, at any depth."""
-        return sum(bool((self._deep if deep else self._direct)(name, suffixes)) for name in names)
+        """Return how many of the names are found: in their places or, if `deep`, at any depth."""
+        return sum(bool(self._matching(name, suffixes, deep)) for name in names)
 
-    def locate(self, names: Sequence[str], suffixes: Sequence[str]) -> Iterator[list[Located]]:
-        """The files that each name can mean. A name may lack its suffix, its subfolder or its letter case.
+    def locate(
+        self, names: Sequence[str], suffixes: Sequence[str], preferring: bool = False
+    ) -> Iterator[list[Located]]:
+        """Yield the files that each name can mean. If `preferring`, those with an earlier suffix hide the others.
 
         Subfolders are searched only if no name is found in its place: a lost file must not be replaced by a namesake.
         """
-        direct = [self._direct(name, suffixes) for name in names]
-        for paths in direct if any(direct) else (self._deep(name, suffixes) for name in names):
+        deep = not any(self._matching(name, suffixes, deep=False) for name in names)
+        for name in names:
+            paths = self._matching(name, suffixes, deep)
+            if preferring:
+                paths = [path for path in paths if suffix_of(path) == suffix_of(paths[0])]
             yield [file for path in paths if (file := self._located(path))]
 
-    def _direct(self, name: str, suffixes: Sequence[str]) -> list[str]:
+    def namesakes(self, name: str) -> list[str]:
+        """Return the paths of the files of any type that a name could mean, in its place or else at any depth."""
         folder, last = posixpath.split(name.replace("\\", "/"))
-        if folder not in self._listings:
-            self._listings[folder] = _by_key(self._listed(folder))
-        return _matching(last, self._listings[folder], suffixes)
-
-    def _deep(self, name: str, suffixes: Sequence[str]) -> list[str]:
-        return _matching(posixpath.basename(name.replace("\\", "/")), self._all, suffixes)
-
-    def _listed(self, folder: str) -> list[str]:
-        """A web server must show an index of the folder."""
-        system, top = self._file.on_system
-        with self._file.explaining_failures(), suppress(FileNotFoundError, NotADirectoryError):
-            path = posixpath.join(top, folder) if folder else top
-            system.invalidate_cache(path)
-            entries = {posixpath.join(folder, posixpath.basename(e["name"])): e for e in system.ls(path, detail=True)}
-            self._details |= entries
-            return [name for name, entry in entries.items() if entry["type"] != "directory"]
+        for paths in (self._listing(folder), self._all):
+            suffixes = self._suffixes | {suffix_of(last)}
+            found = [path for suffix in ("", *suffixes) for path in paths.get(_key(last + suffix), ())]
+            if found := [path for path in dict.fromkeys(found) if self._located(path)]:
+                return found
         return []
 
-    @cached_property
-    def _below(self) -> list[str]:
-        system, top = self._file.on_system
-        with self._file.explaining_failures():
-            system.invalidate_cache(top)
-            entries = {path[len(top.rstrip("/")) + 1 :]: e for path, e in system.find(top, detail=True).items()}
-        self._details |= entries
-        return sorted(name for name in entries if not re.search(r"(^|/)(\.|__MACOSX/)", name))
+    def _matching(self, name: str, suffixes: Sequence[str], deep: bool) -> list[str]:
+        """Return the paths that a name can mean, in the order of their suffixes."""
+        folder, last = posixpath.split(name.replace("\\", "/"))
+        paths = self._all if deep else self._listing(folder)
+        if suffix_of(last) in suffixes and (found := _spelt(last, paths)):
+            return found
+        for stem in (last, _SCAN.sub("", last)):
+            if found := [path for suffix in suffixes for path in _spelt(stem + suffix, paths)]:
+                return found
+        return []
+
+    def _listing(self, folder: str) -> PathsByName:
+        """Return the files of one subfolder. A web server must show an index of it."""
+        if folder not in self._listings:
+            system, top = self._file.on_system
+            entries = {}
+            with self._file.explaining_failures(), suppress(FileNotFoundError, NotADirectoryError):
+                path = posixpath.join(top, folder) if folder else top
+                system.invalidate_cache(path)
+                for entry in system.ls(path, detail=True):
+                    if entry["type"] != "directory":
+                        entries[posixpath.join(folder, posixpath.basename(entry["name"]))] = entry
+            self._details |= entries
+            self._listings[folder] = _by_key(list(entries))
+        return self._listings[folder]
 
     @cached_property
-    def _all(self) -> dict[str, list[str]]:
-        return _by_key(self._below)
+    def _all(self) -> PathsByName:
+        return _by_key(self.paths)
+
+    @cached_property
+    def _suffixes(self) -> set[str]:
+        return set(map(suffix_of, self.paths))
 
     def _located(self, path: str) -> Located | None:
         if not is_url(self.location):
@@ -146,22 +181,24 @@ def _local(path: Path) -> Located | None:
 
 
 def _key(name: str) -> str:
-    """A spreadsheet makes 7 of 007, macOS stores accents apart, and a web server writes a space as %20."""
+    """Return what all spellings of a file's name have in common.
+
+    A spreadsheet makes 7 of 007, macOS stores accents apart, and a web server writes a space as %20.
+    """
     stem, suffix = posixpath.splitext(normalize("NFC", unquote(name)).casefold())
-    return (str(int(stem)) if stem.isdecimal() else whole_number(stem) or stem) + suffix
+    if stem.isdecimal():
+        return f"{int(stem)}{suffix}"
+    return (whole_number(stem) or stem) + suffix
 
 
-def _by_key(paths: Sequence[str]) -> dict[str, list[str]]:
+def _by_key(paths: Sequence[str]) -> PathsByName:
     found = defaultdict(list)
     for path in paths:
         found[_key(posixpath.basename(path))].append(path)
     return dict(found)
 
 
-def _matching(name: str, paths: dict[str, list[str]], suffixes: Sequence[str]) -> list[str]:
-    stems = dict.fromkeys([name, _SLIDE.sub("", name)])
-    whole = [name] if name.lower().endswith(tuple(suffixes)) else []
-    for candidate in (*whole, *(stem + suffix for stem in stems for suffix in suffixes)):
-        if found := paths.get(_key(candidate)):
-            return [path for path in found if posixpath.basename(path) == candidate] or found
-    return []
+def _spelt(name: str, paths: PathsByName) -> list[str]:
+    """Return the files that have exactly this name or, if there are none, another spelling of it."""
+    found = paths.get(_key(name), [])
+    return [path for path in found if posixpath.basename(path) == name] or found

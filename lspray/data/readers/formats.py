@@ -6,7 +6,7 @@ from typing import Any
 
 from lspray.data.raw import RawData, Request
 from lspray.data.readers.files import WORKBOOK, File
-from lspray.data.registry import FOLDER, READERS, TEXT
+from lspray.data.registry import FOLDER, RAW_SLIDE, READERS, SCAN_SUFFIXES, TEXT
 from lspray.errors import InputError, listed
 
 _REFUSED = {
@@ -56,6 +56,8 @@ def _stored_format(file: File, request: Request) -> str | None:
         inside = [child.name.removeprefix(f"{file.name}/") for child in file.children()]
         held = f"name one of its files: {listed(inside, 5)}" if inside else "it is empty"
         raise InputError(f"{file.name} is a folder, and not one of a kind that lspray reads as a whole; {held}")
+    if file.suffix in SCAN_SUFFIXES:
+        raise InputError(f"{file.name} is {RAW_SLIDE}")
     for pattern in filter(file.starts_with, _REFUSED):
         raise InputError(f"{file.name} {_REFUSED[pattern]}")
     return None

@@ -1,27 +1,30 @@
 """Examples that are files: named by a column of a table, or lying in a folder for each class."""
 
-import os
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.raw import RawData, Request, gather, objects, plain
+from lspray.data.readers.class_folders import has_class_folders, labelled_files, unlabelled_files
 from lspray.data.readers.files import File
-from lspray.data.readers.folders import Folder, Located, parent
+from lspray.data.readers.folders import Folder, Located, parent, suffix_of
 from lspray.data.readers.named_columns import read_named_columns
-from lspray.data.reading import FileLayout
-from lspray.data.registry import FILE_KEYS, FILE_KINDS, FileKind
-from lspray.data.spec import PART_NAMES, DataSpec, is_url, local_path
+from lspray.data.readers.roots import folder_of, roots_to_keep
+from lspray.data.reading import FileLayout, Reading
+from lspray.data.registry import FILE_KEYS, FILE_KINDS, RAW_SLIDE, SCAN_SUFFIXES
+from lspray.data.spec import DataSpec
 from lspray.errors import InputError, listed
 
-_SUFFIXES = tuple(suffix for kind in FILE_KINDS.values() for suffix in kind.suffixes)
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _SHOWN = 12  # files named for each fault
+_SAMPLE = 100  # names that the kind of the files is judged by
 
 
 @dataclass
@@ -33,90 +36,129 @@ class Listing:
 
     examples: RawData
     names: list[str]
-    files: list[Located | None]
-    spec: DataSpec
+    request: Request
+    files: list[Located | None] = field(default_factory=list)
     faults: dict[int, tuple[str, str]] = field(default_factory=dict)
 
     def found(self) -> Iterator[tuple[int, Located]]:
         return ((i, file) for i, file in enumerate(self.files) if file is not None)
 
     def reject(self, i: int, fault: str, detail: str = "") -> None:
-        """Files with one `fault`, such as "empty", are listed together."""
+        """Note that a file cannot be used. Files with the same `fault`, such as "empty", are reported together."""
         self.faults[i] = fault, detail
 
     def sound(self) -> tuple[RawData, list[int]]:
-        """The examples, and their files' positions in order. Raises all faults at once, unless they are to be skipped.
+        """Return the examples, whose `offsets` count files, and the positions of their files in order.
 
-        `offsets` of the examples counts files.
+        All faults are raised at once, unless `skip_bad_files` is set.
         """
-        examples, order = self.examples, self.examples.rows[:, 0]
+        examples = self.examples
         if self.faults:
-            good = ~np.isin(order, list(self.faults))
-            count = f"{len(self.faults):,} of {len(order):,} files"
-            if not (self.spec.skip_bad_files and good.any()):
+            good = ~np.isin(examples.rows[:, 0], list(self.faults))
+            count = f"{len(self.faults):,} of {len(good):,} files"
+            if not (self.request.spec.skip_bad_files and good.any()):
                 advice = "\nMend them, or set 'skip_bad_files: true' to leave them out" if good.any() else ""
-                raise InputError(f"{examples.source}: {count} cannot be used:{self._faults()}{advice}")
-            warnings.warn(f"{examples.source}: left out {count}:{self._faults()}", DataWarning, stacklevel=2)
+                raise InputError(f"{examples.source}: {count} cannot be used:{self._described()}{advice}")
+            message = f"{examples.source}: left out {count}:{self._described()}"
+            names = tuple(self.names[i] for i in sorted(self.faults))
+            finding = Finding(FindingKind.BAD_FILES, Action.LEFT_OUT, message, examples=names, key="skip_bad_files")
+            self.request.findings.append(finding)
             examples.rows, examples.offsets = examples.rows[good], np.append(0, np.cumsum(good))[examples.offsets]
             examples = examples.only(np.diff(examples.offsets) > 0)
         return examples, examples.rows[:, 0].tolist()
 
-    def _faults(self) -> str:
+    def _described(self) -> str:
+        """Return a line for each kind of fault."""
         named = defaultdict(list)
         for i, (fault, detail) in sorted(self.faults.items()):
-            named[fault].append(self.names[i] + (f" ({detail})" if detail else ""))
-        rest = {fault: f" and {len(own) - _SHOWN:,} more" * (len(own) > _SHOWN) for fault, own in named.items()}
-        return "".join(f"\n  {fault}: {', '.join(own[:_SHOWN])}{rest[fault]}" for fault, own in named.items())
+            named[fault].append(f"{self.names[i]} ({detail})" if detail else self.names[i])
+        lines = ""
+        for fault, names in named.items():
+            lines += f"\n  {fault}: {', '.join(names[:_SHOWN])}"
+            if len(names) > _SHOWN:
+                lines += f" and {len(names) - _SHOWN:,} more"
+        return lines
 
 
-def is_files(folder: File, request: Request) -> bool:
-    """Whether a folder holds a folder of files for each class."""
-    return len({name.split("/")[0] for name in _in_classes(Folder(folder.location), _SUFFIXES)}) > 1
+def is_files(folder: File, _: Request) -> bool:
+    return has_class_folders(Folder(folder.location))
 
 
-def read_files(file: File, request: Request, frame: Any = None) -> RawData:
-    """If the table is a DataFrame, `frame`, then `file` only says where it is taken to lie."""
+def read_files(file: File, request: Request, frame: "DataFrame | None" = None) -> RawData:
+    """Read a table, a folder or, for a model, one example's file. A `frame` is taken to lie where `file` does."""
     spec, trained = request.spec, request.reading.files
-    kinds = {name: kind for name, kind in FILE_KINDS.items() if trained is None or trained.kind == name}
-    suffixes = tuple(suffix for kind in kinds.values() for suffix in kind.suffixes)
+    kinds = [trained.kind] if trained else list(FILE_KINDS)
+    suffixes = [suffix for kind in kinds for suffix in FILE_KINDS[kind].suffixes]
     if frame is None and (file.is_folder or not (request.labelled or _is_table(file, spec, suffixes))):
-        examples, names, folders = _without_table(file, request, suffixes)
+        examples, names, folder = _without_table(file, kinds, request)
     else:
-        examples, names, folders = _with_table(file, frame, request, trained)
+        examples, names = _with_table(file, frame, request)
+        folder = folder_of(file, names, suffixes, request)
+    kind = _kind_of(names, folder, kinds)
     if request.labelled:
         spec.check_keys("files", f"{file.name}: ")
-    name, folder = _best_match(names, folders, kinds)
-    if request.labelled:
-        spec.refuse(FILE_KEYS - FILE_KINDS[name].keys, f"files of {name}", f"{file.name}: ")
-    listing = Listing(examples, names, [], spec)
-    for i, matches in enumerate(folder.locate(names, FILE_KINDS[name].suffixes)):
-        listing.files.append(matches[0] if len(matches) == 1 else None)
-        if not matches:
-            listing.reject(i, f"not in {folder.name}")
-        elif len(matches) > 1:
-            listing.reject(i, "found more than once; set 'root' to one folder", listed([m.name for m in matches], 2))
-    module, function = FILE_KINDS[name].reader.split(":")
-    read: Callable[[Listing, Request], RawData] = getattr(import_module(module), function)
-    examples = read(listing, request)
-    layout = trained or FileLayout(name, _roots(file, folder))
+        spec.refuse(FILE_KEYS - FILE_KINDS[kind].keys, f"files of {kind}", f"{file.name}: ")
+    examples = read_listed(examples, names, folder, kind, request)
+    layout = trained or FileLayout(kind, roots_to_keep(file, folder))
     examples.reading = replace(examples.reading, format="files", files=layout)
     return examples
 
 
+def read_listed(examples: RawData, names: list[str], folder: Folder, kind: str, request: Request) -> RawData:
+    """Find the files with these names, and give them to the reader of their `kind`, a key of FILE_KINDS."""
+    listing, files = Listing(examples, names, request), FILE_KINDS[kind]
+    for i, matches in enumerate(folder.locate(names, files.suffixes, files.namesakes_are_copies)):
+        listing.files.append(matches[0] if len(matches) == 1 else None)
+        if len(matches) > 1:
+            in_one_folder = len({parent(match.location) for match in matches}) == 1
+            advice = "give the name with its suffix" if in_one_folder else "set 'root' to one folder"
+            listing.reject(i, f"found more than once; {advice}", listed([match.name for match in matches], 2))
+        elif not matches:
+            listing.reject(i, *_why_unfound(names[i], folder, kind))
+    module, function = files.reader.split(":")
+    read: Callable[[Listing, Request], RawData] = getattr(import_module(module), function)
+    return read(listing, request)
+
+
 def named_files(spec: DataSpec) -> Iterator[str]:
-    """Where the files are that the table, and the test table, name."""
-    trained = None
+    """Yield the location of each file that the table or the test table names, and of any that accompanies one."""
+    request = Request(spec)
+    suffixes = [suffix for kind in FILE_KINDS.values() for suffix in kind.suffixes]
     for location in filter(None, (spec.path, spec.test_path)):
         table = File(location, spec.encoding)
-        _, names, folders = _with_table(table, None, Request(spec), trained)
-        kind, folder = _best_match(names, folders, FILE_KINDS)
-        trained = FileLayout(kind, _roots(table, folder))
-        yield from (match.location for matches in folder.locate(names, FILE_KINDS[kind].suffixes) for match in matches)
+        _, names = _with_table(table, None, request)
+        folder = folder_of(table, names, suffixes, request)
+        kind = _kind_of(names, folder, list(FILE_KINDS))
+        files = FILE_KINDS[kind]
+        for wanted in (files.suffixes, *([suffix] for suffix in files.companions)):
+            stems = names if wanted is files.suffixes else [_without_suffix(name, files.suffixes) for name in names]
+            for matches in folder.locate(stems, wanted, files.namesakes_are_copies):
+                yield from (match.location for match in matches)
+        request = Request(spec, reading=Reading(files=FileLayout(kind, roots_to_keep(table, folder))))
 
 
-def _best_match(names: list[str], folders: list[Folder], kinds: dict[str, FileKind]) -> tuple[str, Folder]:
-    for deep in False, True:
-        counts = {(k, f): f.count(names[:100], kinds[k].suffixes, deep) for f in folders for k in kinds}
+def _without_suffix(name: str, suffixes: Sequence[str]) -> str:
+    return name.rpartition(".")[0] if suffix_of(name) in suffixes else name
+
+
+def _why_unfound(name: str, folder: Folder, kind: str) -> tuple[str, str]:
+    """Return the fault and its detail."""
+    other_types = [path for path in folder.namesakes(name) if suffix_of(path) not in FILE_KINDS[kind].suffixes]
+    if not other_types:
+        return f"not in {folder.name}", ""
+    suffix = suffix_of(other_types[0])
+    if suffix in SCAN_SUFFIXES:
+        return RAW_SLIDE, ""
+    detail = "" if suffix_of(name) == suffix else suffix or "no suffix"
+    if any(suffix in other.suffixes for other in FILE_KINDS.values()):
+        return f"of another type than the others, which are {kind}", detail
+    return "of a type that lspray cannot read; convert them to one that its documentation lists", detail
+
+
+def _kind_of(names: list[str], folder: Folder, kinds: list[str]) -> str:
+    """Return the kind of file that most names are found as, and of equals the first."""
+    for deep in (False, True):
+        counts = {kind: folder.count(names[:_SAMPLE], FILE_KINDS[kind].suffixes, deep) for kind in kinds}
         if any(counts.values()):
             break
     return max(counts, key=counts.__getitem__)
@@ -124,63 +166,32 @@ def _best_match(names: list[str], folders: list[Folder], kinds: dict[str, FileKi
 
 def _is_table(file: File, spec: DataSpec, suffixes: Sequence[str]) -> bool:
     """What is to be predicted may be a table like the training one, or a single example's file."""
-    if file.suffix not in suffixes or spec.file is None:
-        return spec.file is not None
+    if spec.file is None or file.suffix in SCAN_SUFFIXES:
+        return False
+    if file.suffix not in suffixes:
+        return True
     if file.suffix not in (".csv", ".txt"):
         return False
     return isinstance(spec.file, int) or any(plain(spec.file) in plain(line) for line in file.head[:5])
 
 
-def _with_table(
-    file: File, frame: Any, request: Request, trained: FileLayout | None
-) -> tuple[RawData, list[str], list[Folder]]:
-    spec = request.spec
-    if spec.file is None:
+def _with_table(file: File, frame: "DataFrame | None", request: Request) -> tuple[RawData, list[str]]:
+    if request.spec.file is None:
         raise InputError(f"{file.name}: which column names each example's file? Set 'file'")
     examples, names = read_named_columns(file if frame is None else frame, request, "file")
     if examples.names is None:
         examples.names = names
-    beside = parent(file.location)
-    # A later table's files lie as the training table's did, or beside it, or among the training files.
-    relative, absolute = trained.roots if trained and trained.roots else (".", beside)
-    roots = (
-        [spec.root]
-        if spec.root
-        else dict.fromkeys([beside if relative == "." else f"{beside}/{relative}", beside, absolute])
-    )
-    folders = [Folder(root, but=file.location) for root in roots]
-    if spec.root and not is_url(spec.root) and not File(spec.root).is_folder:
-        raise InputError(f"'root' is {folders[0].name}, which is not a folder")
-    return examples, names.tolist(), folders
+    return examples, names.tolist()
 
 
-def _without_table(file: File, request: Request, suffixes: Sequence[str]) -> tuple[RawData, list[str], list[Folder]]:
+def _without_table(file: File, kinds: list[str], request: Request) -> tuple[RawData, list[str], Folder]:
     folder = Folder(file.location if file.is_folder else parent(file.location))
     if request.labelled:
-        request.spec.refuse({"file", "root", "label", "bag", "group", "fold", "id"}, f"the folder {file.name}")
-        # A stray file of another kind, such as a README, is no example.
-        names = max((_in_classes(folder, kind.suffixes) for kind in FILE_KINDS.values()), key=len)
+        return *labelled_files(folder, [FILE_KINDS[kind] for kind in kinds], request), folder
+    if file.is_folder:
+        kind = max(kinds, key=lambda kind: len(folder.with_suffix(FILE_KINDS[kind].suffixes)))
+        names = unlabelled_files(folder, FILE_KINDS[kind], request)
     else:
-        names = folder.with_suffix(suffixes) if file.is_folder else [file.location.rsplit("/", 1)[-1]]
-    if not names:
-        raise InputError(f"{file.name} holds no file that ends in {listed(suffixes)}")
-    columns = {"id": objects(names)}
-    if request.labelled:
-        paths = [name.split("/") for name in names]
-        has_parts = all(len(path) > 2 and PART_NAMES.fullmatch(path[0]) for path in paths)  # as in train/cat/1.jpg
-        columns["label"] = objects(path[has_parts] for path in paths)
-        if has_parts and any(path[0].lower().startswith("test") for path in paths):
-            columns["fold"] = objects(path[0] for path in paths)
+        names = [file.location.rsplit("/", 1)[-1]]
     rows = np.arange(len(names))[:, None]
-    return gather(rows, columns, None, file.name, lambda row, _: f"{file.name}/{names[row]}"), names, [folder]
-
-
-def _in_classes(folder: Folder, suffixes: Sequence[str]) -> list[str]:
-    return [name for name in folder.with_suffix(suffixes) if "/" in name]
-
-
-def _roots(table: File, folder: Folder) -> list[str]:
-    """Where the files of a later table are looked for. A URL may hold a password, and is not kept."""
-    if is_url(folder.location) or is_url(table.location):
-        return []
-    return [os.path.relpath(folder.name, parent(table.name)), str(local_path(folder.name).absolute())]
+    return gather(rows, {"id": objects(names)}, None, file.name, lambda row, _: names[row]), names, folder

@@ -1,6 +1,5 @@
 """The PASCAL VOC layout: JPEGImages, Annotations and ImageSets. An image is labelled by what is in it, not where."""
 
-import warnings
 from collections import Counter
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,10 +7,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.raw import RawData, Request, gather, objects, plain
 from lspray.data.readers.files import File
-from lspray.data.readers.folders import Folder
+from lspray.data.readers.folders import Folder, suffix_of
+from lspray.data.readers.listing import read_listed
 from lspray.data.reading import FileLayout
 from lspray.data.registry import FILE_KINDS
 from lspray.data.spec import DataSpec
@@ -34,15 +34,14 @@ def is_voc(folder: File, _: Request) -> bool:
 
 
 def read_voc(folder: File, request: Request) -> RawData:
-    from lspray.data.encoders.images import read_images
-    from lspray.data.readers.listing import Listing
-
     if len(roots := _roots(folder)) != 1:
         held = f"holds several data sets; name one: {listed([File(root).name for root in roots])}"
         raise InputError(f"{folder.name} {held if roots else 'is not a folder with JPEGImages and Annotations'}")
     images, suffixes = Folder(f"{roots[0]}/JPEGImages"), FILE_KINDS["images"].suffixes
-    file_of = {name.rpartition(".")[0]: name for name in images.with_suffix(suffixes)}
-    stems, columns = _labelled(roots[0], request.spec) if request.labelled else (list(file_of), {})
+    # An annotation names no suffix, so of two images with one name it is taken to mean the JPEG.
+    paths = sorted(images.with_suffix(suffixes), key=lambda path: (path.rpartition(".")[0], suffix_of(path) == ".jpg"))
+    file_of = {path.rpartition(".")[0]: path for path in paths}
+    stems, columns = _labelled(roots[0], request) if request.labelled else (list(file_of), {})
     if not stems:
         raise InputError(f"{images.name} holds no image")
     own = [file_of.get(stem, f"{stem}.jpg") for stem in stems]
@@ -54,12 +53,7 @@ def read_voc(folder: File, request: Request) -> RawData:
         examples.structure, examples.labels = "multilabel", labels
     elif isinstance(request.spec.label, tuple) and len(request.spec.label) > 1:
         examples.structure = "multilabel"
-    listing = Listing(
-        examples, names, [found[0] if found else None for found in images.locate(own, suffixes)], request.spec
-    )
-    for i in (i for i, found in enumerate(listing.files) if found is None):
-        listing.reject(i, "annotated, but missing")
-    examples = read_images(listing, request)
+    examples = read_listed(examples, names, Folder(roots[0]), "images", request)
     examples.reading = replace(examples.reading, files=FileLayout("images"))
     return examples
 
@@ -102,9 +96,9 @@ def _below(system: Any, top: str, depth: int) -> list[str]:
     return paths
 
 
-def _labelled(root: str, spec: DataSpec) -> tuple[list[str], dict[str, Any]]:
+def _labelled(root: str, request: Request) -> tuple[list[str], dict[str, Any]]:
     """The images of the task, with their "label", or several "labels", and their "fold" if the split is asked for."""
-    source = File(root).name
+    spec, source = request.spec, File(root).name
     files = [file for file in File(f"{root}/Annotations").children() if file.suffix == ".xml"]
     things = {file.name.removeprefix(f"{source}/Annotations/")[:-4]: read_annotation(file) for file in files}
     known = {name: "action" for own in things.values() for thing in own for name in thing.actions}
@@ -122,7 +116,7 @@ def _labelled(root: str, spec: DataSpec) -> tuple[list[str], dict[str, Any]]:
             held[stem] = sure
     if not held:
         raise InputError(f"{source}: no image that ImageSets/{_TASKS[task]} lists has an annotation")
-    columns = _labels(list(held.values()), wanted, spec, task, source)
+    columns = _labels(list(held.values()), wanted, request, task, source)
     if spec.train_folds or spec.test_folds:
         if not part_of:
             raise InputError(
@@ -152,7 +146,8 @@ def _wanted(spec: DataSpec, known: dict[str, str], source: str) -> tuple[str, li
     return task or (known[wanted[0]] if wanted else "object"), wanted
 
 
-def _labels(held: list[Counter[str]], wanted: list[str], spec: DataSpec, task: str, source: str) -> dict[str, Any]:
+def _labels(held: list[Counter[str]], wanted: list[str], request: Request, task: str, source: str) -> dict[str, Any]:
+    spec = request.spec
     if len(wanted) > 1:
         return {"labels": np.array([[int(name in own) for name in wanted] for own in held])}
     if wanted:
@@ -164,7 +159,8 @@ def _labels(held: list[Counter[str]], wanted: list[str], spec: DataSpec, task: s
             counts = Counter(name for own in held for name in own)
             choices = [f"{name} (in {count:,})" for name, count in sorted(counts.items())]
             raise InputError(f"{fact}; set 'label' to the one to look for, or to a list of them: {listed(choices)}")
-        warnings.warn(f"{fact}, and each is labelled by its most frequent", DataWarning, stacklevel=2)
+        message = f"{fact}, and each is labelled by its most frequent."
+        request.findings.append(Finding(FindingKind.SEVERAL_OBJECTS, Action.READ_AS, message, key="label"))
     return {"label": objects(own.most_common(1)[0][0] for own in held)}
 
 

@@ -15,13 +15,17 @@ _TILE = (
 )
 
 
-def write_geojson(path: Path, part: Explanation, i: int) -> None:
-    """Coordinates are pixels from the top left corner, as QuPath has them."""
+def write_geojson(path: Path, part: Explanation, i: int, origin: tuple[int, int] = (0, 0)) -> None:
+    """Write the tiles of example i, in pixels from `origin`.
+
+    QuPath crops a slide to the region that was scanned, and counts from that region's top left corner.
+    """
     measured: Columns = {}
     for code in part.evidence.classes:
         ending = f": {part.classes[code]}" if part.classes else ""
         measured |= {f"score{ending}": part.scores(i, code), f"share{ending}": part.shares(i, code)}
-    values = np.column_stack([*(part.places(i)[name] for name in BOX), *measured.values()]).tolist()
+    boxes = np.column_stack([part.places(i)[name] for name in BOX]) - np.tile(origin, 2).astype(np.float32)
+    values = np.column_stack([boxes, *measured.values()]).tolist()
     # A pattern is many times faster than json.dumps on a slide's thousands of tiles.
     pairs = (f"{json.dumps(name).replace('%', '%%')}:%.6g" for name in measured)
     pattern = _TILE.replace("MEASUREMENTS", ",".join(pairs))

@@ -6,12 +6,13 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from lspray.data.bags.scans import Scans
 from lspray.data.marks import has_boxes
 from lspray.pipeline.explanation import Explanation
 from lspray.report.cells import write_csv
 from lspray.report.evidence.geojson import write_geojson
 from lspray.report.evidence.panels import Card
-from lspray.report.evidence.pictures import is_picture
+from lspray.report.evidence.pictures import is_in_micrometres, is_picture
 from lspray.report.templates import filled
 from lspray.support.files import digest, file_name, write_whole
 
@@ -46,10 +47,12 @@ def write_outlines(folder: Path, part: Explanation, of_pictures: bool) -> int:
     if not has_boxes(part.data, part.evidence.window):
         return 0
     chosen = [i for i, example in enumerate(part.examples) if of_pictures or not is_picture(part.data, example)]
-    files = part.data.files
+    chosen = [i for i in chosen if not is_in_micrometres(part.data, part.examples[i])]
+    files, scans = part.data.files, Scans()
     stems = {i: part.name(i) if files is None else PurePosixPath(str(files[part.examples[i]])).stem for i in chosen}
     counts = Counter(stem.casefold() for stem in stems.values())
     for i, stem in stems.items():
         ending = f"~{digest([part.name(i), i])[:8]}" * (counts[stem.casefold()] > 1)
-        write_geojson(folder / f"{file_name(stem)}{ending}.geojson", part, i)
+        scan = scans.scan_for(str(files[part.examples[i]])) if files is not None and part.data.reading.bags else None
+        write_geojson(folder / f"{file_name(stem)}{ending}.geojson", part, i, scan.origin if scan else (0, 0))
     return len(stems)

@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from lspray.data.bags.scans import Scans
 from lspray.data.dataset import Dataset
+from lspray.data.encoder_spec import Encoder
+from lspray.data.findings import FindingKind
 from lspray.data.readers.files import File
 from lspray.data.registry import FILE_KINDS
 from lspray.errors import InputError
@@ -27,19 +30,41 @@ def is_picture(data: Dataset, example: int) -> bool:
 def background(data: Dataset, example: int, low: Any, high: Any) -> tuple[str | None, list[float] | None, str | None]:
     """The example's picture and the original's size, if it has one; or why it cannot be shown."""
     if is_picture(data, example):
-        from lspray.data.encoders.pictures import open_picture, picture_size
+        from lspray.data.encoders.pictures import Rendering, open_picture, survey
 
         try:
             with File(str(data.files[example])).opened() as stream:  # type: ignore[index]
                 content = stream.read()
-            picture = open_picture(content, LONGEST)
+            encoder = data.reading.encoder or Encoder()
+            rendering = Rendering(data.reading.image_rules, encoder.levels, encoder.channels)
+            picture, size = open_picture(content, rendering, LONGEST), survey(content, rendering)
         except (InputError, OSError, ValueError):
             return None, None, "The image could not be read."
         picture.thumbnail((LONGEST, LONGEST))
-        return _uri(picture, "jpeg", quality=75), list(picture_size(content)), None
+        return _uri(picture, "jpeg", quality=75), [size.width, size.height], None
+    if data.files is not None and data.reading.bags and not is_in_micrometres(data, example):
+        return _scanned(str(data.files[example]))
     if data.files is None and np.all(np.prod(high - low, axis=1) == data.rows.shape[1]):
         return _pasted(data.rows[data.offsets[example] : data.offsets[example + 1]], low.astype(int), high.astype(int))
     return None, None, None
+
+
+def is_in_micrometres(data: Dataset, example: int) -> bool:
+    """Whether the example's boxes are in micrometres, because no slide was there to turn them into pixels."""
+    name = data.names[example] if data.names else None
+    return any(found.kind is FindingKind.MICROMETRES and name in found.examples for found in data.findings)
+
+
+def _scanned(features: str) -> tuple[str | None, list[float] | None, str | None]:
+    """Return as `background` does, for the slide that lies beside a file of features."""
+    scans = Scans()
+    if scans.path_for(features) is None:
+        return None, None, None
+    scan = scans.scan_for(features)
+    picture = scan.thumbnail(LONGEST) if scan else None
+    if scan is None or picture is None:
+        return None, None, "The slide could not be read; that needs lspray[slides]."
+    return _uri(picture, "jpeg", quality=75), list(scan.size), None
 
 
 def _pasted(rows: Any, low: Any, high: Any) -> tuple[str, list[float], None]:

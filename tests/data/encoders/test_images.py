@@ -1,18 +1,21 @@
 import json
 import shutil
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from lspray import load_model
-from lspray.data import DataSpec, DataWarning, load
+from lspray.data import DataSpec, DataWarning, load, load_unlabelled
 from lspray.data.encoders import checkpoint
 from lspray.data.encoders.images import ImageJob
 from lspray.data.encoders.work import encoding_by
-from lspray.errors import InputError, RunError
+from lspray.errors import InputError
+from lspray.support.cache import VARIABLE
 from tests.data.encoders.made_up import picture, square_of, write_pictures
 from tests.sweep.small import search
 
@@ -112,10 +115,88 @@ def test_an_image_is_encoded_once_whatever_its_name(keys, tmp_path, runs, transf
     assert read(keys).digest != first.digest and len(runs) == 13
     read(keys, name=build(transformers.AutoConfig.from_pretrained(vit), seed=1))
     assert len(runs) == 25
-    for database in (tmp_path / "cache").glob("*/vit*.db"):
-        database.write_bytes(b"x" * 5000)
-    with pytest.raises(RunError, match=r"\.db is damaged.*delete it"):
-        read(keys)
+
+
+def test_a_damaged_cache_is_made_again_and_an_unwritable_one_is_done_without(keys, tmp_path, runs, monkeypatch):
+    first = read(keys)
+    (database,) = (tmp_path / "cache").glob("*/vit*.db")
+    content, vector = database.read_bytes(), first.rows[5].astype(np.float16).tobytes()
+    database.write_bytes(content.replace(vector, bytes(len(vector))))
+    assert (read(keys).digest, len(runs)) == (first.digest, 13)
+    database.write_bytes(b"x" * 5000)
+    assert (read(keys).digest, read(keys).digest, len(runs)) == (first.digest, first.digest, 25)
+    monkeypatch.setenv(VARIABLE, str(database / "below a file"))
+    with pytest.warns(DataWarning, match="will be encoded again"):
+        assert read(keys).digest == first.digest
+
+
+def test_deep_images_share_one_range_which_a_model_keeps(keys, tmp_path):
+    grey = np.asarray(picture(0).convert("L")).astype(np.uint16)
+    for name, values in ("plain/00", grey), ("red/01", grey * 16):
+        Image.fromarray(values).save(tmp_path / f"all/{name}.png")
+    with pytest.warns(DataWarning, match="4095 for white"):
+        data = read(keys)
+    assert not np.allclose(data.whole[0], data.whole[1], atol=0.05)
+    alone = load_unlabelled(DataSpec(**keys), tmp_path / "all/plain/00.png", None, 16, data.reading)
+    assert np.array_equal(alone.whole[0], data.whole[0])
+
+
+@pytest.mark.parametrize("flips", [False, True])
+def test_pixels_are_normalised_as_the_checkpoints_processor_says(keys, tmp_path, vit, transformers, flips):
+    import torch
+
+    folder, plain = Path(shutil.copytree(vit, tmp_path / "other")), read(keys, size=64)
+    stated = {"image_processor_type": "ViTImageProcessor", "image_mean": [0.1] * 3, "image_std": [0.2] * 3}
+    pixels = (np.asarray(picture(1, square_of(1))) / 255 - 0.1) / 0.2
+    if flips:
+        stated = {"image_processor_type": "MobileViTImageProcessor"}
+        pixels = np.asarray(picture(1, square_of(1)))[:, :, ::-1] / 255
+    (folder / "processor_config.json").write_text(json.dumps({"image_processor": stated}))
+    data = read(keys, name=str(folder), size=64)
+    given = torch.tensor(pixels.transpose(2, 0, 1)[None].copy(), dtype=torch.float32)
+    states = transformers.AutoModel.from_pretrained(vit)(given, interpolate_pos_encoding=True)[0][0].detach()
+    assert np.allclose(data.whole[1], states[0], atol=3e-3)
+    first_release = replace(data.reading, image_rules=1)
+    assert np.array_equal(
+        load_unlabelled(DataSpec(**keys | {"encoder": None}), keys["path"], None, 16, first_release).rows, plain.rows
+    )
+
+
+def test_siglip_may_leave_its_patch_size_to_the_default(keys, transformers, build):
+    small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    folder = Path(build(transformers.SiglipConfig(vision_config=small | {"image_size": 32}, text_config=small)))
+    config = json.loads((folder / "config.json").read_text())
+    assert config["vision_config"].pop("patch_size") == 16
+    (folder / "config.json").write_text(json.dumps(config))
+    assert read(keys, name=str(folder), size=64).locations[1].tolist() == (16, 0, 32, 16)
+
+
+@pytest.mark.parametrize("family", ["resnet10t", "vit_tiny_patch16_224", "swin_tiny_patch4_window7_224"])
+def test_a_timm_checkpoint_gives_the_vectors_that_timm_does(keys, tmp_path, family):
+    timm = pytest.importorskip("timm", reason="needs timm, and the torchvision that matches PyTorch")
+    import torch
+
+    model = timm.create_model(family).eval()
+    timm.models._hub.save_for_hf(model, tmp_path / "timm", safe_serialization=True)
+    picture(0, (32, 16), (224, 224)).save(tmp_path / "all/plain/00.png")
+    data = read(keys, name=str(tmp_path / "timm"), size=224)
+    pixels = (np.asarray(picture(0, (32, 16), (224, 224))) / 255 - model.pretrained_cfg["mean"]) / model.pretrained_cfg[
+        "std"
+    ]
+    states = model.forward_features(torch.tensor(pixels.transpose(2, 0, 1)[None], dtype=torch.float32))[0].detach()
+    by_family = {"res": lambda: states.flatten(1).T, "vit": lambda: states[1:], "swi": lambda: states.flatten(0, 1)}
+    assert np.allclose(data.rows[: data.offsets[1]], by_family[family[:3]](), atol=5e-3)
+
+
+def test_weights_that_would_go_unused_are_refused_but_for_a_head(keys, tmp_path, vit, transformers):
+    from safetensors.numpy import load_file, save_file
+
+    transformers.ViTForMaskedImageModeling.from_pretrained(vit).save_pretrained(tmp_path / "headed")
+    assert read(keys, name=str(tmp_path / "headed")).digest == read(keys).digest
+    weights = Path(shutil.copytree(vit, tmp_path / "other"), "model.safetensors")
+    save_file(load_file(weights) | {"register_tokens": np.ones(4, np.float32)}, weights, {"format": "pt"})
+    with pytest.raises(InputError, match=r"would not use.*register_tokens"):
+        read(keys, name=str(weights.parent))
 
 
 def test_a_check_encodes_one_image_and_leaves_no_made_up_vector(keys, runs):
@@ -143,6 +224,7 @@ def test_unsafe_or_unsuitable_encoders_are_refused(keys, tmp_path, vit, bert, mo
             {"model_type": "mine", "auto_map": {"AutoConfig": "mine.Config", "AutoModel": "mine.Model"}},
             "code of its own",
         ),
+        ({"auto_map": {"AutoModel": "mine.Model"}}, "code of its own"),
         ({"num_hidden_layers": 2}, "lacks the weights"),
     ):
         (folder / "config.json").write_text(json.dumps(config | changes))

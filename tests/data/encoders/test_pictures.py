@@ -4,12 +4,29 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lspray.data import limits
 from lspray.data.encoders import pictures, regions
-from lspray.data.encoders.pictures import BadPicture, open_picture, picture_size
+from lspray.data.encoders.pictures import BadPicture, Rendering, levels_for, survey
 from tests.data.encoders.made_up import picture
 
 UPRIGHT = picture(0, (0, 16))
 GREY = np.asarray(UPRIGHT.convert("L"))
+
+
+def open_picture(content, **rendering):
+    return pictures.open_picture(content, Rendering(**rendering))
+
+
+def picture_size(content):
+    return survey(content, Rendering())[:2]
+
+
+def as_tiff(*pages, **options):
+    tifffile = pytest.importorskip("tifffile", reason="needs the extra lspray[torch]")
+    with tifffile.TiffWriter(content := io.BytesIO(), ome=options.pop("ome", False)) as file:
+        for i, page in enumerate(pages):
+            file.write(page, subfiletype=int(i > 0 and page.shape != pages[0].shape), **options)
+    return content.getvalue()
 
 
 def saved(image, form="PNG", **options):
@@ -49,6 +66,37 @@ def test_every_depth_of_grey_gives_the_same_picture(values):
     assert np.abs(found - GREY[..., None]).max() <= 1
 
 
+def test_deep_images_are_equally_bright_in_grey_in_colour_and_with_a_hot_pixel():
+    imagecodecs = pytest.importorskip("imagecodecs", reason="needs the extra lspray[torch]")
+    grey = GREY.astype(np.uint16) * 16
+    colour, hot = np.dstack([grey] * 3), grey.copy()
+    hot[0, 0] = 60000
+    files = [*map(imagecodecs.png_encode, (grey, colour, hot)), as_tiff(colour, photometric="rgb", compression="lzw")]
+    for content in files:
+        assert levels_for([survey(content, Rendering())]) == (0, 4095)
+        found = np.asarray(open_picture(content, levels=(0, 4095)), int)
+        assert np.abs(found - GREY[..., None])[1:].max() <= 1
+    assert np.asarray(open_picture(files[1], rules=1)).max() < 16  # as the models of the first release saw it
+
+
+def test_a_tiffs_pages_are_channels_or_a_pyramid_where_it_says_so():
+    colours = np.asarray(UPRIGHT)
+    planes = np.moveaxis(colours, 2, 0)
+    as_channels = {"photometric": "minisblack", "metadata": {"axes": "CYX"}, "ome": True}
+    pyramid = as_tiff(colours, colours[::2, ::2], metadata=None)
+    for content in as_tiff(planes, **as_channels), pyramid:
+        assert np.array_equal(open_picture(content), colours)
+    five = as_tiff(np.concatenate([planes[:2] // 2, planes]), **as_channels)
+    assert np.array_equal(open_picture(five, channels=(2, 3, 4)), colours)
+    with pytest.raises(BadPicture, match=r"encoder\.channels"):
+        picture_size(five)
+    others = {"save_all": True, "append_images": [picture(1)]}
+    for content in saved(UPRIGHT, "TIFF", **others), saved(UPRIGHT, "GIF", **others):
+        with pytest.raises(BadPicture, match=r"several (pages|frames)"):
+            picture_size(content)
+        assert open_picture(content, rules=1).size == (64, 48)
+
+
 def test_palettes_and_inks_give_colours_and_transparency_is_white():
     palette = UPRIGHT.quantize(16)
     assert open_picture(saved(palette)).tobytes() == palette.convert("RGB").tobytes()
@@ -70,7 +118,7 @@ def test_bad_pictures_say_what_is_wrong(monkeypatch):
     ):
         with pytest.raises(BadPicture, match=fault):
             picture_size(content)
-    monkeypatch.setattr(pictures, "PIXELS", 3000)
+    monkeypatch.setattr(limits, "PIXELS", 3000)
     with pytest.raises(BadPicture, match=r"too large.*64×48"):
         picture_size(whole)
 

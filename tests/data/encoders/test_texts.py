@@ -1,3 +1,7 @@
+import json
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,6 +139,29 @@ def test_a_model_of_documents_points_at_the_sentence(tmp_path, bert, write):
     for X in texts, frame.review, frame, files, tmp_path / "new", write(frame.to_csv(index=False), "new.csv"):
         assert [(found.label, found.latent) for found in model.predict(X)] == [("good", 2), ("bad", -1)]
     assert model.predict(files[0])[0].label == "good"
+
+
+@pytest.mark.parametrize(
+    "stated", [{"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, {"pooling_mode": "cls"}]
+)
+def test_a_sentence_encoder_is_pooled_and_prompted_as_it_states(read, bert, transformers, tmp_path, stated):
+    folder, table = Path(shutil.copytree(bert, tmp_path / "stated")), "text,label\nthe cat sat,x\na dog ran,y\n"
+    modules = [{"type": "models.Transformer", "path": ""}, {"type": "models.Pooling", "path": "1_Pooling"}]
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text(json.dumps(stated))
+    (folder / "modules.json").write_text(json.dumps(modules))
+    prompts = {"prompts": {"film": "good film "}, "default_prompt_name": "film"}
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    data = read(table, text="text", encoder=str(folder))
+    given = transformers.AutoTokenizer.from_pretrained(bert)("good film the cat sat", return_tensors="pt")
+    first = transformers.AutoModel.from_pretrained(bert)(**given)[0][0, 0].detach().numpy()
+    assert np.allclose(data.rows[0], first / np.linalg.norm(first) * 32**0.5, atol=3e-3)
+    assert (data.reading.encoder.pooling, data.reading.encoder.prefix) == ("cls", "good film ")
+    (folder / "modules.json").write_text(json.dumps([*modules, {"type": "models.Dense", "path": "2_Dense"}]))
+    with pytest.raises(InputError, match="does not run: Dense"):
+        read(table, text="text", encoder=str(folder))
+    own = {"name": str(folder), "pooling": "mean", "prefix": ""}
+    assert read(table, text="text", encoder=own).digest == read(table, text="text", encoder=bert).digest
 
 
 def test_bad_text_input_is_named(read, bert, vit):

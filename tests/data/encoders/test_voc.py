@@ -49,7 +49,7 @@ def test_faults_are_named(read, tmp_path):
     with pytest.raises(InputError, match="no object or action 'dogs'; did you mean 'dog'"):
         read(label="dogs")
     (tmp_path / "VOCdevkit/VOC2011/JPEGImages/im01.jpg").unlink()
-    with pytest.raises(InputError, match=r"missing: JPEGImages/im01\.jpg"):
+    with pytest.raises(InputError, match=r"VOC2011: JPEGImages/im01\.jpg"):
         read(label="dog")
     (tmp_path / "VOCdevkit/VOC2011/Annotations/im00.xml").write_text("<annotation>")
     with pytest.raises(InputError, match=r"im00\.xml is not a readable XML file"):

@@ -1,0 +1,91 @@
+"""Which folder holds the files that a table names.
+
+A name belongs to its own table. Cameras and scripts give the same names again and again, so the 1.png of a test table
+is not the 1.png that the model was trained on.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+
+from lspray.data.findings import Action, Finding, FindingKind
+from lspray.data.raw import Request
+from lspray.data.readers.files import File
+from lspray.data.readers.folders import Folder, parent
+from lspray.data.spec import is_url, local_path
+from lspray.errors import InputError
+
+
+def folder_of(table: File, names: Sequence[str], suffixes: Sequence[str], request: Request) -> Folder:
+    spec, trained = request.spec, request.reading.files
+    beside = Folder(parent(table.location), but=table.location)
+    root = Folder(spec.root, but=table.location) if spec.root else None
+    if root and not is_url(root.location) and not File(root.location).is_folder:
+        raise InputError(f"'root' is {root.name}, which is not a folder")
+    is_test_table = request.is_later_file and table.location == spec.test_path
+    if root and not (is_test_table and trained and trained.roots):
+        return root
+    if not (trained and trained.roots):
+        own = [beside, *(folder for folder in beside.subfolders() if _is_named_after(folder, table))]
+        return next((folder for folder in own if folder.count(names, suffixes, deep=False)), beside)
+
+    relative, absolute = trained.roots
+    training = Folder(absolute, but=table.location)
+    like_training = Folder(f"{beside.location}/{relative}", but=table.location) if relative != "." else beside
+    has_moved = like_training.location != training.location
+    named_alike = [folder for folder in _neighbours(beside, like_training) if _is_named_after(folder, table)]
+    for folder in [like_training, beside, *named_alike] if has_moved else [*named_alike, beside]:
+        if folder.count(names, suffixes, deep=False):
+            return folder
+    if not has_moved:
+        if not is_test_table:
+            _check_no_namesakes(table, training, names, suffixes)
+        return training
+    # A DataFrame lies nowhere, and all that is below the working folder may be a whole disk.
+    may_search = table.name != "DataFrame" or not training.count(names, suffixes, deep=False)
+    for folder in (like_training, beside) if may_search else ():
+        if folder.count(names, suffixes, deep=True):
+            return folder
+    if not any(training.count(names, suffixes, deep) for deep in (False, True)):
+        return beside
+    if not root:
+        message = (
+            f"{table.name}: none of its files lies beside it, so they were taken from the training files' folder, "
+            f"{training.name}. If they lie elsewhere, set 'root'."
+        )
+        request.findings.append(Finding(FindingKind.TRAINING_FOLDER, Action.READ_AS, message, key="root"))
+    return training
+
+
+def roots_to_keep(table: File, folder: Folder) -> list[str]:
+    """Return the training files' folder, from their table and in full. A URL may hold a password, and is not kept."""
+    if is_url(folder.location) or is_url(table.location):
+        return []
+    return [os.path.relpath(folder.name, parent(table.name)), os.path.normpath(local_path(folder.name).absolute())]
+
+
+def _neighbours(beside: Folder, like_training: Folder) -> list[Folder]:
+    """Return the subfolders of the table's folder, and the folders next to the one that is like the training one."""
+    if like_training is beside:
+        return beside.subfolders()
+    return beside.subfolders() + Folder(parent(like_training.location)).subfolders()
+
+
+def _is_named_after(folder: Folder, table: File) -> bool:
+    """Whether they are a pair such as test.csv and test_images, or Test_labels.csv and test."""
+    own, tables = (set(re.split(r"[\W_]+", name.lower())) for name in (posixpath.basename(folder.name), table.stem))
+    telling = tables - {"labels", "label", "images", "files", "slides", "features", "data", "meta", "metadata", ""}
+    return bool(telling) and telling <= own
+
+
+def _check_no_namesakes(table: File, training: Folder, names: Sequence[str], suffixes: Sequence[str]) -> None:
+    """A neighbour that has all the training folder's names, such as masks or other features, is no rival to it."""
+    if not training.count(names, suffixes, deep=False) or all(map(posixpath.isabs, names)):
+        return
+    for other in Folder(parent(training.location)).subfolders():
+        if other.count(names, suffixes, deep=False) == len(names) and not training.own_names() <= other.own_names():
+            raise InputError(
+                f"{table.name}: its names are those of files in {other.name}, and of training files in "
+                f"{training.name}; say which are meant, with --set root=FOLDER"
+            )
