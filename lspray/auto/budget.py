@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from datetime import timedelta
 
 from lspray.errors import InputError
@@ -13,7 +13,7 @@ _PART = re.compile(r"(\d+(?:\.\d+)?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(
 
 
 def seconds_of(budget: str | float | timedelta) -> float:
-    """From "90s", "5m", "1h 30m", a number of seconds, or a timedelta."""
+    """Read a budget such as "90s", "5m" or "1h 30m", a number of seconds, or a timedelta."""
     text = f"{budget.total_seconds():f}" if isinstance(budget, timedelta) else str(budget).strip().lower()
     seconds = sum(float(amount) * _UNITS[unit[:1] or "s"] for amount, unit in _PART.findall(text))
     if _PART.sub("", text) or not seconds:
@@ -22,28 +22,24 @@ def seconds_of(budget: str | float | timedelta) -> float:
 
 
 def duration(seconds: float) -> str:
-    """As a budget is written, rounded up."""
+    """Write a time as a budget is written, rounded up. From an hour on, the seconds are left off."""
     minutes, rest = divmod(math.ceil(max(seconds, 0)), 60)
     hours, minutes = divmod(minutes, 60)
-    return "".join(f"{n}{unit}" for n, unit in ((hours, "h"), (minutes, "m"), (rest * (not hours), "s")) if n) or "0s"
+    parts = [(hours, "h"), (minutes, "m")] if hours else [(minutes, "m"), (rest, "s")]
+    return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
 
 
-@dataclass
 class Budget:
-    seconds: float
-    start: float = field(default_factory=time.monotonic)
+    """`seconds` of wall time, of which `spent` have gone already. All that spends a budget reads its `clock`."""
+
+    def __init__(self, seconds: float, spent: float = 0.0, clock: Callable[[], float] = time.monotonic) -> None:
+        self.seconds, self.clock = seconds, clock
+        self._start = clock() - spent
 
     @property
     def used(self) -> float:
-        return time.monotonic() - self.start
+        return self.clock() - self._start
 
     @property
     def left(self) -> float:
         return self.seconds - self.used
-
-    def too_small(self, needed: float) -> InputError:
-        step = 10 if needed < 120 else 60
-        return InputError(
-            f"a budget of {duration(self.seconds)} is too small for one honest round on this data, which needs about "
-            f"{duration(step * math.ceil(needed / step))}; give that as the budget, or more workers"
-        )

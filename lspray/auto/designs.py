@@ -1,6 +1,7 @@
 """The protocols that suit a data set, from the most thorough to the cheapest."""
 
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,60 +13,102 @@ from lspray.sweep.config import document
 from lspray.sweep.config.spec import read_sweep
 from lspray.sweep.protocols import Outer
 
-Design = tuple[dict[str, Any], list[Outer]]
-# The most examples for which each is worth its cost. Few examples need many folds, to train on nearly all.
-# Inner folds are given up first, as three test folds make very wide intervals.
+Keys = dict[str, Any]  # of a sweep file's `protocol` section
+
+# The most examples for which each pair of outer and inner folds is worth its cost. Few examples need many folds, to
+# train on nearly all. Inner folds are given up first, as three test folds make very wide intervals.
 _NESTED = (500, 10, 5), (3000, 5, 5), (20_000, 5, 3), (20_000, 5, 2), (20_000, 3, 2)
-_FEW_GROUPS = 200  # one test set would then hold too few of them
-_SEARCH_FOLDS = (500, 10), (5000, 5), (sys.maxsize, 3), (sys.maxsize, 2)
-# For rare classes and few groups, which can fill nothing else.
-_LAST_RESORTS = [{"kind": "nested", "folds": k, "inner_folds": 2} for k in (3, 2)]
+# The most examples for each number of folds that the search has under holdout.
+_HOLDOUT = (500, 10), (5000, 5), (sys.maxsize, 3), (sys.maxsize, 2)
+_FEW_GROUPS = 200  # one test set would hold too few of them
+_ENOUGH_FOR_A_TEST_SET = 1000  # examples
 
 
-def designs(content: dict[str, Any], data: Dataset, earlier: dict[str, Any] | None) -> list[Design]:
-    """Those that the data can fill. The user's own keys stand, and an `earlier` protocol is tried first."""
-    asked, size = content.get("protocol") or {}, _size(data)
-    units = min(size, _NESTED[2][0]) if data.groups is not None and len(np.unique(data.groups)) <= _FEW_GROUPS else size
-    held_out: list[dict[str, Any]]
-    held_out = [{"kind": "holdout", "folds": folds, "refit": True} for most, folds in _SEARCH_FOLDS if size <= most]
-    nested = [{"kind": "nested", "folds": k, "inner_folds": inner} for most, k, inner in _NESTED if units <= most]
-    if data.is_test is not None:
-        ladder = [keys | {"final": "train"} for keys in held_out]
-    elif data.folds is not None:
-        ladder = [{"kind": "nested", "inner_folds": inner} for inner in (5, 3, 2)]
-    else:
-        ladder = nested + [keys for keys in held_out if size > 1000 and keys["folds"] <= 3]
-    last_resorts = [] if asked or data.is_test is not None else _LAST_RESORTS
-    kind = asked.get("kind") or ("holdout" if {"test_fraction", "refit", "final"} & set(asked) else None)
-    if kind or "inner_folds" in asked:
-        ladder = [keys for keys in ladder if keys["kind"] == (kind or "nested")] or [{}]
-    if earlier and not asked:
-        ladder.insert(0, {key: value for key, value in earlier.items() if key != "repeats"})
+@dataclass(frozen=True, eq=False)
+class Design:
+    """`protocol` is as a sweep file writes it, `settled` is as a record holds it, and `outers` are its splits."""
+
+    protocol: Keys
+    settled: Keys
+    outers: list[Outer]
+
+    def repeated(self, repeats: int) -> Keys:
+        return self.protocol | {"repeats": repeats} if repeats > 1 else self.protocol
+
+
+def designs_for(content: dict[str, Any], data: Dataset) -> list[Design]:
+    """Return the designs whose splits the data can fill. The sweep's own `protocol` keys stand in all of them."""
+    asked = content.get("protocol") or {}
     found: list[Design] = []
-    for keys in ladder + last_resorts:
-        if found and any(keys is resort for resort in last_resorts):
-            break
+    refusals: list[InputError] = []
+
+    def consider(keys: Keys) -> None:
+        protocol = keys | asked
+        if any(design.protocol == protocol for design in found):
+            return
         try:
-            sweep = read_sweep(
-                document.read(content | {"protocol": keys | asked, "methods": {"dummy": {}}, "use": None})
-            )
-            found.append((keys | asked, protocols.draw(data, protocols.settle(sweep, [data]), sweep.heading.seed)))
-        except InputError:
-            if keys is (ladder + last_resorts)[-1] and not found:
-                raise
+            sweep = read_sweep(document.read(content | {"protocol": protocol, "methods": {"dummy": {}}, "use": None}))
+            settled = protocols.settle(sweep, [data])
+            found.append(Design(protocol, settled.identity(), protocols.draw(data, settled, sweep.heading.seed)))
+        except InputError as error:
+            refusals.append(error)
+
+    for keys in _of_asked_kind(_ladder(data), asked):
+        consider(keys)
+    if not asked and data.is_test is None:
+        for folds in 3, 2:  # for rare classes and few groups, which can fill nothing else
+            if not found:
+                consider({"kind": "nested", "folds": folds, "inner_folds": 2})
+    if not found:
+        raise refusals[-1]
     return found
 
 
-def most_repeats(protocol: dict[str, Any], data: Dataset) -> int:
-    """Repeats remove the luck of the split, which is small with many examples."""
-    if data.folds is not None:
+def most_repeats(design: Design, data: Dataset) -> int:
+    """Repeats remove the luck of the split, which is small with many examples. A sweep's own number is not added to."""
+    if data.folds is not None or "repeats" in design.protocol:
         return 1
-    size = _size(data)
-    return 5 if size <= 500 else 3 if size <= 3000 else 1
+    labels = count_labels(data)
+    if labels <= 500:
+        return 5
+    return 3 if labels <= 3000 else 1
 
 
-def _size(data: Dataset) -> int:
-    """How many labels the searches may see."""
+def count_labels(data: Dataset) -> int:
+    """Return how many labels the searches may see."""
     seen = np.ones(len(data), bool) if data.is_test is None else ~data.is_test
-    labels = np.diff(data.offsets)[seen].sum() if data.structure in ("tagged", "graphs") else seen.sum()
-    return int(labels)
+    if data.structure in ("tagged", "graphs"):
+        return int(np.diff(data.offsets)[seen].sum())
+    return int(seen.sum())
+
+
+def _ladder(data: Dataset) -> list[Keys]:
+    labels = count_labels(data)
+    holdout: list[Keys] = [
+        {"kind": "holdout", "folds": folds, "refit": True} for most, folds in _HOLDOUT if labels <= most
+    ]
+    if data.is_test is not None:
+        return [keys | {"final": "train"} for keys in holdout]
+    if data.folds is not None:
+        return [{"kind": "nested", "inner_folds": inner} for inner in (5, 3, 2)]
+    has_few_groups = data.groups is not None and len(np.unique(data.groups)) <= _FEW_GROUPS
+    size = min(labels, _NESTED[-1][0]) if has_few_groups else labels
+    ladder: list[Keys] = [
+        {"kind": "nested", "folds": folds, "inner_folds": inner} for most, folds, inner in _NESTED if size <= most
+    ]
+    if labels > _ENOUGH_FOR_A_TEST_SET:
+        ladder += [keys for keys in holdout if keys["folds"] <= 3]
+    return ladder
+
+
+def _of_asked_kind(ladder: list[Keys], asked: Keys) -> list[Keys]:
+    """If the sweep's own keys belong to one kind of protocol, return that kind's steps of the ladder alone."""
+    if asked.get("kind"):
+        kind = asked["kind"]
+    elif {"test_fraction", "refit", "final"} & set(asked):
+        kind = "holdout"
+    elif "inner_folds" in asked:
+        kind = "nested"
+    else:
+        return ladder
+    return [keys for keys in ladder if keys["kind"] == kind] or [{}]

@@ -8,7 +8,7 @@ from typing import Any
 from lspray.auto.roster import Methods, methods_for, neural_methods_for, scoring_for
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError
-from lspray.pipeline.kinds import KINDS
+from lspray.pipeline.recipe import Recipe
 from lspray.sweep.config import document
 from lspray.sweep.config.methods import ENSEMBLE
 from lspray.sweep.config.spec import read_sweep
@@ -17,6 +17,8 @@ from lspray.sweep.plan import Arm, Loaded, Plan, load_once, make_plan
 POOLED = "pooled_ensemble"
 _SMALLEST = {"kind": "holdout", "folds": 2}  # asks little of the data, for plans that are only inspected
 _SEARCH = {"sampler": "random", "space": "default", "race": True, "warm_start": True}
+_QUICK = ("logistic", "ridge", "svm", "forest")  # methods that have a first result soonest, in that order
+_COMPILED_STEPS = ("convolutions",)
 
 
 @dataclass(frozen=True)
@@ -28,75 +30,135 @@ class Draft:
     plan: Plan
     loaded: Loaded
 
-    @cached_property
-    def arms(self) -> dict[str, Arm]:
-        return {arm.method.name: arm for arm in self.plan.arms if not arm.is_ensemble}
+    @property
+    def name(self) -> str:
+        return self.plan.name
 
     @property
     def data(self) -> Dataset:
         return self.plan.conditions[0].data
 
+    @cached_property
+    def arms(self) -> dict[str, Arm]:
+        return {arm.method.name: arm for arm in self.plan.arms if not arm.is_ensemble}
+
+    @cached_property
+    def learners(self) -> list[str]:
+        """All the methods but those that ignore the features, unless there are no others."""
+        return [name for name, arm in self.arms.items() if arm.method.base != "dummy"] or list(self.arms)
+
+    @property
+    def lead(self) -> str:
+        """The method that a tight budget is to include, if it can."""
+        return self.learners[0]
+
+    @property
+    def most_trials(self) -> dict[str, int]:
+        return {name: keys["search"]["trials"] for name, keys in self.methods.items()}
+
+    def quick_learner(self) -> str | None:
+        """Return a built-in method that needs nothing compiled, to give the first result."""
+        for base in _QUICK:
+            for name, arm in self.arms.items():
+                is_mapped = first_keys(arm).get("feature_map") == "nystroem"
+                if arm.method.base == base and not starts_slowly(arm) and not is_mapped:
+                    return name
+        return None
+
+    def renamed(self, name: str) -> "Draft":
+        if name == self.name:
+            return self
+        content = self.content | {"name": name}
+        plan = make_plan(content | {"protocol": _SMALLEST, "use": None, "methods": self.methods}, (), self.loaded)
+        return Draft(content, self.methods, plan, self.loaded)
+
     def sweep(self, trials: dict[str, int], protocol: dict[str, Any]) -> dict[str, Any]:
-        """With these methods and numbers of trials, and the ensembles of them."""
+        """Return the sweep file with these methods and numbers of trials, and the ensembles of them."""
         methods = {name: deepcopy(keys) for name, keys in self.methods.items() if name in trials}
         for name, keys in methods.items():
-            keys["search"] = keys.get("search", {}) | {"trials": trials[name]}
-        learners = [name for name in methods if self.arms[name].method.base != "dummy"] or list(methods)
+            keys["search"]["trials"] = trials[name]
+        learners = [name for name in methods if name in self.learners] or list(methods)
         pooled = [name for name in learners if not looks_inside(self.arms[name])]
-        if len(learners) > len(pooled) > 0:
+        if 0 < len(pooled) < len(learners):
             methods[POOLED] = {"method": ENSEMBLE, "of": pooled}
         methods[ENSEMBLE] = {"of": learners}
         return self.content | {"protocol": protocol, "use": ENSEMBLE, "methods": methods}
 
+    def planned(self, trials: dict[str, int], protocol: dict[str, Any]) -> Plan:
+        return make_plan(self.sweep(trials, protocol), (), self.loaded)
+
+
+def first_keys(arm: Arm) -> dict[str, Any]:
+    """Return the `model` keys of a typical trial: the first of the method's portfolio, if it has one."""
+    return arm.keys(_first_setting(arm))
+
+
+def first_recipe(arm: Arm) -> Recipe:
+    return arm.recipe(_first_setting(arm))
+
+
+def _first_setting(arm: Arm) -> dict[str, Any]:
+    setting = {key: axis.extremes[0] for key, axis in arm.method.space.items()}
+    return setting | arm.method.start[0] if arm.method.start else setting
+
+
+def starts_slowly(arm: Arm) -> bool:
+    """Say whether the method's first fit on a machine has to compile kernels, or to load PyTorch."""
+    keys = first_keys(arm)
+    return not arm.kind.is_foreign or any(keys.get(step) for step in _COMPILED_STEPS)
+
 
 def looks_inside(arm: Arm) -> bool:
-    """Whether the method sees an example's parts one by one, or its labels together, and not only a summary."""
-    data, recipe = arm.condition.data, arm.recipe({key: axis.extremes[0] for key, axis in arm.method.space.items()})
-    if data.structure not in ("bags", "sequences"):
-        return not KINDS[recipe.view.kind].is_foreign
+    """Say whether the method sees an example's parts one by one, or its labels together, and not only a summary."""
+    if arm.condition.data.structure not in ("bags", "sequences"):
+        return not arm.kind.is_foreign
+    recipe = first_recipe(arm)
     return recipe.hidden or recipe.arguments.get("form") == "summaries"
 
 
 def draft_sweep(
     name: str, keys: dict[str, Any], overrides: list[str], loaded: Loaded, seconds: float = 0
 ) -> dict[str, Any]:
-    """An ordinary sweep, from the `data` keys and the budget. It has no protocol but what `overrides` give."""
+    """Write an ordinary sweep from the `data` keys and the budget. It has no protocol but what `overrides` give."""
     start: dict[str, Any] = {"name": name, "seed": 0, "data": keys, "methods": {"dummy": {}}}
     start["seed"] = document.read(start, overrides).content["seed"]
     sweep = read_sweep(document.read(start))
-    data = load_once(sweep.conditions[0].data, sweep.heading.seed, loaded)[0]
-    # `positive` alone would weight the classes, which calibration would then have to undo.
-    model: dict[str, Any] = {"model": {"class_weight": None}} if sweep.conditions[0].data.positive is not None else {}
-    scoring, methods = scoring_for(data), Methods()
-    scoring["metrics"] += ["pointing", "instance_auc"] * (sweep.conditions[0].data.truth is not None)
+    spec = sweep.conditions[0].data
+    data = load_once(spec, sweep.heading.seed, loaded)[0]
+    methods = Methods()
     for method, written in (methods_for(data) | neural_methods_for(data, seconds)).items():
         try:
-            trial = {"search": _SEARCH, "protocol": _SMALLEST, "methods": {method: written}}
-            make_plan(start | trial, (), loaded)
+            make_plan(start | {"search": _SEARCH, "protocol": _SMALLEST, "methods": {method: written}}, (), loaded)
         except InputError:
-            if method == "dummy":
+            if method == "dummy":  # it suits all data, so the fault is the data's
                 raise
         else:
             methods[method] = written
-    del start["methods"]
-    return document.read(start | model | scoring | {"search": _SEARCH, "methods": methods}, overrides).content
+    content: dict[str, Any] = {"name": name, "seed": start["seed"], "data": keys}
+    if spec.positive is not None:
+        # `positive` alone would weight the classes, which calibration would then have to undo.
+        content["model"] = {"class_weight": None}
+    content |= scoring_for(data)
+    if spec.truth is not None:
+        content["metrics"] += ["pointing", "instance_auc"]
+    return document.read(content | {"search": _SEARCH, "methods": methods}, overrides).content
 
 
 def read_draft(content: dict[str, Any], loaded: Loaded) -> Draft:
     """Default spaces are written out, so that the sweep file shows them and means the same in later releases."""
-    rest = {key: value for key, value in content.items() if key != "methods"}
-    sweep = read_sweep(document.read(content))
-    if len(sweep.conditions) > 1:
+    if len(read_sweep(document.read(content)).conditions) > 1:
         raise InputError("a budget is for a sweep of one condition; run each condition on its own")
     plan = make_plan(content | {"protocol": _SMALLEST}, (), loaded)
-    arms = {arm.method.name: arm for arm in plan.arms if not arm.is_ensemble}
-    most = (content.get("search") or {}).get("trials")
-    methods = {}
-    for name, arm in arms.items():
-        written = dict(content["methods"][name] or {})
-        search = written.pop("search", {}) | {"trials": min(arm.method.trials, most or arm.method.trials)}
-        space = {key: axis.written() for key, axis in arm.method.space.items()}
-        methods[name] = written | space | ({"start": list(arm.method.start)} if arm.method.start else {})
-        methods[name]["search"] = search
-    rest["search"] = {key: value for key, value in (rest.get("search") or {}).items() if key != "space"}
+    search = content.get("search") or {}
+    methods = Methods()
+    for method in (arm.method for arm in plan.arms if not arm.is_ensemble):
+        keys = dict(content["methods"][method.name] or {})
+        own_search = keys.pop("search", {})
+        keys |= {key: axis.written() for key, axis in method.space.items()}
+        if method.start:
+            keys["start"] = list(method.start)
+        keys["search"] = own_search | {"trials": min(method.trials, search.get("trials") or method.trials)}
+        methods[method.name] = keys
+    rest = {key: value for key, value in content.items() if key != "methods"}
+    rest["search"] = {key: value for key, value in search.items() if key != "space"}
     return Draft(rest, methods, plan, loaded)

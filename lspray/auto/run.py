@@ -1,63 +1,37 @@
 """`lspray.auto`: from examples, or a file, to a model and an honest estimate of it."""
 
+import json
 import math
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lspray.auto import findings
 from lspray.auto.budget import Budget, seconds_of
-from lspray.auto.draft import draft_sweep, read_draft
+from lspray.auto.designs import count_labels, designs_for
+from lspray.auto.draft import Draft, draft_sweep, read_draft
 from lspray.auto.encoding import with_encoder
-from lspray.auto.rounds import START_UP, RoundWatcher, spend
+from lspray.auto.place import find_place, name_of
+from lspray.auto.result import AutoResult
+from lspray.auto.rounds import Keeper, RoundWatcher
+from lspray.auto.spending import Spender
 from lspray.data.encoders.work import encoding_by
 from lspray.data.guess import guess_keys
-from lspray.pipeline.model_file import load_model
-from lspray.pipeline.predictor import Predictor
-from lspray.report import shown
+from lspray.report import prepare_report, shown
 from lspray.stats.results import Results
-from lspray.support.files import model_folder
 from lspray.sweep.config import document
+from lspray.sweep.execution.dispatcher import Dispatcher
+from lspray.sweep.execution.local_pool import LocalPool
 from lspray.sweep.plan import Loaded
-from lspray.sweep.run import RunOptions, stored_data
+from lspray.sweep.run import RunOptions, execute, opened, stored_data
 from lspray.sweep.store.record import describe_data
+from lspray.tracking.mirror import Standby
+from lspray.tracking.target import Target
 
-_SECONDS_A_VALUE = 2e-7  # a rough cost of the smallest round, for budgets too small even to measure it
-
-
-@dataclass(frozen=True, repr=False)
-class AutoResult:
-    """`results` is the content of `results.json`, and `folder` holds that, the report and `sweep.yaml`."""
-
-    results: Results
-    folder: Path
-
-    @property
-    def model_path(self) -> Path:
-        return self.folder / model_folder(*next(iter(self.results["best"].items())))
-
-    @cached_property
-    def model(self) -> Predictor:
-        return load_model(self.model_path)
-
-    @cached_property
-    def leaderboard(self) -> Any:
-        """A DataFrame with a row for each method, best first."""
-        import pandas as pd
-
-        return pd.DataFrame(findings.leaderboard(self.results))
-
-    def __repr__(self) -> str:
-        return "\n".join(findings.sentences(self.results))
-
-    def _repr_html_(self) -> str:
-        from html import escape
-
-        return f"<p>{escape(repr(self))}</p>{self.leaderboard.to_html(index=False, float_format='{:.4g}'.format)}"
+# On data of this size, the first round is over before Ray would have started.
+_SMALL_VALUES, _SMALL_LABELS = 2_000_000, 10_000
 
 
 def auto(
@@ -83,15 +57,22 @@ def auto(
     """
     allowed = Budget(seconds_of(budget))
     options = RunOptions(Path(store), workers, address, tracking_uri, ledger)
-    default_name = name_of(X) if isinstance(X, str | Path) else "auto"
-    keys: dict[str, Any] = {"path": str(X)} if isinstance(X, str | Path) else {"X": X}
-    for value, as_column, as_values in (y, "label", "y"), (groups, "group", "groups"):
-        keys |= {} if value is None else {as_column if isinstance(value, str | int) else as_values: value}
+    keys: dict[str, Any]
+    if isinstance(X, str | Path):
+        keys, default_name = {"path": str(X)}, name_of(X)
+    else:
+        keys, default_name = {"X": X}, "auto"
+    if y is not None:
+        keys["label" if isinstance(y, str | int) else "y"] = y
+    if groups is not None:
+        keys["group" if isinstance(groups, str | int) else "groups"] = groups
     watcher, loaded = RoundWatcher(), Loaded()
     keys = stored_data(keys | data_keys, options.store)
     with closing(options):
         content = drafted(name or default_name, keys, overrides, watcher, loaded, allowed, options)
-        return run_within(content, allowed, options, watcher, loaded)
+        result = run_within(content, allowed, options, watcher, loaded)
+    result.hold_model()
+    return result
 
 
 def drafted(
@@ -125,15 +106,64 @@ def run_within(
     loaded: Loaded | None = None,
     original: dict[str, Any] | None = None,
 ) -> AutoResult:
-    """Run as much of the sweep as the budget allows."""
+    """Run as much of the sweep as the budget allows, and leave what `lspray run` would of that part.
+
+    In a job, `original` is the sweep as its submitter had it, whose paths are the ones to record.
+    """
     with options.encoding():
         draft = read_draft(content, Loaded() if loaded is None else loaded)
-    watcher.say(f"{content['name']}: {describe_data(draft.data)}")
-    if budget.left < START_UP:
-        raise budget.too_small(budget.used + 2 * START_UP + math.prod(draft.data.rows.shape) * _SECONDS_A_VALUE)
-    return AutoResult(shown(spend(draft, budget, options, watcher, original)), options.folder(content["name"]))
+    designs = designs_for(draft.content, draft.data)
+    asked_name = draft.name
+    draft, earlier = find_place(draft, designs, options)
+    watcher.say(f"{draft.name}: {describe_data(draft.data)}")
+    if draft.name != asked_name:
+        watcher.say(f"{options.folder(asked_name)} has the result of other data or another search, and is left alone.")
+    watcher.folder = options.folder(draft.name)
+    if earlier:
+        watcher.say(f"Going on from the result in {watcher.folder}.")
+    keeper = Keeper(watcher.folder, watcher, original)
+    spender, standby = None, None
+    with ExitStack() as stack:
+        try:
+            with opened(draft.plan, options, watcher) as (ledger, pool), closing(pool):
+                workers = Dispatcher(ledger, pool, options.retry_failed, budget.clock)
+                in_process = Dispatcher(ledger, LocalPool(), options.retry_failed) if _is_small(draft) else None
+                spender = Spender(draft, designs, budget, keeper, workers, in_process, bool(options.tracking_uri))
+                spender.begin(earlier)
+                if keeper.last is None:
+                    return AutoResult(shown(json.loads((keeper.folder / "results.json").read_bytes())), keeper.folder)
+                # MLflow and matplotlib load meanwhile, but not before the first result, which they would hold up.
+                standby = stack.enter_context(closing(Standby(Target(options.store, options.tracking_uri))))
+                prepare_report()
+                spender.grow()
+        except BaseException as error:
+            if spender and keeper.last:
+                watcher.say(f"The last finished round is kept in {keeper.folder}, with its models.")
+                if not isinstance(error, Exception):  # Ctrl-C; a second one ends this too
+                    _finish(spender, options, standby, _unreached(spender))
+            raise
+        shortfalls = spender.shortfalls()
+        return AutoResult(shown(_finish(spender, options, standby, shortfalls)), keeper.folder, shortfalls)
 
 
-def name_of(path: str | Path) -> str:
-    """musk2.csv.gz gives musk2-auto, which no sweep file of the user's is likely to be called."""
-    return f"{Path(path).absolute().name.partition('.')[0] or 'data'}-auto"
+def _is_small(draft: Draft) -> bool:
+    """Say whether the first round is best done in this process. A sweep's own resources are for workers to give."""
+    rows = draft.data.rows
+    values = getattr(rows, "nnz", None) or math.prod(rows.shape)
+    return values <= _SMALL_VALUES and count_labels(draft.data) <= _SMALL_LABELS and "resources" not in draft.content
+
+
+def _unreached(spender: Spender) -> list[str]:
+    missing = [*spender.untried, *spender.stopped]
+    return [f"The search was interrupted before it had finished with {', '.join(missing)}."] if missing else []
+
+
+def _finish(spender: Spender, options: RunOptions, standby: Standby | None, notes: list[str]) -> Results:
+    """Write the last round once more, now with the report and MLflow's runs."""
+    keeper = spender.keeper
+    last = keeper.last
+    assert last
+    last.plan.notes.extend(notes)
+    run = min(spender.fits_run, last.counts.done)
+    counts = replace(last.counts, run=run, reused=last.counts.done - run)
+    return execute(last.plan, options, keeper.watcher, keeper.sweep_file(last), (last.searches, counts), standby)

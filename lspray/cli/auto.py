@@ -40,7 +40,8 @@ def auto(
     """Find the best model for a data file within a budget, with an honest estimate of it."""
     allowed = started_budget(budget)
 
-    from lspray.auto.run import drafted, name_of
+    from lspray.auto.place import name_of
+    from lspray.auto.run import drafted
     from lspray.cli.leaderboard import LeaderboardWatcher
     from lspray.sweep.plan import Loaded
     from lspray.sweep.run import RunOptions
@@ -75,6 +76,8 @@ def within(
 
     with watcher:
         result = run_within(content, watcher.budget, where, watcher, loaded)
+    for sentence in result.shortfalls:
+        watcher.say(sentence)
     point_to_results(result.folder, where, watcher)
     print(f"Sweep: {result.folder / 'sweep.yaml'} (edit it, and go on with lspray run)")
     print(f"Model: {result.model_path} (apply it with lspray predict)")

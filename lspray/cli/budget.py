@@ -14,4 +14,4 @@ def started_budget(text: str) -> "Budget":
     from lspray.auto.budget import Budget, seconds_of
 
     age = time.time() - psutil.Process().create_time()
-    return Budget(seconds_of(text), time.monotonic() - min(max(age, 0), 5))
+    return Budget(seconds_of(text), spent=min(max(age, 0), 5))

@@ -19,7 +19,7 @@ from lspray.support.redact import redact, remember
 from lspray.sweep.remote import fetch as remote
 
 if TYPE_CHECKING:
-    from lspray.auto.budget import Budget
+    from lspray.cli.leaderboard import LeaderboardWatcher
     from lspray.sweep.config.spec import Sweep
     from lspray.sweep.run import RunOptions
 
@@ -153,18 +153,24 @@ def job() -> None:
 
     budget = started_budget(manifest["budget"]) if manifest.get("budget") else None
 
+    from lspray.cli.leaderboard import LeaderboardWatcher
     from lspray.sweep.run import RunOptions
     from lspray.tracking.errors import NotMirroredError
 
     keep_folder_on_head()
     address, folder = os.environ.get("RAY_ADDRESS", "auto"), Path(store or options.DEFAULT_STORE)
     where = RunOptions(folder, manifest["workers"], address, tracking_uri, ledger, bool(manifest.get("retry_failed")))
-    refusal = None
+    refusal, watcher = None, LeaderboardWatcher(budget) if budget else None
     try:
-        _run_within(manifest, where, budget) if budget else _run_whole(manifest, where)
+        if watcher:
+            _run_within(manifest, where, watcher)
+        else:
+            _run_whole(manifest, where)
     except NotMirroredError as error:
         refusal = NotMirroredError(f"{error} Meanwhile `lspray fetch` gets the results from the head.")
-    remote.leave_archive(where.folder(manifest["sweep"]["name"]), name := secrets.token_hex(8))
+    # A sweep with a budget takes another name if its own has a result that it must not replace.
+    written = watcher.folder if watcher and watcher.folder else where.folder(manifest["sweep"]["name"])
+    remote.leave_archive(written, name := secrets.token_hex(8))
     print(remote.ARCHIVE_LINE + name, flush=True)
     if refusal:
         raise refusal
@@ -186,13 +192,12 @@ def _run_whole(manifest: dict[str, Any], where: "RunOptions") -> None:
     watch(plan, where, JobWatcher(), manifest["original"])
 
 
-def _run_within(manifest: dict[str, Any], where: "RunOptions", budget: "Budget") -> None:
+def _run_within(manifest: dict[str, Any], where: "RunOptions", watcher: "LeaderboardWatcher") -> None:
     from lspray.auto.run import run_within
-    from lspray.cli.leaderboard import LeaderboardWatcher
 
     print(f"{remote.BUDGET_LINE}{manifest['budget']}", flush=True)
-    with LeaderboardWatcher(budget) as watcher, where.encoding():
-        run_within(manifest["sweep"], budget, where, watcher, original=manifest["original"])
+    with watcher, where.encoding():
+        run_within(manifest["sweep"], watcher.budget, where, watcher, original=manifest["original"])
 
 
 def _follow(jobs: Jobs, job_id: str, to_end: bool) -> None:

@@ -14,6 +14,7 @@ from lspray.support.resources import resource
 if TYPE_CHECKING:
     from lspray.cli.progress import TerminalWatcher
     from lspray.sweep.plan import Arm, LoadedCondition, Plan
+    from lspray.sweep.progress import Watcher
     from lspray.sweep.run import RunOptions
     from lspray.tracking.mirror import Standby
 
@@ -91,7 +92,7 @@ def run(
     point_to_results(where.folder(plan.name), where, watcher)
 
 
-def point_to_results(folder: Path, where: "RunOptions", watcher: "TerminalWatcher") -> None:
+def point_to_results(folder: Path, where: "RunOptions", watcher: "Watcher") -> None:
     print(f"\nReport: {folder / 'report.html'}")
     if watcher.run_id:
         at_store = f" --store {shlex.quote(str(where.store))}" * (where.store != options.DEFAULT_STORE)

@@ -8,7 +8,7 @@ import pytest
 from lspray import InputError
 from lspray.auto.budget import duration, seconds_of
 from lspray.auto.costs import Cost
-from lspray.auto.designs import designs
+from lspray.auto.designs import designs_for
 from lspray.auto.draft import POOLED, draft_sweep, read_draft
 from lspray.auto.growth import Growth, Size
 from lspray.data.saving import save_data
@@ -56,29 +56,28 @@ def test_what_is_no_budget(written):
 )
 def test_each_kind_of_data_gets_a_sweep_that_plans(tmp_path, kind, metric, inside):
     draft = drafted(DATA[kind], tmp_path)
-    protocol = designs(draft.content, draft.data, None)[0][0]
+    protocol = designs_for(draft.content, draft.data)[0].protocol
     plan = make_plan(draft.sweep(dict.fromkeys(draft.arms, 3), protocol))
     names = [arm.method.name for arm in plan.arms]
     assert plan.metric == metric and {"dummy", "ensemble"} < set(names) and len(names) > 4
     assert (POOLED in names) == inside
 
 
-def test_the_protocol_keeps_groups_and_yields_to_the_user_and_to_an_earlier_call(tmp_path):
+def test_the_protocol_keeps_groups_and_yields_to_the_user(tmp_path):
     groups = np.arange(40) // 10
     draft = drafted(DATA["bags"] | {"groups": groups}, tmp_path)
-    (protocol, outers), *_ = designs(draft.content, draft.data, None)
-    assert protocol["folds"] <= 4
-    assert not any(set(groups[s.train]) & set(groups[s.held_out]) for o in outers for s in (*o.tests, *o.inner))
-    assert designs(draft.content, draft.data, {"kind": "nested", "folds": 2, "inner_folds": 2})[0][0]["folds"] == 2
+    design = designs_for(draft.content, draft.data)[0]
+    assert design.protocol["folds"] <= 4
+    assert not any(set(groups[s.train]) & set(groups[s.held_out]) for o in design.outers for s in (*o.tests, *o.inner))
     asked = drafted(DATA["bags"], tmp_path, "protocol.folds=4", "search.trials=2")
-    assert {keys["folds"] for keys, _ in designs(asked.content, asked.data, None)} == {4}
+    assert {design.protocol["folds"] for design in designs_for(asked.content, asked.data)} == {4}
     assert max(method["search"]["trials"] for method in asked.methods.values()) == 2
 
 
 def test_growth_takes_cheap_steps_first_and_keeps_to_the_time(tmp_path):
     draft = drafted(DATA["table"], tmp_path)
     costs = {"quick": Cost(0.01, 30), "slow": Cost(1, 30)}
-    growth = Growth(costs, designs(draft.content, draft.data, None)[0][1], Size({"quick": 8, "slow": 8}, 3))
+    growth = Growth(costs, designs_for(draft.content, draft.data)[0].outers, Size({"quick": 8, "slow": 8}, 3))
     sizes = [growth.grown(Size({}), seconds) for seconds in (5, 150, 1e6)]
     assert list(sizes[0].trials) == ["quick"] and sizes[1].trials["quick"] > sizes[1].trials["slow"]
     assert growth.seconds(sizes[0]) <= 5 and growth.seconds(sizes[1]) <= 150 and sizes[2] == growth.most
@@ -86,7 +85,7 @@ def test_growth_takes_cheap_steps_first_and_keeps_to_the_time(tmp_path):
 
 def test_a_rare_class_gets_the_folds_that_it_can_fill(tmp_path):
     draft = drafted({"X": RNG.normal(size=(600, 3)), "y": np.r_[np.arange(597) % 2, 2, 2, 2]}, tmp_path)
-    assert [keys for keys, _ in designs(draft.content, draft.data, None)] == [
+    assert [design.protocol for design in designs_for(draft.content, draft.data)] == [
         {"kind": "nested", "folds": 3, "inner_folds": 2}
     ]
     assert "balanced_error" in draft.content["metrics"]

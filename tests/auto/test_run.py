@@ -1,6 +1,8 @@
 """auto from end to end, on Ray and MLflow. The sweep is kept small, so that it ends long before its budget."""
 
 import json
+import signal
+import subprocess
 
 import numpy as np
 import pytest
@@ -10,6 +12,17 @@ from tests.sweep import small
 
 METHODS = "methods={uf: {search: {trials: %d}}, logistic: {search: {trials: 2}}, dummy: {}}"
 PROTOCOL = "protocol={folds: 3, inner_folds: 2, repeats: 1}"
+HANGING = """
+import pathlib, time
+
+class Hanging:
+    def fit(self, X, y):
+        pathlib.Path(__file__).with_name("started").touch()
+        time.sleep(3600)
+
+    def predict(self, X):
+        return [0] * len(X)
+"""
 
 
 def planted(n, seed):
@@ -50,6 +63,31 @@ def test_the_command_goes_on_from_the_fits_that_are_there(first):
     assert counts["reused"] > counts["run"] > 0
 
 
-def test_a_budget_too_small_is_refused_with_the_time_needed(tmp_path):
-    with pytest.raises(lspray.InputError, match=r"too small for one honest round.*needs about \d+s"):
-        lspray.auto(*planted(40, 0), budget="2s", store=tmp_path)
+@pytest.mark.slow
+def test_tiny_budgets_are_answered_and_a_second_call_leaves_the_first_model_alone(tmp_path):
+    bags, y = planted(40, 0)
+    first = lspray.auto(bags, y, budget=0.001, store=tmp_path)
+    expected = lspray.load_model(first.model_path).predict_proba(bags)
+    second = lspray.auto(bags, y[::-1], budget=0.001, store=tmp_path)
+    assert (first.folder.name, second.folder.name) == ("auto", "auto-2")
+    assert "The budget left no time for uf" in repr(first) and (first.folder / "report.html").exists()
+    assert np.array_equal(first.model.predict_proba(bags), expected)
+    assert np.array_equal(lspray.load_model(first.model_path).predict_proba(bags), expected)
+    assert not np.allclose(second.model.predict_proba(bags), expected)
+
+
+@pytest.mark.slow
+def test_ctrl_c_keeps_the_last_round_while_a_method_hangs(tmp_path):
+    (tmp_path / "hanging.py").write_text(HANGING)
+    data = small.write_bags(tmp_path / "bags.csv")["path"]
+    methods = "methods={logistic: {search: {trials: 1}}, dummy: {}, hanging: {estimator: hanging.Hanging}}"
+    command = [*small.LSPRAY, "auto", data, "--label", "label", "--bag", "bag", "--budget", "1h", "--set", methods]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
+        small.wait_for((tmp_path / "started").exists)
+        folder = tmp_path / "lspray-runs" / "bags-auto"
+        small.wait_for((folder / "results.json").exists)
+        child.send_signal(signal.SIGINT)
+        printed = child.communicate(timeout=300)[0]
+    assert child.returncode == 1 and "The last finished round is kept" in printed and "Use ensemble" in printed
+    assert small.Finished(folder).results["failures"] == [] and (folder / "report.html").exists()
+    assert lspray.load_model(folder / "models" / "default" / "ensemble").classes_.size == 3
