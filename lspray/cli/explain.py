@@ -51,6 +51,8 @@ def explain(
     if spec.truth and labelled.labels is None:
         raise InputError(f"truth is compared with the evidence for each example's class, but {data} has no labels")
     marks = read_truth(spec, labelled)
+    for finding in marks.findings if marks else ():
+        print(f"warning: {finding.message}", file=sys.stderr)
     lines = [f"{counted(len(examples), 'example')}, explained by the model in {model}.", *_judged(part, marks)]
     if seen := saved.count_seen(examples):
         lines.append(f"The model was trained on {seen:,} of them, so its hits here say nothing of its accuracy.")

@@ -21,6 +21,11 @@ Label = str | int
 Structure = Literal["bags", "sequences", "tagged", "graphs", "multilabel"]
 
 
+def rest_and(positive: Label) -> tuple[str, str]:
+    """Return the names of the two classes when one label is set against all others."""
+    return ("not rest" if positive == "rest" else "rest"), str(positive)
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Example i owns `rows[offsets[i]:offsets[i+1]]`.
@@ -40,15 +45,18 @@ class Dataset:
     rows: Any  # (R, D) float32, finite: a C-ordered array, a CSR matrix (tagged and graphs), or `DiskSource` (bags)
     offsets: Index
     labels: NDArray[Any] | None  # positions in `classes`; None when the file is only to be predicted
-    classes: tuple[Label, ...]  # sorted, but for (rest, positive); as the user wrote them
-    task: Task = Task.CLASSES
+    classes: tuple[Label, ...]  # as the user wrote them; sorted, unless `has_positive`
     names: tuple[str, ...] | None = None  # of the examples: the user's ids, bag ids, recording names
     feature_names: tuple[str, ...] | None = None
     # For a table that may have gaps or categories: each feature's names of its codes, or None if it is a number.
     # A gap is then NaN, and a category that the training file never had is −1.
     categories: tuple[tuple[str, ...] | None, ...] | None = field(default=None, repr=False)
+    task: Task = Task.CLASSES
+    has_positive: bool = False  # whether the user chose class 1 as the positive one, against all others
     groups: Index | None = None  # (n,); examples of one group stay on one side of every split
-    folds: Index | None = None  # (n,); the user's own folds, numbered from 0
+    group_names: Sequence[Label] = field(default=(), repr=False)  # as the user wrote them
+    copies: Index | None = None  # (n,); equal for examples that are copies, which drawn splits also keep together
+    folds: Index | None = None  # (n,), the user's own folds from 0; or (n, repeats): see `own_splits.py`
     is_test: NDArray[np.bool_] | None = None  # (n,); the user's own test set
     sites: Index | None = None  # (n,); positions in `site_names`
     site_names: tuple[Label, ...] = ()
@@ -87,7 +95,9 @@ class Dataset:
         rows = [self.rows.data, self.rows.indices, self.rows.indptr] if sparse.issparse(self.rows) else [self.rows]
         rows = [np.frombuffer(self.rows.key.encode(), np.uint8)] if self.on_disk else rows
         rows += [] if self.whole is None else [self.whole]
-        state = hashlib.sha256(json.dumps([self.structure, self.rows.shape, self.classes]).encode())
+        # What the other class is called makes no difference to a fit.
+        classes = rest_and(self.classes[1]) if self.has_positive else self.classes
+        state = hashlib.sha256(json.dumps([self.structure, self.rows.shape, classes]).encode())
         if self.categories is not None:
             state.update(json.dumps(self.categories).encode())
         for array in (*rows, self.offsets, self.labels, self.edges, self.edge_offsets, self.edge_features):

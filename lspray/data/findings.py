@@ -20,6 +20,7 @@ class FindingKind(StrEnum):
     # About the columns of a table.
     IDENTIFIER = auto()
     GIVES_LABEL_AWAY = auto()
+    UNKNOWN_FEATURES = auto()
 
     # About labels.
     UNLABELLED = auto()
@@ -30,6 +31,7 @@ class FindingKind(StrEnum):
     # About splits.
     REPEATED_SUBJECT = auto()
     DUPLICATES = auto()
+    NO_FOLD = auto()
     TEST_SET_POOLED = auto()
     LARGE_TEST_SET = auto()
     SITE_GIVES_LABEL_AWAY = auto()

@@ -10,11 +10,13 @@ from scipy import sparse
 
 from lspray.data import digits, limits
 from lspray.data.dataset import Dataset
+from lspray.data.duplicates import with_copies
 from lspray.data.features.grids import add_grid_features
 from lspray.data.features.noise import add_noise
 from lspray.data.features.skeletons import add_skeleton_features
-from lspray.data.findings import DataWarning, warn_of
-from lspray.data.labels import code_labels, position, task_of
+from lspray.data.findings import Action, DataWarning, Finding, FindingKind, warn_of
+from lspray.data.labels import code_labels, task_of
+from lspray.data.own_splits import coded_rounds, refuse_divided_groups, with_test_set
 from lspray.data.precision import find_origins, from_origins
 from lspray.data.raw import RawData, Request, align, encode, join
 from lspray.data.readers import formats
@@ -23,8 +25,9 @@ from lspray.data.readers.loader import call_loader
 from lspray.data.readers.svmlight import settle_label_lists
 from lspray.data.reading import Reading
 from lspray.data.sources import DiskSource
-from lspray.data.spec import PART_NAMES, DataSpec
+from lspray.data.spec import DataSpec
 from lspray.data.suspects import suspect_columns
+from lspray.data.written_labels import labelled_examples
 from lspray.errors import InputError
 
 _FEW_PLACES = 100_000
@@ -40,7 +43,7 @@ def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Datas
         X, y = digits.digit_windows(spec.samples, digits.NOISE if spec.noise is None else spec.noise, seed)
         offsets = np.arange(len(X) + 1) * X.shape[1]
         rows, located = X.reshape(-1, X.shape[2]), digits.window_boxes(len(X))
-        return _dataset(RawData("bags", rows, offsets, "the built-in digits", y, locations=located), spec)
+        return _dataset(RawData("bags", rows, offsets, "the built-in digits", y, locations=located), request)
     examples = _read(spec.path, request, seed)
     if request.is_later_file:
         examples.reading = request.reading
@@ -51,10 +54,9 @@ def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Datas
         examples = join(examples, _read(spec.test_path, later, seed))
     if examples.label_lists:
         settle_label_lists(examples, request)
-    if spec.train_folds or spec.test_folds:
-        examples = _split_by_folds(examples, spec)
-    elif examples.folds is not None and examples.is_test is None:
-        _split_by_names(examples, examples.folds)
+    examples = labelled_examples(with_test_set(examples, spec), request)
+    if spec.group is False:
+        examples.groups = None
     if examples.content != "pixels":
         spec.refuse({"neighbourhood", "edge_features"}, f"{examples.source}, which has no grids")
         if examples.content == "numbers":
@@ -62,7 +64,11 @@ def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Datas
     if examples.structure not in ("bags", "sequences") or len(examples) == examples.rows.shape[0]:
         spec.refuse({"window"}, f"{examples.source}, which has no sequences of frames with one label each")
     _add_features(examples, request, seed)
-    data = _dataset(examples, spec)
+    data = _dataset(examples, request)
+    if not request.is_later_file:
+        refuse_divided_groups(data, spec)
+        data, findings = with_copies(data, keep_together=spec.group is not False)
+        request.findings.extend(findings)
     for doubt in () if data.reading.bags or data.reading.encoder else suspect_columns(data):
         warnings.warn(doubt, DataWarning, stacklevel=2)
     warn_of(request.findings)
@@ -82,12 +88,12 @@ def load_unlabelled(
     request = Request(spec.model_copy(update={"noise": None}), names, n_features, reading or Reading())
     examples = _read(path if hasattr(path, "columns") else str(path), request, 0)
     if examples.content == "vocabulary":
-        _align_vocabulary(examples, names, n_features)
+        _align_vocabulary(examples, request, n_features)
     _add_features(examples, request, 0)
     align(examples, names, n_features, "the model")
     examples.reading = request.reading
     warn_of(request.findings)
-    return replace(_dataset(examples, spec), findings=tuple(request.findings))
+    return replace(_dataset(examples, request), findings=tuple(request.findings))
 
 
 def _read(location: Any, request: Request, seed: int) -> RawData:
@@ -110,8 +116,8 @@ def _read(location: Any, request: Request, seed: int) -> RawData:
     return formats.read(location, request)
 
 
-def _align_vocabulary(examples: RawData, names: tuple[str, ...] | None, width: int) -> None:
-    own = examples.feature_names or ()
+def _align_vocabulary(examples: RawData, request: Request, width: int) -> None:
+    own, names = examples.feature_names or (), request.feature_names
     if own and own[0].isdecimal():
         # svmlight numbers the features that other formats name or merely count.
         if not (names and names[0].isdecimal()):
@@ -122,40 +128,11 @@ def _align_vocabulary(examples: RawData, names: tuple[str, ...] | None, width: i
             examples.feature_names = names
         elif unseen := sorted(set(own) - set(names), key=int):
             message = f"{examples.source}: left out {len(unseen)} features that the model lacks, from index {unseen[0]}"
-            warnings.warn(message, DataWarning, stacklevel=2)
+            request.findings.append(Finding(FindingKind.UNKNOWN_FEATURES, Action.LEFT_OUT, message))
     elif not set(own).intersection(names or ()):
         raise InputError(f"{examples.source} holds tokens, and none of their features is the model's")
     align(examples, names, width, "the model")
     examples.content = "numbers"
-
-
-def _split_by_folds(examples: RawData, spec: DataSpec) -> RawData:
-    """The folds are spent on choosing the test set; the search makes its own splits of the rest."""
-    if examples.folds is None:
-        raise InputError(f"{examples.source}: train_folds and test_folds need 'fold', to say where the folds are")
-    if examples.is_test is not None:
-        spec.refuse({"train_folds", "test_folds"}, f"{examples.source}, which has its own test set")
-    codes, folds = encode(examples.folds)
-    train, test = (
-        np.isin(codes, [position(fold, folds, key, examples.source) for fold in getattr(spec, key)])
-        for key in ("train_folds", "test_folds")
-    )
-    if np.any(train & test):
-        raise InputError(f"fold {folds[codes[train & test][0]]} is in both train_folds and test_folds")
-    train, test = train if spec.train_folds else ~test, test if spec.test_folds else ~train
-    if not (train.any() and test.any()):
-        raise InputError(f"{examples.source}: no fold is left to {'test' if train.any() else 'train'} on")
-    examples.is_test, examples.folds = test, None
-    return examples if np.all(train | test) else examples.only(train | test)
-
-
-def _split_by_names(examples: RawData, folds: Any) -> None:
-    """Folds called train, validation and test are no cross-validation: they say which part is the test set."""
-    codes, names = encode(folds)
-    parts = [PART_NAMES.fullmatch(str(name)) for name in names]
-    is_test = np.array([bool(part and part["test"]) for part in parts])
-    if all(parts) and is_test.any() and not is_test.all():
-        examples.is_test, examples.folds = is_test[codes], None
 
 
 def _add_features(examples: RawData, request: Request, seed: int) -> None:
@@ -177,8 +154,9 @@ def _add_features(examples: RawData, request: Request, seed: int) -> None:
         add_noise(examples.rows, request.spec.noise, rng)
 
 
-def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
-    labels, classes = code_labels(examples, spec)
+def _dataset(examples: RawData, request: Request) -> Dataset:
+    spec = request.spec
+    labels, classes = code_labels(examples, request)
     rows = examples.rows
     if isinstance(rows, DiskSource):
         rows = rows.loaded_if_small()
@@ -189,8 +167,14 @@ def _dataset(examples: RawData, spec: DataSpec) -> Dataset:
         fields["names"] = tuple(map(str, examples.names.tolist()))
     if examples.places is not None and (len(examples) <= _FEW_PLACES or isinstance(examples.places, np.ndarray)):
         fields["places"] = tuple(examples.places)  # which lets go of the file's text
-    fields |= {key: encode(fields[key])[0] for key in ("groups", "folds") if fields[key] is not None}
+    if examples.groups is not None:
+        fields["groups"], fields["group_names"] = encode(examples.groups)
+    if examples.sites is not None:
+        fields["sites"], fields["site_names"] = encode(examples.sites)
     fields |= {"rows": rows, "labels": labels, "classes": classes, "task": task_of(examples, spec)}
-    if examples.folds is not None:
-        fields["fold_names"] = encode(examples.folds)[1]
+    fields["has_positive"] = bool(classes) and spec.positive is not None
+    if examples.folds is not None and examples.folds.ndim == 2:
+        fields["folds"] = coded_rounds(examples.folds, examples.source, request)
+    elif examples.folds is not None:
+        fields["folds"], fields["fold_names"] = encode(examples.folds)
     return Dataset(**fields)

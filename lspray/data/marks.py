@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data.dataset import Dataset, Index
+from lspray.data.findings import Finding
 from lspray.data.locations import BOX, has
 
 Window = tuple[int, int] | None  # length and stride
@@ -48,6 +49,7 @@ class Marks:
     low: NDArray[np.float64]
     high: NDArray[np.float64]
     tolerance: float | None = None
+    findings: tuple[Finding, ...] = ()  # from reading them
     _on: dict[tuple[int, Window], Mask] = field(default_factory=dict)
 
     @property

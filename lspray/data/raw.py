@@ -83,8 +83,12 @@ class RawData:
     def place(self, example: int) -> str:
         return self.source if self.places is None else self.places[example]
 
+    def names_or_numbers(self) -> NDArray[Any]:
+        """Return the examples' names. An example that has none goes by its number in its file, from 0."""
+        return np.arange(len(self)) if self.names is None else self.names
+
     def only(self, kept: NDArray[np.bool_]) -> "RawData":
-        """The examples where `kept` is true."""
+        """Return the examples where `kept` is true, under the names or numbers that they had."""
         sizes = np.diff(self.offsets)
         rows = np.repeat(kept, sizes)
         masks = dict.fromkeys(_PER_EXAMPLE, kept) | {"rows": rows, "locations": rows}
@@ -95,6 +99,7 @@ class RawData:
             masks["edges"] = masks["edge_features"] = np.repeat(kept, counts)
             changes["edge_offsets"] = running_total(counts[kept])
         changes |= {key: getattr(self, key)[mask] for key, mask in masks.items() if getattr(self, key) is not None}
+        changes["names"] = self.names_or_numbers()[kept]
         return replace(self, **changes)  # type: ignore[arg-type]
 
 
@@ -234,8 +239,11 @@ def join(train: RawData, test: RawData) -> RawData:
         align(train, union, len(union), test.source)
     align(test, train.feature_names, train.rows.shape[1], train.source)
     if train.folds is not None and test.folds is None:
-        test.folds = np.repeat(train.folds[:1], len(test))  # never read: folds divide the training part
-    _share_label_names(train, test)
+        test.folds = np.repeat(train.folds[:1], len(test), axis=0)  # never read: folds divide the training part
+    if train.names is None:
+        train.names = objects(f"train {i}" for i in range(len(train)))
+    train.names, test.names = train.names.astype(object), test.names_or_numbers().astype(object)
+    _pool_label_names(train, test)
     both = replace(
         train, encoding=train.encoding or test.encoding, is_test=np.repeat([False, True], [len(train), len(test)])
     )
@@ -246,7 +254,7 @@ def join(train: RawData, test: RawData) -> RawData:
     return both
 
 
-def _share_label_names(train: RawData, test: RawData) -> None:
+def _pool_label_names(train: RawData, test: RawData) -> None:
     if train.label_names is not None and test.label_names is not None and test.labels is not None:
         test.labels = test.labels + len(train.label_names)
         train.label_names = np.concatenate([train.label_names, test.label_names])

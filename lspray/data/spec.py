@@ -35,6 +35,17 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, Path | bool | float) else value
 
 
+def _as_texts(changes: object) -> object:
+    """Labels are matched as text, whatever YAML took them for."""
+    if not isinstance(changes, dict):
+        return changes
+    return {str(old): None if new is None else str(new) for old, new in changes.items()}
+
+
+def _alone_if_one(columns: object) -> object:
+    return columns[0] if isinstance(columns, list | tuple) and len(columns) == 1 else columns
+
+
 Values = Annotated[tuple[StrictInt | str, ...], BeforeValidator(_listed)]
 Location = Annotated[Annotated[str, Field(min_length=1)] | None, BeforeValidator(_as_text)]
 
@@ -95,8 +106,8 @@ class DataSpec(BaseModel):
 
     label: Column | tuple[Column, ...] | None = None
     bag: Column | tuple[Column, ...] | None = None
-    group: Column | tuple[Column, ...] | None = None
-    fold: Column | None = None
+    group: Column | tuple[Column, ...] | Literal[False] | None = None
+    fold: Annotated[Column | tuple[Column, ...] | None, BeforeValidator(_alone_if_one)] = None
     id: Column | None = None
     row_id: Column | None = None
     time: Column | None = None
@@ -114,6 +125,7 @@ class DataSpec(BaseModel):
     train_folds: Values = ()
     test_folds: Values = ()
     positive: Annotated[StrictInt | str | None, BeforeValidator(_as_text)] = None
+    relabel: Annotated[dict[str, str | None] | None, BeforeValidator(_as_texts)] = None
     label_type: Literal["text", "float", "boolean"] | None = None
     task: Literal["classification", "regression"] | None = None
 
@@ -173,9 +185,11 @@ class DataSpec(BaseModel):
             raise ValueError("test_path needs a path")
         if self.test_path and (self.train_folds or self.test_folds):
             raise ValueError("give either test_path or train_folds and test_folds")
+        if isinstance(self.fold, tuple) and (self.train_folds or self.test_folds):
+            raise ValueError("train_folds and test_folds choose from one fold column, and 'fold' names several")
         if self.options and not self.loader:
             raise ValueError("options are passed to a loader, and there is none")
-        for key in ("label", "bag", "group"):
+        for key in ("label", "bag", "group", "fold"):
             if getattr(self, key) == ():
                 raise ValueError(f"{key} is an empty list")
         if self.task == "regression" and (self.builtin or self.positive is not None):
@@ -188,13 +202,20 @@ class DataSpec(BaseModel):
             raise ValueError("samples applies to built-in data only")
         return self
 
+    def column(self, key: str) -> Column | tuple[Column, ...] | None:
+        """Return the column or columns that a key such as `group` names. `group: false` names none."""
+        named: Column | tuple[Column, ...] | None = getattr(self, key)
+        return None if named is False else named
+
     def check_keys(self, source: str, place: str = "") -> None:
         """Refuse a key that `source`, an entry of KEYS, would ignore."""
         what = {"builtin": "built-in data", "loader": "a loader", "text": "a column of texts"}.get(
             source, f"the {source} format"
         )
         self.refuse(
-            set(type(self).model_fields) - KEYS[source] - {"positive", "loader_path", "task", "label_type", "truth"},
+            set(type(self).model_fields)
+            - KEYS[source]
+            - {"positive", "loader_path", "task", "label_type", "relabel", "truth"},
             what,
             place,
         )
@@ -202,6 +223,8 @@ class DataSpec(BaseModel):
     def refuse(self, keys: set[str], what: str, place: str = "") -> None:
         """Raise if any of `keys` is set: it does not apply to `what`."""
         for key, value in self:
+            if key == "group" and value is False:
+                continue  # any data may go without groups
             if key in keys and value not in (None, (), {}):
                 raise InputError(f"{place}the data key '{key}' does not apply to {what}; remove it")
 

@@ -5,11 +5,15 @@ import warnings
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lspray.data.dataset import Dataset, Index
+from lspray.data.duplicates import linked
+from lspray.data.labels import RARE
+from lspray.data.own_splits import own_splits
+from lspray.data.task import Task
 from lspray.errors import InputError
 
 
@@ -26,13 +30,18 @@ class Split:
 
 
 def k_fold(data: Dataset, examples: Index, folds: int, seed: int) -> list[Split]:
-    _check_classes(data, examples, folds, f"{folds} folds")
+    """Divide the examples into folds, with each class spread over them as evenly as groups and copies allow."""
     return by_fold(examples, _assign(data, examples, folds, seed))
 
 
 def by_fold(examples: Index, fold_of: Index) -> list[Split]:
     """One split for each value of `fold_of`, which has an entry for each of `examples`."""
     return [Split(examples[fold_of != fold], examples[fold_of == fold]) for fold in np.unique(fold_of)]
+
+
+def given_folds(folds: Index) -> list[Split]:
+    """Return a split for each fold of each of the user's fold columns."""
+    return [Split(np.flatnonzero(trained), np.flatnonzero(held_out)) for trained, held_out in own_splits(folds)]
 
 
 def hold_out(data: Dataset, fraction: float, seed: int) -> Split:
@@ -44,32 +53,32 @@ def hold_out(data: Dataset, fraction: float, seed: int) -> Split:
         own = np.unique(data.folds)
         is_test = np.isin(data.folds, own[-max(1, round(fraction * len(own))) :])
     else:
-        _check_classes(data, everything, 2, "a test set")
         # Whole folds of a finer split keep both strata and groups.
-        units = len(data) if data.groups is None else min(20, len(np.unique(data.groups)))
-        share = Fraction(fraction).limit_denominator(min(100, units))
-        folds = share.denominator if 0 < share < 1 else max(units, 2)
+        units = _units(data, everything)
+        most = min(100, len(data)) if units is None else min(20, len(np.unique(units)))
+        ratio = Fraction(fraction).limit_denominator(most)
+        folds = ratio.denominator if 0 < ratio < 1 else max(len(data) if units is None else most, 2)
         taken = min(max(1, round(fraction * folds)), folds - 1)
         is_test = _stratified(data, _assign(data, everything, folds, seed), taken, fraction, seed)
     return Split(everything[~is_test], everything[is_test])
 
 
-def _stratified(data: Dataset, fold_of: Index, taken: int, fraction: float, seed: int) -> Any:
-    """The first `taken` folds, if they hold each class's share; if not, a draw that does as well as groups allow."""
+def _stratified(data: Dataset, fold_of: Index, taken: int, fraction: float, seed: int) -> NDArray[np.bool_]:
+    """Choose the test set: the first `taken` folds if they hold `fraction` of each class, or else a better draw."""
     strata, random = _strata(data), np.random.default_rng([seed, 1])
     sizes = np.bincount(strata)
     wanted = np.clip(fraction * sizes, np.minimum(1, sizes - 1), sizes - 1) * (sizes > 0)
 
-    def fault(is_test: Any) -> float:
+    def fault(is_test: NDArray[np.bool_]) -> float:
         counts = np.bincount(strata[is_test], minlength=len(sizes))
         one_sided = np.count_nonzero((sizes > 0) & ((counts == 0) | (counts == sizes)))
         return one_sided * len(data) + float(np.max(np.abs(counts - wanted) / np.maximum(1, wanted / 10)))
 
-    first = fold_of < taken
-    # Whole groups seldom give exact shares, so there only a class that is missing on one side counts.
-    if not _has_strata(data) or fault(first) < (1 if data.groups is None else len(data)):
+    first, is_grouped = fold_of < taken, data.groups is not None or data.copies is not None
+    # Whole groups seldom give exact fractions, so there only a class that is missing on one side counts.
+    if not _has_strata(data) or fault(first) < (len(data) if is_grouped else 1):
         return first
-    if data.groups is not None:
+    if is_grouped:
         return min((random.permutation(fold_of.max() + 1)[fold_of] < taken for _ in range(200)), key=fault)
     order = np.lexsort((random.random(len(data)), strata))
     rank = np.empty(len(data), np.int64)
@@ -78,22 +87,17 @@ def _stratified(data: Dataset, fold_of: Index, taken: int, fraction: float, seed
 
 
 def check(data: Dataset, split: Split) -> None:
-    """Refuse a split that divides a group or leaves nothing to learn, as users' own folds can."""
+    """Refuse a split that leaves nothing to learn from, or nothing to test on."""
     if not len(split.train) or not len(split.held_out):
         raise InputError(f"{data.source}: a split has no examples on one side; use fewer folds, or more data")
-    if data.groups is not None:
-        divided = split.held_out[np.isin(data.groups[split.held_out], data.groups[split.train])]
-        if len(divided):
-            raise InputError(
-                f"{data.place(divided[0])}: this example's group is on both sides of your own folds or test set; "
-                "keep each group in one fold, or remove 'group'"
-            )
-    if _has_strata(data) and len(np.unique(_strata(data)[split.train])) < 2:
+    trained, held_out = _strata(data)[split.train], _strata(data)[split.held_out]
+    # With only one or two examples of the other class that cannot be avoided, and the fit answers with its one class.
+    if _has_strata(data) and not np.ptp(trained) and np.sum(held_out != trained[0]) >= RARE:
         raise InputError(f"{data.place(split.train[0])}: a split would train on this example's class alone")
 
 
 def _has_strata(data: Dataset) -> bool:
-    return data.structure in ("bags", "sequences") and bool(data.classes)
+    return data.task is Task.CLASSES
 
 
 def _strata(data: Dataset) -> Index:
@@ -106,44 +110,52 @@ def _quantiles(targets: np.ndarray, folds: int) -> Index:
     return rank * min(max(len(targets) // folds, 1), 10) // len(targets)
 
 
-def _check_classes(data: Dataset, examples: Index, needed: int, purpose: str) -> None:
-    if not _has_strata(data):
-        return
-    codes, first, counts = np.unique(_strata(data)[examples], return_index=True, return_counts=True)
-    rare = counts.argmin()
-    if counts[rare] < needed:
-        where = "" if len(examples) == len(data) else " outside a test set"
-        numbers = len(data.classes) > 10 and all(isinstance(name, int | float) for name in data.classes)
-        raise InputError(
-            f"{data.place(examples[first[rare]])}: class '{data.classes[codes[rare]]}' has {counts[rare]} "
-            f"example{'s' * int(counts[rare] > 1)}{where}, too few for {purpose}; use fewer folds, or merge or remove "
-            "the class" + "; to predict a number, set task: regression" * numbers
-        )
+def _units(data: Dataset, examples: Index) -> Index | None:
+    """Return a number for each of `examples` that is equal for those that stay together, or None if none must."""
+    if data.copies is None:
+        return None if data.groups is None else data.groups[examples]
+    if data.groups is None:
+        return data.copies[examples]
+    return linked(data.groups[examples], data.copies[examples])
 
 
 def _assign(data: Dataset, examples: Index, folds: int, seed: int) -> Index:
-    """A fold number for each of `examples`."""
+    """Return a fold number for each of `examples`."""
     strata = _quantiles(np.asarray(data.labels)[examples], folds) if data.is_regression else _strata(data)[examples]
-    groups = None if data.groups is None else data.groups[examples]
-    units, noun = (len(examples), "examples") if groups is None else (len(np.unique(groups)), "groups")
-    if units < folds:
-        raise InputError(f"{data.source}: {units} {noun} are too few for {folds} folds; use fewer folds")
-    fold_of = np.empty(len(examples), np.int64)
+    units = _units(data, examples)
+    units = np.arange(len(examples)) if units is None else units
+    if (count := len(np.unique(units))) < folds:
+        noun = "different examples" if data.groups is None else "groups"
+        advice = "use fewer folds" if data.groups is None else "use fewer folds, or set 'group: false'"
+        raise InputError(f"{data.source}: {count} {noun} are too few for {folds} folds; {advice}")
     random = np.random.default_rng(seed)
-    if groups is None:
-        # Dealt like cards, class after class. StratifiedKFold refuses more folds than any class has examples.
-        order = np.lexsort((random.random(len(examples)), strata))
-        fold_of[order] = random.permutation(folds)[np.arange(len(examples)) % folds]
-        return fold_of
+    fold_of = _dealt(strata, units, folds, random) if data.groups is None else _grouped(strata, units, folds, random)
+    if len(np.unique(fold_of)) < folds:
+        raise InputError(f"{data.source}: the groups are too uneven to fill {folds} folds; use fewer folds")
+    return fold_of
+
+
+def _dealt(strata: Index, copies: Index, folds: int, random: np.random.Generator) -> Index:
+    """Deal the examples out like cards, class after class. Copies follow the first of their kind.
+
+    scikit-learn's StratifiedKFold would refuse more folds than any class has examples.
+    """
+    _, first, kind, sizes = np.unique(copies, return_index=True, return_inverse=True, return_counts=True)
+    luck = random.random(len(copies))[first]
+    fold_of = np.empty(len(first), np.int64)
+    fold_of[np.lexsort((luck, -sizes, strata[first]))] = random.permutation(folds)[np.arange(len(first)) % folds]
+    return fold_of[kind]
+
+
+def _grouped(strata: Index, groups: Index, folds: int, random: np.random.Generator) -> Index:
     from sklearn.model_selection import StratifiedGroupKFold
 
     if np.bincount(strata).max() < folds:
         strata = np.zeros_like(strata)
+    fold_of = np.empty(len(groups), np.int64)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=int(random.integers(2**32)))
-        for fold, (_, held_out) in enumerate(splitter.split(examples, strata, groups)):
+        for fold, (_, held_out) in enumerate(splitter.split(groups, strata, groups)):
             fold_of[held_out] = fold
-    if len(np.unique(fold_of)) < folds:
-        raise InputError(f"{data.source}: the groups are too uneven to fill {folds} folds; use fewer folds")
     return fold_of

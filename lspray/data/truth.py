@@ -1,8 +1,7 @@
 """From the user's `truth` to `Marks`: find each row's example, its place, and whether its label is the one sought."""
 
-import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import PurePosixPath
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data.dataset import Dataset, Index
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.locations import SPAN, has
 from lspray.data.marks import Marks, has_boxes
 from lspray.data.numerals import Numbers, is_missing
@@ -46,9 +45,11 @@ def read_truth(spec: DataSpec, data: Dataset) -> Marks | None:
     expected = [*_EXAMPLE, *_LABEL, *" ".join(chain(*_PLACES.values())).split(), *_named(spec)]
     layout = spec if own else DataSpec(path="truth")
     tables = [read_table(File(path, layout.encoding), layout, expected) for path in paths]
-    owners, low, high = map(np.concatenate, zip(*(_marks(t, spec, truth, data, own) for t in tables), strict=True))
+    findings: list[Finding] = []
+    parts = [_marks(table, spec, truth, data, own, findings) for table in tables]
+    owners, low, high = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(owners, kind="stable")
-    marks = Marks(data, owners[order], low[order], high[order], truth.tolerance)
+    marks = Marks(data, owners[order], low[order], high[order], truth.tolerance, tuple(findings))
     if not len(owners):
         raise InputError(f"{tables[0].name} marks nothing in any example of {data.source}")
     return marks
@@ -59,8 +60,10 @@ def _named(spec: DataSpec) -> list[str]:
     return [name for name in given if isinstance(name, str)]
 
 
-def _marks(table: TruthTable, spec: DataSpec, truth: TruthSpec, data: Dataset, own: bool) -> tuple[Index, Any, Any]:
-    owners = _owners(table, spec, data, own)
+def _marks(
+    table: TruthTable, spec: DataSpec, truth: TruthSpec, data: Dataset, own: bool, findings: list[Finding]
+) -> tuple[Index, Any, Any]:
+    owners = _owners(table, spec, data, own, findings)
     form, columns = ("order", []) if own else _form(table, spec, truth)
     kept = np.flatnonzero((owners >= 0) & _sought(table, spec, truth, data, owners, form in ("order", "row", "id")))
     if form == "order":
@@ -89,7 +92,7 @@ def _form(table: TruthTable, spec: DataSpec, truth: TruthSpec) -> tuple[str, lis
     )
 
 
-def _owners(table: TruthTable, spec: DataSpec, data: Dataset, own: bool) -> Index:
+def _owners(table: TruthTable, spec: DataSpec, data: Dataset, own: bool, findings: list[Finding]) -> Index:
     """Each row's example, or −1. A file may be named with or without its folder and its extension."""
     key = next((key for key in (spec.file, spec.id, spec.bag) if key is not None), ())
     keys = key if isinstance(key, tuple) else (key,)
@@ -97,7 +100,7 @@ def _owners(table: TruthTable, spec: DataSpec, data: Dataset, own: bool) -> Inde
         texts = joined([objects(table.cells(table.need(k))) for k in keys]).tolist()
     else:
         texts = table.cells(table.find(_EXAMPLE) or 0)
-    names = data.names or [str(i) for i in range(len(data))]
+    names = _example_names(data, texts)
     found: dict[str, int] = {}
     for level in range(3):
         spelt = [_spellings(name)[level] for name in names]
@@ -115,8 +118,16 @@ def _owners(table: TruthTable, spec: DataSpec, data: Dataset, own: bool) -> Inde
         )
     if strangers and truth_is_apart:
         message = f"{table.name}: passed over the marks of examples that {data.source} lacks: {listed(strangers, 3)}"
-        warnings.warn(message, DataWarning, stacklevel=2)
+        findings.append(Finding(FindingKind.UNMATCHED_MARKS, Action.LEFT_OUT, message, key="truth"))
     return np.array([found.get(text, -1) for text in texts])
+
+
+def _example_names(data: Dataset, asked: list[str]) -> Sequence[str]:
+    """Return the examples' names. Examples without names may also be counted through both files, training first."""
+    numbers = [str(i) for i in range(len(data))]
+    if data.names is None or data.is_test is None or data.names[0] != "train 0":
+        return data.names or numbers
+    return numbers if set(asked).intersection(numbers[data.is_test.sum() :]) else data.names
 
 
 def _spellings(name: str) -> tuple[str, str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from lspray.data.leaks import repeated_across
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.errors import BadKey, InputError
 from lspray.pipeline.explanation import NOTHING_HIDDEN
 from lspray.pipeline.kinds import KINDS, METHODS, default_kind
@@ -82,7 +82,6 @@ def place_of(arm: Arm, key: str) -> Keys:
 
 def doubts(document: Document, conditions: list[LoadedCondition], every_arm: list[Arm]) -> Iterator[str]:
     for condition in conditions:
-        yield from _of_splits(condition)
         arms = _searching(every_arm, condition)
         for key, place in condition.written.places.items():
             unmet = [_unmet(arm, key) for arm in arms if key in arm.kind.parameters]
@@ -98,16 +97,27 @@ def doubts(document: Document, conditions: list[LoadedCondition], every_arm: lis
                 )
 
 
-def _of_splits(condition: LoadedCondition) -> Iterator[str]:
-    data, outers = condition.data, condition.outers
-    if condition.protocol.kind == "nested" and data.is_test is not None:
-        yield "nested folds pool the data's own training and test sets; kind: holdout keeps them apart"
-    if len(outers) == 1 and 3 * len(outers[0].tests[0].held_out) > 2 * len(data):
-        yield (
-            "the test set is over twice the size of the training set, so the verdict overstates differences "
-            "between methods; it holds for models trained on these very examples"
+def split_findings(condition: LoadedCondition) -> Iterator[Finding]:
+    """Yield what a reader of the results should know about the splits that the protocol made."""
+    data, outers, protocol = condition.data, condition.outers, condition.protocol
+    if protocol.kind == "nested" and data.is_test is not None:
+        message = (
+            "The nested folds that you asked for pool the data's own training and test sets, so the scores are not "
+            "those of its test set; 'kind: holdout' keeps the two apart."
         )
-    yield from repeated_across(data, [split for outer in outers for split in outer.tests])
+        yield Finding(FindingKind.TEST_SET_POOLED, Action.KEPT, message, key="protocol.kind")
+    if protocol.final == "all" and data.is_test is not None:
+        message = "With 'final: all' the saved model is trained on the test set too, so it cannot be tested on it."
+        yield Finding(FindingKind.TEST_SET_POOLED, Action.KEPT, message, key="protocol.final")
+    if protocol.kind == "holdout" and data.folds is not None and data.folds.ndim == 2:
+        message = "Under holdout only the first fold column is used; 'kind: nested' runs them all."
+        yield Finding(FindingKind.NO_FOLD, Action.LEFT_OUT, message, key="protocol.kind")
+    if len(outers) == 1 and 3 * len(outers[0].tests[0].held_out) > 2 * len(data):
+        message = (
+            "The test set is over twice the size of the training set, so the verdict overstates differences "
+            "between methods; it holds for models trained on these very examples."
+        )
+        yield Finding(FindingKind.LARGE_TEST_SET, Action.KEPT, message, key="protocol.kind")
 
 
 def _searching(arms: list[Arm], condition: LoadedCondition) -> list[Arm]:

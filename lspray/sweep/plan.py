@@ -111,8 +111,7 @@ def make_plan(
         protocols.settle(sweep, sharing) if sharing else protocols.settle(sweep, [datasets[0]], sweep.conditions[0])
     )
     metric = sweep.heading.metric or _DEFAULT_METRICS[datasets[0].task]
-    marks, doubts = zip(*map(_read_truth, sweep.conditions, datasets), strict=True)
-    notes += doubts
+    marks = list(map(_read_truth, sweep.conditions, datasets))
     conditions = [
         _joined(sweep, *pair, protocol, metric) for pair in zip(sweep.conditions, datasets, marks, strict=True)
     ]
@@ -127,11 +126,16 @@ def make_plan(
         if not arm.is_ensemble:
             checks.check_keys(sweep.document, arm, plan.arms)
             checks.check_values(sweep.document, arm)
-    plan.findings.extend(dict.fromkeys(finding for data in datasets for finding in data.findings))
+    plan.findings.extend(dict.fromkeys(finding for condition in plan.conditions for finding in _findings(condition)))
     told = {finding.message for finding in plan.findings}
     plan.notes.extend(dict.fromkeys(note for own in notes for note in own if note not in told))
     plan.notes.extend(dict.fromkeys(checks.doubts(sweep.document, plan.conditions, plan.arms)))
     return plan
+
+
+def _findings(condition: LoadedCondition) -> list[Finding]:
+    of_marks = condition.marks.findings if condition.marks else ()
+    return [*condition.data.findings, *of_marks, *checks.split_findings(condition)]
 
 
 def load_once(spec: DataSpec, seed: int, loaded: Loaded) -> tuple[Dataset, list[str]]:
@@ -145,13 +149,12 @@ def load_once(spec: DataSpec, seed: int, loaded: Loaded) -> tuple[Dataset, list[
     return loaded[key]
 
 
-def _read_truth(written: Condition, data: Dataset) -> tuple[Marks | None, list[str]]:
+def _read_truth(written: Condition, data: Dataset) -> Marks | None:
     if written.data.truth is None:
-        return None, []
+        return None
     from lspray.data.truth import read_truth
 
-    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
-        return read_truth(written.data, data), [str(w.message) for w in caught if w.category is DataWarning]
+    return read_truth(written.data, data)
 
 
 def _joined(

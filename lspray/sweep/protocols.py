@@ -2,17 +2,25 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from lspray.data import splits
 from lspray.data.dataset import Dataset, Index
+from lspray.data.own_splits import with_first_round
 from lspray.data.splits import Split
+from lspray.sweep.config.document import Keys
 from lspray.sweep.config.sections import ProtocolOptions, parse
 from lspray.sweep.config.spec import Condition, Sweep
 
 FINAL = -1  # the number of the search on all the data, which chooses the final model's setting under `nested`
+_FOLDS = 5
+_NOBODY = np.zeros(0, np.int64)
+_FOLDS_ARE_FIXED = (
+    "the data's fold column fixes the folds, so they cannot be drawn again; remove this key, or ignore that column. "
+    "For repeats of your own, list a column for each under 'fold'"
+)
 
 
 @dataclass(frozen=True)
@@ -25,50 +33,75 @@ class Outer:
     final: Split | None
 
 
+class Drawn(NamedTuple):
+    """The splits of one search: its test examples, if it has any, and its validation splits."""
+
+    test: Index
+    inner: list[Split]
+
+    @property
+    def searched(self) -> Index:
+        """The examples that the search sees."""
+        return np.union1d(self.inner[0].train, self.inner[0].held_out)
+
+
 class Protocol(ABC):
     """A new protocol is a subclass, and a line in `PROTOCOLS`."""
 
     test: ClassVar[str]  # the test of `stats.compare` that is valid on its splits
 
     @abstractmethod
-    def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
-        """For each search, its test examples and its validation splits."""
+    def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[Drawn]:
+        """Return the splits of each search."""
 
     @abstractmethod
-    def outer(
-        self, options: ProtocolOptions, number: int, everything: Index, test: Index, inner: list[Split]
-    ) -> Outer: ...
+    def outer(self, data: Dataset, options: ProtocolOptions, number: int, drawn: Drawn) -> Outer:
+        """Say what the winner of this search is fitted and tested on."""
 
 
 class Nested(Protocol):
+    """Each outer fold tests the winner of its own search. One more search chooses the final model's setting."""
+
     test = "corrected"
 
-    def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
+    def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[Drawn]:
         assert options.folds and options.inner_folds
-        everything = np.arange(len(data))
-        tests = _rounds(data, everything, options, seed)
+        if data.folds is not None and data.is_test is None:
+            tests = splits.given_folds(data.folds)
+        else:
+            tests = _repeated_folds(data, np.arange(len(data)), options.folds, range(options.repeats), seed)
         for split in tests:
             splits.check(data, split)
-        searches = [*tests, Split(everything, everything[:0])]
-        return [(s.held_out, splits.k_fold(data, s.train, options.inner_folds, seed + 1)) for s in searches]
+        searches = [*tests, Split(_for_final_model(data, options), _NOBODY)]
+        return [Drawn(s.held_out, splits.k_fold(data, s.train, options.inner_folds, seed + 1)) for s in searches]
 
-    def outer(self, options: ProtocolOptions, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer:
-        refit = Split(np.setdiff1d(everything, test), test)
-        return Outer(number, inner, [refit], None) if len(test) else Outer(FINAL, inner, [], refit)
+    def outer(self, data: Dataset, options: ProtocolOptions, number: int, drawn: Drawn) -> Outer:
+        refit = Split(drawn.searched, drawn.test)
+        return Outer(number, drawn.inner, [refit], None) if len(drawn.test) else Outer(FINAL, drawn.inner, [], refit)
 
 
 class Holdout(Protocol):
+    """One search on all but a test set."""
+
     test = "examples"
 
-    def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[tuple[Index, list[Split]]]:
+    def draw(self, data: Dataset, options: ProtocolOptions, seed: int) -> list[Drawn]:
+        data = with_first_round(data)
         rest = splits.hold_out(data, options.test_fraction or 0, seed)
         splits.check(data, rest)
-        return [(rest.held_out, _rounds(data, rest.train, options, seed))]
+        # The user's own folds stand for the first repeat. If fewer are asked for, they are merged.
+        own = np.zeros(1, int) if data.folds is None else np.unique(data.folds[rest.train], return_inverse=True)[1]
+        count = int(own.max()) + 1
+        folds = options.folds or (count if count > 1 else _FOLDS)
+        inner = splits.by_fold(rest.train, own % folds) if folds <= count else []
+        inner += _repeated_folds(data, rest.train, folds, range(1 if inner else 0, options.repeats), seed)
+        return [Drawn(rest.held_out, inner)]
 
-    def outer(self, options: ProtocolOptions, number: int, everything: Index, test: Index, inner: list[Split]) -> Outer:
-        rest = np.setdiff1d(everything, test)
-        tests = [Split(rest, test)] if options.refit else [Split(split.train, test) for split in inner]
-        return Outer(0, inner, tests, Split(rest if options.final == "train" else everything, everything[:0]))
+    def outer(self, data: Dataset, options: ProtocolOptions, number: int, drawn: Drawn) -> Outer:
+        data = with_first_round(data)
+        trained_on = [drawn.searched] if options.refit else [split.train for split in drawn.inner]
+        final = drawn.searched if options.final == "train" else _for_final_model(data, options)
+        return Outer(0, drawn.inner, [Split(train, drawn.test) for train in trained_on], Split(final, _NOBODY))
 
 
 PROTOCOLS: dict[str | None, Protocol] = {"nested": Nested(), "holdout": Holdout()}
@@ -85,22 +118,50 @@ def settle(sweep: Sweep, datasets: list[Dataset], own: Condition | None = None) 
     asked = _merged(sweep, own, all(has_test)) if own else sweep.protocol
     holds_out = asked.test_fraction or asked.refit or asked.final == "train"
     kind = asked.kind or ("holdout" if holds_out or (any(has_test) and not asked.inner_folds) else "nested")
-    if asked.repeats > 1 and any(data.folds is not None and data.is_test is None for data in datasets):
-        message = "the data's fold column fixes the folds, so they cannot be drawn again; remove this key, or ignore it"
-        raise sweep.document.error((*home, "repeats"), message)
     if kind == "holdout":
-        if asked.test_fraction and all(has_test):
-            raise sweep.document.error((*home, "test_fraction"), "the data has its own test set; remove this")
-        fraction = None if all(has_test) else asked.test_fraction or 0.2
-        return asked.model_copy(
-            update={"kind": kind, "test_fraction": fraction, "folds": asked.folds or _left(datasets, fraction)}
-        )
-    counts = {len(np.unique(data.folds)) for data in datasets if data.folds is not None and data.is_test is None}
-    if asked.folds and counts - {asked.folds}:
-        message = f"the data's fold column has {max(counts - {asked.folds})} folds; remove this key, or make it agree"
-        raise sweep.document.error((*home, "folds"), message)
-    folds = asked.folds or max(counts, default=5)
-    return asked.model_copy(update={"kind": kind, "folds": folds, "inner_folds": asked.inner_folds or 3})
+        return _settled_holdout(sweep, home, asked, [with_first_round(data) for data in datasets])
+    return _settled_nested(sweep, home, asked, datasets)
+
+
+def _settled_holdout(sweep: Sweep, home: Keys, asked: ProtocolOptions, datasets: list[Dataset]) -> ProtocolOptions:
+    has_test = [data.is_test is not None for data in datasets]
+    if asked.repeats > 1 and any(data.folds is not None and data.is_test is None for data in datasets):
+        raise sweep.document.error((*home, "repeats"), _FOLDS_ARE_FIXED)
+    if asked.test_fraction and all(has_test):
+        raise sweep.document.error((*home, "test_fraction"), "the data has its own test set; remove this")
+    fraction = None if all(has_test) else asked.test_fraction or 0.2
+    final = asked.final
+    if all(has_test):
+        final = final or "train"
+    elif not any(has_test) and final == "all":
+        final = None  # the default here, so that writing it out makes no other sweep
+    folds = asked.folds or _left(datasets, fraction)
+    return asked.model_copy(update={"kind": "holdout", "test_fraction": fraction, "folds": folds, "final": final})
+
+
+def _settled_nested(sweep: Sweep, home: Keys, asked: ProtocolOptions, datasets: list[Dataset]) -> ProtocolOptions:
+    given = {_folds_and_repeats(data.folds) for data in datasets if data.folds is not None and data.is_test is None}
+    folds, repeats = max(given, default=(asked.folds or _FOLDS, asked.repeats))
+    for own_folds, own_repeats in sorted(given):
+        if asked.repeats not in (1, own_repeats):
+            raise sweep.document.error((*home, "repeats"), _FOLDS_ARE_FIXED)
+        if asked.folds not in (None, own_folds):
+            message = f"the data's fold column has {own_folds} folds; remove this key, or make it agree"
+            raise sweep.document.error((*home, "folds"), message)
+        if own_repeats != repeats:
+            message = "the conditions have different numbers of fold columns; give each a protocol of its own"
+            raise sweep.document.error(home, message)
+    final = asked.final if any(data.is_test is not None for data in datasets) else None
+    filled = {"folds": folds, "repeats": repeats, "inner_folds": asked.inner_folds or 3, "final": final}
+    return asked.model_copy(update={"kind": "nested", **filled})
+
+
+def _folds_and_repeats(folds: Index) -> tuple[int, int]:
+    """Count the user's own. Columns that each hold out one test set are the folds of a single round."""
+    if folds.ndim == 1:
+        return len(np.unique(folds)), 1
+    each, columns = int(folds.max()) + 1, folds.shape[1]
+    return (each, columns) if each > 1 else (columns, 1)
 
 
 def _merged(sweep: Sweep, condition: Condition, has_test: bool) -> ProtocolOptions:
@@ -119,13 +180,14 @@ def _left(datasets: list[Dataset], fraction: float | None) -> int | None:
     """How many of the user's own folds the search has under holdout; 5 without any; None if the data sets differ."""
     counts = set()
     for data in datasets:
-        own: Any = [] if data.folds is None else np.unique(data.folds[splits.hold_out(data, fraction or 0, 0).train])
-        counts.add(len(own) if len(own) > 1 else 5)
+        own = () if data.folds is None else np.unique(data.folds[splits.hold_out(data, fraction or 0, 0).train])
+        counts.add(len(own) if len(own) > 1 else _FOLDS)
     return counts.pop() if len(counts) == 1 else None
 
 
 def draw(data: Dataset, protocol: ProtocolOptions, seed: int) -> list[Outer]:
-    outers = _assemble(len(data), protocol, PROTOCOLS[protocol.kind].draw(data, protocol, seed))
+    """Return the searches that a settled protocol makes of the data."""
+    outers = _assemble(data, protocol, PROTOCOLS[protocol.kind].draw(data, protocol, seed))
     for outer in outers:
         for split in outer.inner:
             splits.check(data, split)
@@ -144,27 +206,27 @@ def describe(outers: list[Outer]) -> list[dict[str, Any]]:
     ]
 
 
-def restore(n: int, protocol: ProtocolOptions, described: list[dict[str, Any]]) -> list[Outer]:
+def restore(data: Dataset, protocol: ProtocolOptions, described: list[dict[str, Any]]) -> list[Outer]:
+    """Return the searches that `describe` recorded."""
     drawn = []
     for outer in described:
-        test = np.array(outer["test"], np.int64)
-        seen = np.setdiff1d(np.arange(n), test)
-        drawn.append((test, [Split(np.setdiff1d(seen, held), np.array(held)) for held in outer["validation"]]))
-    return _assemble(n, protocol, drawn)
+        validation = [np.array(held_out, np.int64) for held_out in outer["validation"]]
+        searched = np.unique(np.concatenate(validation))
+        inner = [Split(np.setdiff1d(searched, held_out), held_out) for held_out in validation]
+        drawn.append(Drawn(np.array(outer["test"], np.int64), inner))
+    return _assemble(data, protocol, drawn)
 
 
-def _rounds(data: Dataset, examples: Index, options: ProtocolOptions, seed: int) -> list[Split]:
-    """The folds of each repeat. The user's own folds stand for the first; fewer than those are merged from them."""
-    own = None if data.folds is None else np.unique(data.folds[examples], return_inverse=True)[1]
-    count = 0 if own is None else int(own.max()) + 1
-    folds = (options.kind == "holdout" and options.folds) or (count if count > 1 else options.folds or 5)
-    drawn = [] if own is None or folds > count else splits.by_fold(examples, own % folds)
-    for repeat in range(bool(drawn), options.repeats):
-        drawn += splits.k_fold(data, examples, folds, seed + (repeat << 33))
-    return drawn
+def _for_final_model(data: Dataset, options: ProtocolOptions) -> Index:
+    """Return all examples but those of the user's own test set, which `final: all` adds."""
+    if data.is_test is None or options.final == "all":
+        return np.arange(len(data))
+    return np.flatnonzero(~data.is_test)
 
 
-def _assemble(n: int, protocol: ProtocolOptions, drawn: list[tuple[Index, list[Split]]]) -> list[Outer]:
-    return [
-        PROTOCOLS[protocol.kind].outer(protocol, number, np.arange(n), *search) for number, search in enumerate(drawn)
-    ]
+def _repeated_folds(data: Dataset, examples: Index, folds: int, repeats: range, seed: int) -> list[Split]:
+    return [split for repeat in repeats for split in splits.k_fold(data, examples, folds, seed + (repeat << 33))]
+
+
+def _assemble(data: Dataset, protocol: ProtocolOptions, drawn: list[Drawn]) -> list[Outer]:
+    return [PROTOCOLS[protocol.kind].outer(data, protocol, number, search) for number, search in enumerate(drawn)]

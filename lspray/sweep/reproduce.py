@@ -122,6 +122,6 @@ def _with_recorded_splits(plan: Plan, recorded: dict[str, Any]) -> Plan:
     for condition in plan.conditions:
         described = recorded["splits"].get(condition.name)
         if described and len(described[0]["test"]) + sum(map(len, described[0]["validation"])) == len(condition.data):
-            condition = replace(condition, outers=protocols.restore(len(condition.data), condition.protocol, described))
+            condition = replace(condition, outers=protocols.restore(condition.data, condition.protocol, described))
         conditions.append(condition)
     return replace(plan, conditions=conditions)

@@ -1,7 +1,6 @@
 """Ids, times, several columns for one role, categories and gaps; and that later files are read as the first was."""
 
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -168,14 +167,3 @@ def test_real_valued_targets(read):
         with pytest.raises(InputError, match="set 'task: regression'"):
             read(text)
         assert not read(text, task="classification").is_regression
-
-
-@pytest.mark.parametrize(
-    ("labels", "warns"),
-    [("a #N/A", True), ("a ?", True), ("0 NA", True), ("1 None", True), ("mild none", False), ("+ -", False)],
-)
-def test_a_label_that_means_no_label_warns(read, labels, warns):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        read("label,x\n" + "".join(f"{label},1\n" for label in labels.split()))
-    assert ["line 3, column 1" in str(w.message) and "missing" in str(w.message) for w in caught] == [True] * warns

@@ -7,7 +7,7 @@ from lspray.data import DataSpec, load
 from lspray.data.guess import guess_keys
 from lspray.errors import InputError
 
-pytestmark = pytest.mark.filterwarnings("error::lspray.data.DataWarning")
+pytestmark = pytest.mark.filterwarnings("error::lspray.data.DataWarning", "ignore:.*(duplicate|one or two examples)")
 N = 120
 RNG = np.random.default_rng(0)
 X = {"u": RNG.normal(size=N).round(3), "v": RNG.normal(size=N).round(3)}

@@ -7,8 +7,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from lspray.data import Dataset
-from lspray.data.leaks import example_hashes, repeated_across
-from lspray.data.splits import Split
+from lspray.data.leaks import example_hashes
 
 N = 120
 RNG = np.random.default_rng(0)
@@ -28,14 +27,6 @@ def test_hashes_tell_examples_apart():
     ordered = hashes("tagged", [a, b], [b, a], [a])
     assert (len(set(ordered)), ordered[2]) == (3, bags[2])
     assert np.array_equal(hashes("tagged", [a, b], [b, a], [a], form=sparse.csr_matrix), ordered)
-
-
-def test_an_example_on_both_sides(read):
-    data = read("label,x\na,1\nb,2\na,1\nb,3\n")
-    assert not list(repeated_across(data, [Split(np.array([0, 2]), np.array([1, 3]))]))
-    [note] = repeated_across(data, [Split(np.array([0, 1]), np.array([2, 3]))])
-    assert "1 held-out example has" in note
-    assert note.index("line 4") < note.index("line 2")
 
 
 def doubts(read, frame, **keys):

@@ -50,7 +50,7 @@ def test_a_loader_gets_path_options_and_seed(call, write, tmp_path):
         ("return 3", {}, r"must return \(X, y\)"),
         ("return [np.ones((1, 2)), np.ones((1, 3))], [0, 1]", {}, "do not fit together"),
         ("return [np.ones((1, 2)), np.ones((2, 2))], [[0, 1], [1]]", {}, "example 0 has 1 rows but 2 labels"),
-        ("return np.ones((3, 2)), ['a', None, 'b']", {}, "label 1 is missing"),
+        ("return np.ones((3, 2)), [None, None, None]", {}, "no example has a label"),
         ("pass", {"options": {"k": 1}}, "is given k"),
         ("pass", {"loader": "phi:mak"}, "did you mean 'make'"),
         ("pass", {"loader": "psi:make"}, "no module 'psi'"),

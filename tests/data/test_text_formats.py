@@ -22,8 +22,8 @@ def test_ocr(read):
     assert (data.structure, data.offsets.tolist(), data.labels.tolist()) == ("tagged", [0, 2, 3, 5], [2, 1, 0, 2, 1])
     assert data.rows[:2].tolist() == [[0, 1], [1, 1]]
     assert data.folds is None
-    data = read(OCR, fold="fold", group="word")
-    assert (data.folds.tolist(), data.groups.tolist()) == ([0, 1, 2], [1, 0, 1])
+    assert read(OCR, fold="fold").folds.tolist() == [0, 1, 2]
+    assert read(OCR, group="word").groups.tolist() == [1, 0, 1]
     assert read(OCR, train_folds=[1]).is_test.tolist() == [True, False, True]
     with pytest.raises(InputError, match="line 4, column 3: the next letter"):
         read(OCR.rsplit("5\tn")[0], format="ocr")

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lspray.data import DataSpec, DataWarning, load
+from lspray.data import DataSpec, load
 from lspray.data.dataset import Dataset
 from lspray.data.locations import boxes, sentences
 from lspray.data.truth import read_truth
@@ -120,5 +120,5 @@ def test_bad_truth(marks_of, text, keys, message):
 
 
 def test_marks_of_unknown_examples_are_passed_over_aloud(marks_of):
-    with pytest.warns(DataWarning, match="lacks: z"):
-        assert marked(marks_of("image,x,y\na,5,5\nz,5,5\n")) == [[0], [], []]
+    marks = marks_of("image,x,y\na,5,5\nz,5,5\n")
+    assert marked(marks) == [[0], [], []] and "lacks: z" in marks.findings[0].message

@@ -39,7 +39,7 @@ def bag_rows(n=60, seed=0):
 def write_bags(path, rows=None):
     lines = [["bag", "label", "person", "fold", "a", "b", "c", "d"], *(rows or bag_rows())]
     path.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
-    return {"path": str(path), "ignore": ["person", "fold"]}
+    return {"path": str(path), "ignore": ["person", "fold"], "label_type": "text"}
 
 
 def sweep_of(data, **changes):
@@ -104,9 +104,9 @@ class Finished:
         return self.folder / "models" / condition / method
 
 
-def search(sweep, store, pool=None, retry_failed=False):
+def search(sweep, store, pool=None, retry_failed=False, overrides=()):
     """All of a sweep but MLflow and the report."""
-    plan, venue = make_plan(sweep), RunOptions(Path(store))
+    plan, venue = make_plan(sweep, overrides), RunOptions(Path(store))
     counts = Counts(plan.fits)
     venue.folder(plan.name).mkdir(parents=True, exist_ok=True)
     with closing(Ledger(venue.ledger_url, plan.name)) as ledger:

@@ -127,12 +127,12 @@ def test_a_change_of_metric_on_a_grid_repeats_no_validation_fit(bags, tmp_path):
 
 def test_a_first_release_store_gains_scores_only_when_they_are_asked_for(tmp_path):
     store = Path(shutil.copytree(STORED, tmp_path / "store"))
-    plain = search(store / "bags.yaml", store)
+    plain = search(store / "bags.yaml", store, overrides=["data.label_type=text"])
     assert plain.counts["run"] == 0
     with pytest.raises(InputError, match="no calibrated probabilities; add metrics"):
         load_model(plain.model("uf")).predict_proba(store / "bags.csv")
     (store / "bags.yaml").write_text((store / "bags.yaml").read_text() + "\nmetrics: [log_loss]\n")
-    scored = search(store / "bags.yaml", store)
+    scored = search(store / "bags.yaml", store, overrides=["data.label_type=text"])
     assert scored.counts["run"] and load_model(scored.model("uf")).has_probabilities
 
 
@@ -140,8 +140,8 @@ def test_predicting_training_rows_is_warned_of_and_can_be_avoided(tmp_path, recw
     test = write_bags(tmp_path / "test.csv", [[f"t{row[0]}", *row[1:]] for row in bag_rows(12, seed=2)])["path"]
     sweep = sweep_of(write_bags(tmp_path / "train.csv") | {"test_path": test}, methods={"lssvm": {}})
     with pytest.warns(DataWarning, match="trained on 12 of these 12 examples"):
-        load_model(search(sweep | {"protocol": {}}, tmp_path).model("lssvm")).predict(test)
-    load_model(search(sweep | {"protocol": {"final": "train"}}, tmp_path).model("lssvm")).predict(test)
+        load_model(search(sweep | {"protocol": {"final": "all"}}, tmp_path).model("lssvm")).predict(test)
+    load_model(search(sweep | {"protocol": {}}, tmp_path).model("lssvm")).predict(test)
     assert not [warning for warning in recwarn if "trained on" in str(warning.message)]
 
 

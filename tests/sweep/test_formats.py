@@ -15,6 +15,8 @@ from lspray.report.cells import read_csv
 from tests.sweep.small import Finished, search
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "store-1"
+# The bags have a class called NA, and some of the sentences are duplicates.
+UPGRADE = {"bags": ["data.label_type=text"], "tags": ["data.group=false"]}
 SWEEPS = {"bags": "bags.csv", "tags": "tags.conll"}
 
 
@@ -26,7 +28,7 @@ def store(tmp_path):
 @pytest.mark.parametrize("name", SWEEPS)
 def test_the_ledger_answers_every_fit_of_its_sweep(store, name, monkeypatch):
     monkeypatch.setattr(recipe, "SOLVER_VERSION", 1)
-    then, now = Finished(FIXTURE / name), search(store / f"{name}.yaml", store)
+    then, now = Finished(FIXTURE / name), search(store / f"{name}.yaml", store, overrides=UPGRADE[name])
     assert now.counts["run"] == 0
     assert now.fits == then.fits
     assert [r["test_losses"] for r in now.results["results"]] == [r["test_losses"] for r in then.results["results"]]
@@ -51,7 +53,7 @@ def test_a_newer_format_is_refused_by_name(store):
     with closing(sqlite3.connect(store / "ledger.db")) as ledger, ledger:
         ledger.execute("UPDATE lspray_format SET version = 99")
     with pytest.raises(InputError, match="format 99"):
-        search(store / "bags.yaml", store)
+        search(store / "bags.yaml", store, overrides=UPGRADE["bags"])
     results = store / "bags" / "results.json"
     results.write_text(json.dumps(json.loads(results.read_text()) | {"format": 99}))
     with pytest.raises(InputError, match="format 99"):

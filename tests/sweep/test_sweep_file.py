@@ -68,7 +68,7 @@ def test_overrides_reach_any_key_and_are_named_when_wrong(plan):
     text = "conditions: {noise 0.5: {}}\nmethods: {uf: {C: 1}}"
     planned = plan(text, "methods.uf.C=[1, 2]", "conditions.noise 0.5.data.noise=0.5", "protocol.folds=2")
     assert planned.fits == 3 * (2 * 3 + 1)
-    assert planned.conditions[0].condition.data.noise == 0.5
+    assert planned.conditions[0].written.data.noise == 0.5
     with pytest.raises(InputError, match=r"--set search\.trails: .*did you mean 'trials'"):
         plan(text, "search.trails=3")
 
@@ -80,8 +80,8 @@ def test_warnings_about_blind_searches_idle_workers_and_a_large_test_set(plan):
     assert "only 3 of 20 TPE trials" in note
     assert plan(ranged).idle_workers(8) == []
     assert "starve 256 workers" in plan(ranged).idle_workers(256)[0]
-    (note,) = plan(ranged + "protocol: {test_fraction: 0.8}", "data.samples=300").notes
-    assert "overstates" in note
+    (finding,) = plan(ranged + "protocol: {test_fraction: 0.8}", "data.samples=300").findings
+    assert "overstates" in finding.message
 
 
 @pytest.mark.parametrize("job", sorted(path.name for path in resource("jobs").glob("*.yaml")))

@@ -46,7 +46,7 @@ def run(sweep, store, **options):
 def tiny(folder, **changes):
     """Two searches and a final one, of two trials each."""
     (folder / "bags.csv").exists() or small.write_bags(folder / "bags.csv")
-    data = {"path": str(folder / "bags.csv"), "ignore": ["person", "fold"]}
+    data = {"path": str(folder / "bags.csv"), "ignore": ["person", "fold"], "label_type": "text"}
     methods, protocol = {"m3e": {"alpha": [2, "inf"], "C": 10}}, {"folds": 2, "inner_folds": 2}
     return {"name": "tiny", "data": data, "protocol": protocol, "methods": methods} | changes
 

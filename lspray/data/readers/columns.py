@@ -40,7 +40,7 @@ class Columns:
 
 def wanted(spec: DataSpec) -> dict[str, tuple[Column, ...]]:
     """The columns that the spec gives a role or ignores, by key."""
-    given = {key: getattr(spec, key) for key in _KEYS}
+    given = {key: spec.column(key) for key in _KEYS}
     return {key: value if isinstance(value, tuple) else (value,) for key, value in given.items() if value is not None}
 
 

@@ -50,7 +50,7 @@ def is_conll(file: File, request: Request) -> bool:
     if "" in file.head and most(cells[:1] and cells[0].isdecimal() for cells in rows):
         rows = [cells[1:] for cells in rows]  # numbered tokens
     as_table = any(getattr(spec, key) not in (None, ()) for key in KEYS["csv"] - KEYS["conll"])
-    as_table |= not isinstance(spec.label, int | None) or spec.group not in (None, "document")
+    as_table |= not isinstance(spec.label, int | None) or spec.column("group") not in (None, "document")
     as_table |= file.suffix in (".csv", ".tsv") and "" not in file.head
     return not as_table and most(len(cells) > 1 and not any(map(is_number, cells)) for cells in rows)
 
@@ -101,7 +101,7 @@ def _training_columns(layout: Layout, token: int, request: Request) -> _Columns:
     if layout.width < 2:
         raise InputError(f"{layout.file.at(layout.first_line, 1)}: the token has no tag")
     label = _index(layout, spec.label, -1)
-    group = None if spec.group in (None, "document") else _index(layout, spec.group)
+    group = None if spec.column("group") in (None, "document") else _index(layout, spec.group)
     taken = {token, label, group, *(_index(layout, column) for column in spec.ignore)}
     spare = [j for j in range(layout.width) if j not in taken]
     for j in spare:
@@ -139,7 +139,7 @@ def _examples(layout: Layout, columns: _Columns, request: Request) -> RawData:
         examples.labels, examples.label_names = np.frombuffer(text.tag_codes, np.ushort), objects(text.tags)
         # A File of its own, which does not hold the text.
         examples.places = Places(partial(File(file.name).at, column=label), np.array(text.first_lines))
-        if request.spec.group is not None:
+        if request.spec.column("group") is not None:
             if columns.group is None and (request.spec.group != "document" or not text.groups[-1]):
                 raise InputError(f"{file.name}: 'group: document' needs -DOCSTART- or '# newdoc' lines")
             # Each file counts its documents from the start.

@@ -56,8 +56,8 @@ def read_msrc12(file: File, request: Request) -> RawData:
         examples, subjects = _raw(recordings, request, file.name)
     if request.labelled:
         for key in ("group", "fold"):
-            if getattr(request.spec, key) is not None:
-                if getattr(request.spec, key) not in ("subject", "person") or subjects is None:
+            if request.spec.column(key) is not None:
+                if request.spec.column(key) not in ("subject", "person") or subjects is None:
                     raise InputError(f"{file.name}: MSRC-12 offers only '{key}: subject', where it has subjects")
                 setattr(examples, f"{key}s", subjects)
     return _without_blank(examples)

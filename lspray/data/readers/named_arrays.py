@@ -67,7 +67,7 @@ class Arrays:
         return next((key for key in usual if key in self.stored), None) or self._spelt_otherwise(role)
 
     def _chosen(self, role: str) -> Any:
-        return getattr(self.request.spec, _KEYS[role], None) if role in _KEYS else None
+        return self.request.spec.column(_KEYS[role]) if role in _KEYS else None
 
     def _spelt_otherwise(self, role: str) -> str | None:
         if role not in _SPELLINGS:

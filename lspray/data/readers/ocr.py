@@ -28,7 +28,7 @@ def is_ocr(file: File, request: Request) -> bool:
 def read_ocr(file: File, request: Request) -> RawData:
     """A word ends where the next id is -1. `fold: fold` takes the file's folds; `group: word` its spellings."""
     spec = request.spec
-    if request.labelled and (spec.fold not in (None, "fold", _FOLD) or spec.group not in (None, "word")):
+    if request.labelled and (spec.fold not in (None, "fold", _FOLD) or spec.column("group") not in (None, "word")):
         raise InputError(f"{file.name}: the OCR layout offers only 'fold: fold' and 'group: word'")
     sheet = Sheet(file, spec)
     if sheet.width <= _PIXELS:

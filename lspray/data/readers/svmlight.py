@@ -32,9 +32,9 @@ def is_svmlight(file: File, _: Request) -> bool:
 def read_svmlight(file: File, request: Request) -> RawData:
     """Features are named by their index, so files that stop at different ones still agree. `qid` can be a role."""
     possible = ("bag", "group", "fold") if request.labelled else ("bag",)
-    roles = [role for role in possible if getattr(request.spec, role) is not None]
+    roles = [role for role in possible if request.spec.column(role) is not None]
     for role in roles:
-        if getattr(request.spec, role) != "qid":
+        if request.spec.column(role) != "qid":
             raise InputError(f"{file.name}: svmlight offers only '{role}: qid'")
     text = _Text(file, needs_query=bool(roles))
     if not text.indices:

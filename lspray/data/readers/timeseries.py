@@ -60,7 +60,10 @@ def read_ts(file: File, request: Request) -> RawData:
 def is_ucr(file: File, request: Request) -> bool:
     """It looks like any table of numbers, so the archive's names must show it, or else a model of one channel."""
     spec = request.spec
-    if any(value is not None for value in (spec.label, spec.bag, spec.group, spec.fold, spec.header, spec.structure)):
+    if any(
+        value is not None
+        for value in (spec.label, spec.bag, spec.column("group"), spec.fold, spec.header, spec.structure)
+    ):
         return False
     rows = [_cells(line)[:-1] for line in file.sample]
     numeric = all(len(cells) > 2 and is_number(cells[1]) for cells in rows) and not any(map(is_word, rows[0][1:]))

@@ -28,6 +28,8 @@ def cost_table(costs: Any, classes: tuple[Label, ...]) -> list[list[float]] | No
 
 def _code(key: str, label: Any, classes: tuple[Label, ...]) -> int:
     names = [str(name) for name in classes]
+    if label == "rest" and len(names) == 2 and label not in names:
+        return 0  # whichever class is not the positive one
     if str(label) not in names:
         raise BadKey(key, f"{key}: the data has no class '{label}'; {suggest(str(label), names[:50])}")
     return names.index(str(label))

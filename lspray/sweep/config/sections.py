@@ -80,7 +80,7 @@ class ProtocolOptions(Section):
     repeats: Annotated[Whole, Field(ge=1, le=1000)] = 1
     margin: Annotated[Finite, Field(ge=0)] | None = None
     refit: bool = False
-    final: Literal["all", "train"] = "all"
+    final: Literal["all", "train"] | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
