@@ -5,7 +5,8 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from lspray.auto.draft import POOLED
-from lspray.report.wording import LossFormat
+from lspray.errors import listed
+from lspray.report.wording import LossFormat, tests_of
 from lspray.stats.results import PairTest, Result, Results
 
 _LEVEL = 0.05
@@ -59,6 +60,10 @@ def sentences(results: Results) -> list[str]:
             said.append(f"{claim} against always giving one answer it is {over_guessing.words}.")
     if "balanced_error" in by_name[use]["metrics"] and results["metric"] == "error":
         said.append("Some classes are rare; --set metric=balanced_error would make each class count alike.")
+    verdict = results["verdicts"][0]
+    if verdict["best"] == use and (beaten := [name for name in verdict["better_probabilities"] if name in singles]):
+        said.append(f"Its probabilities, by the Brier score, are significantly better than those of {listed(beaten)}.")
+    said += verdict["remarks"]
     if POOLED in by_name and use != POOLED:
         gap = _gap(results, use, POOLED)
         subject = _LOOKING_INSIDE[results["conditions"][condition]["structure"]]
@@ -105,8 +110,9 @@ def _gap(results: Results, a: str, b: str) -> _Gap:
 
 def _test(results: Results, a: str, b: str) -> PairTest:
     """Return the test that the verdict rests on, of "a beats b"."""
-    wanted = results["verdicts"][0]["test"], a, b
-    return next(test for test in results["tests"] if (test["test"], test["a"], test["b"]) == wanted)
+    verdict = results["verdicts"][0]
+    tests = tests_of(results, verdict["condition"], verdict["test"])
+    return next(test for test in tests if (test["a"], test["b"]) == (a, b))
 
 
 def _amount(shown: LossFormat, value: float, unit: str) -> str:

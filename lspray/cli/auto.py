@@ -76,8 +76,6 @@ def within(
 
     with watcher:
         result = run_within(content, watcher.budget, where, watcher, loaded)
-    for sentence in result.shortfalls:
-        watcher.say(sentence)
     point_to_results(result.folder, where, watcher)
     print(f"Sweep: {result.folder / 'sweep.yaml'} (edit it, and go on with lspray run)")
     print(f"Model: {result.model_path} (apply it with lspray predict)")

@@ -12,8 +12,7 @@ from lspray.auto import summary
 from lspray.auto.budget import Budget, duration
 from lspray.auto.rounds import RoundWatcher
 from lspray.report.advice import warnings
-from lspray.report.estimates import metrics_tables
-from lspray.report.summary import print_line, print_table
+from lspray.report.summary import leaderboard_table, print_line, print_table
 from lspray.report.wording import LossFormat, printable, protocol_text, work_text
 from lspray.stats.results import Results
 
@@ -72,13 +71,12 @@ class LeaderboardWatcher(RoundWatcher):
         self._live.stop()
         if not results["results"]:
             return
-        self.console.line()
-        (condition,) = results["best"]
-        for table in metrics_tables(results, condition, max((self.console.width - 18) // 22, 1)):
-            print_table(table, self.console)
-        self.say(f"{protocol_text(results['protocol'])} {work_text(results)}")
         for warning in warnings(results):
-            print_line(f"Warning: {warning}", self.console, "yellow")
+            if warning not in results["notes"]:  # those have just been said
+                print_line(f"warning: {warning}", self.console, "yellow")
+        self.console.line()
+        print_table(leaderboard_table(results, results["verdicts"][0], self.console.width), self.console)
+        self.say(f"{protocol_text(results['protocol'])} {work_text(results)}")
         self.console.line()
         for sentence in summary.sentences(results):
             print_line(sentence, self.console, "bold")

@@ -114,4 +114,6 @@ def test_a_rerun_fits_nothing(tmp_path, sweep):
     then, now = Finished(FIXTURE / sweep), search(FIXTURE / f"{sweep}.yaml", tmp_path)
     assert now.counts["run"] == 0
     for old, new in zip(then.results["results"], now.results["results"], strict=True):
+        if "members" in old:  # that release mixed the same fits by another rule
+            continue
         assert new["test_losses"] == pytest.approx(old["test_losses"], abs=1e-4), old["method"]

@@ -51,6 +51,13 @@ class Candidate:
         fit = Fit(condition.data.digest, split, self.recipe, **condition.kept(split, self.recipe))
         return scheduler.request(fit, condition.data, family=self.arm.method.name)
 
+    def sharpened(self, power: float) -> "Candidate":
+        """Return a copy whose probabilities are this one's raised to `power`, and renormalised."""
+        assert self.calibration is not None
+        copy = replace(self)
+        copy.calibration = Calibration(power * self.calibration.slope, tuple(power * b for b in self.calibration.bias))
+        return copy
+
     def with_outcome(self, outcome: Outcome) -> "Candidate":
         return replace(self, outcomes=[*self.outcomes, outcome])
 

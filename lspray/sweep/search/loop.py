@@ -19,7 +19,7 @@ from lspray.sweep.search.race import Race
 from lspray.sweep.search.samplers import make_sampler
 from lspray.sweep.search.trials import Fold, Trial, mean_loss
 
-_KEPT = 8  # of the best trials, for an ensemble to choose from
+_KEPT = 3  # of the best trials, for an ensemble of this method alone
 
 
 @dataclass(eq=False)

@@ -19,6 +19,7 @@ from lspray.sweep import protocols
 from lspray.sweep.config.sections import SearchOptions
 from lspray.sweep.config.spec import Sweep
 from lspray.sweep.plan import Arm, LoadedCondition, Plan
+from lspray.sweep.search.mixing import MIXING_VERSION
 
 FORMAT = 1
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "numba", "llvmlite", "optuna", "ray", "mlflow")
@@ -87,6 +88,8 @@ def make_record(plan: Plan, content: dict[str, Any] | None = None) -> dict[str, 
     # A default space is a matter of the data, and another library's results of its version.
     later["arms"] = [arm.method.identity() for arm in plan.arms if arm.method not in plan.sweep.methods]
     later["libraries"] = libraries = {name: version for arm in plan.arms for name, version in _library(arm).items()}
+    # The same fits give another ensemble if they are mixed by another rule.
+    later["mixing"] = MIXING_VERSION if any(arm.is_ensemble for arm in plan.arms) else None
     identity += [later] if (later := {key: value for key, value in later.items() if value}) else []
     versions = {"lspray": __version__, "solver": str(SOLVER_VERSION), "python": platform.python_version()}
     return {
