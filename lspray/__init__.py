@@ -27,6 +27,7 @@ _HOMES |= {
     "NeuralChainCRF": "lspray.estimators.neural.chain",
     "NeuralLatentClassifier": "lspray.estimators.neural.bags",
     "NeuralLatentRegressor": "lspray.estimators.neural.bags",
+    "NeuralLatentSurvival": "lspray.estimators.neural.survival",
 }
 
 

@@ -8,9 +8,10 @@ class Task(StrEnum):
 
     CLASSES = auto()  # one class
     NUMBERS = auto()  # one real number
+    SURVIVAL = auto()  # a time, and whether the event happened then or the example was censored
     TAGS = auto()  # a class for each position of a sequence, node of a graph, or label column
 
     @property
     def public_name(self) -> str:
         """The name that the `task` key and `results.json` use, in which tagging counts as classification."""
-        return "regression" if self is Task.NUMBERS else "classification"
+        return {Task.NUMBERS: "regression", Task.SURVIVAL: "survival"}.get(self, "classification")

@@ -1,6 +1,6 @@
 """Predictions and truth in, losses out. A new metric is a subclass of `Metric`, and a line in `METRICS`."""
 
-from lspray.metrics import entities, labels, localisation, probabilities, regression
+from lspray.metrics import entities, labels, localisation, probabilities, regression, survival
 from lspray.metrics.base import Evidence, Metric, Predictions, Truth
 
 METRICS: dict[str, type[Metric]] = {
@@ -21,5 +21,6 @@ METRICS: dict[str, type[Metric]] = {
     "rmse": regression.Rmse,
     "mae": regression.Mae,
     "r2": regression.R2,
+    "c_index": survival.CIndex,
 }
 __all__ = ["METRICS", "Evidence", "Metric", "Predictions", "Truth"]

@@ -99,7 +99,7 @@ class Metric(ABC):
     title: ClassVar[str]  # of the metric in its usual sense, if that is 1 − loss
     higher_is_better: ClassVar[bool] = False
     needs: ClassVar[Literal["values", "scores", "evidence"]] = "values"
-    task: ClassVar[Literal["classification", "regression", "any"]] = "classification"
+    task: ClassVar[Literal["classification", "regression", "survival", "any"]] = "classification"
     is_fraction: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:

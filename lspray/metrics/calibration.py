@@ -14,7 +14,10 @@ _LEAST = 1e-12
 
 
 class Calibration(NamedTuple):
-    """One slope and a bias for each class are few enough to learn from a few dozen examples."""
+    """One slope and a bias for each class are few enough to learn from a few dozen examples.
+
+    A calibration of risks has no biases, and its slope only multiplies them.
+    """
 
     slope: float
     bias: tuple[float, ...]

@@ -7,6 +7,7 @@ import numpy as np
 
 from lspray.metrics import Evidence, Predictions
 from lspray.metrics.calibration import Calibration
+from lspray.metrics.survival import rescaled
 from lspray.pipeline.adapters.only_class import ONLY_CLASS, OnlyClass
 from lspray.pipeline.examples import Arrays, Examples, View, prefixed, under
 from lspray.pipeline.kinds import KINDS
@@ -30,23 +31,39 @@ class Pipeline(Model):
         """Return a copy of the examples as `model` takes them."""
         return self.steps.transform(examples.copy())
 
+    @property
+    def risk_factor(self) -> float | None:
+        """What turns a survival model's risks into the logs of hazard ratios. Any other model has None."""
+        if self.calibration is None or self.calibration.bias:
+            return None
+        return self.calibration.slope
+
     def scores(self, examples: Examples) -> np.ndarray:
-        return self.model.scores(self.prepared(examples))
+        scores = self.model.scores(self.prepared(examples))
+        return scores * self.risk_factor if self.risk_factor else scores
 
     def probabilities(self, examples: Examples) -> np.ndarray:
         assert self.calibration is not None
         return self.calibration.probabilities(self.scores(examples))
 
     def predict(self, examples: Examples) -> Predictions:
+        if self.risk_factor:
+            return Predictions(self.scores(examples))
         return self.model.predict(self.prepared(examples))
 
     def decode(self, examples: Examples, codes: Any = None) -> Decoded:
-        return self.model.decode(self.prepared(examples), codes)
+        decoded = self.model.decode(self.prepared(examples), codes)
+        if self.risk_factor:
+            risks = np.asarray(decoded.codes) * self.risk_factor
+            return Decoded(risks, risks, decoded.latent)
+        return decoded
 
     def evidence(self, examples: Examples) -> Evidence | None:
         if self.view.summary:
             return None
         found = self.model.evidence(self.prepared(examples))
+        if self.risk_factor:
+            found = rescaled(found, self.risk_factor)
         return None if found is None else found.through(self.view.window)
 
     def to_arrays(self) -> Arrays:
@@ -66,7 +83,7 @@ class Pipeline(Model):
 
 @dataclass(frozen=True)
 class Ensemble(Model):
-    """The weighted mean of the members' probabilities, or of their numbers. The weights add up to 1.
+    """The weighted mean of the members' probabilities, numbers or risks. The weights add up to 1.
 
     The hidden value and the evidence are those of the member at position `locator`.
     """
@@ -77,7 +94,7 @@ class Ensemble(Model):
 
     @property
     def has_classes(self) -> bool:
-        return self.members[0].calibration is not None
+        return self.members[0].calibration is not None and not self.members[0].risk_factor
 
     def scores(self, examples: Examples) -> np.ndarray:
         if self.has_classes:

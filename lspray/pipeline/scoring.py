@@ -10,7 +10,7 @@ from lspray.metrics import METRICS, Metric, Truth
 
 def make_metric(name: str, data: Dataset, costs: list[list[float]] | None = None, marks: Marks | None = None) -> Metric:
     assert data.labels is not None
-    task = "classification" if data.classes else "regression"
+    task = data.task.public_name
     if METRICS[name].task not in (task, "any"):
         suited = ", ".join(other for other, metric in METRICS.items() if metric.task == task)
         raise InputError(f"metric '{name}' is for task: {METRICS[name].task}; for {task}, choose from {suited}")

@@ -9,6 +9,7 @@ from lspray.data import limits
 from lspray.data.bags import store
 from lspray.data.blocks import part
 from lspray.data.dataset import Dataset
+from lspray.data.task import Task
 from lspray.errors import BadKey
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.recipe import Recipe
@@ -71,7 +72,7 @@ def check_size(recipe: Recipe, data: Dataset) -> None:
         return
     if recipe.preprocessing.components:
         key = "feature_map"
-    elif data.is_regression or recipe.view.kind != "latent":
+    elif data.task is not Task.CLASSES or recipe.view.kind != "latent":
         key = "method"
     else:
         key = "solver" if recipe.hidden else "summary"

@@ -95,6 +95,15 @@ class RegressorArguments(BagArguments):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
+class SurvivalArguments(BagArguments):
+    """Those of `NeuralLatentSurvival`."""
+
+    epsilon_h: float = 0.3
+
+    epsilon_y: ClassVar[float] = 1.0
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
 class ChainArguments(NetworkArguments):
     """Those of `NeuralChainCRF`."""
 

@@ -181,7 +181,37 @@ class NeuralLatentClassifier(ClassifierArguments, ScoringClassifier, _BagEstimat
         return np.array([label == self.background_class for label in self.classes_.tolist()])
 
 
-class NeuralLatentRegressor(RegressorArguments, RegressorMixin, _BagEstimator):
+class PooledNetwork(_BagEstimator):
+    """Predicts S of a single class. The network's scores are in units of `target_spread_` from `target_centre_`."""
+
+    target_centre_: float
+    target_spread_: float
+
+    def predict(self, X: Any) -> Vector:
+        """S, (n,)."""
+        x = self._reader(X)
+        return self._in_own_units(self._each_block(x, lambda block: self._pooled(x, block))[:, 0])
+
+    def candidate_scores(self, X: Any) -> list[Vector]:
+        """For each example, (H_i,) s(h) in the units of y. S pools them."""
+        x = self._reader(X)
+        return np.split(self._in_own_units(self._candidates(x)[0][:, 0]), x.offsets[1:-1])
+
+    def predict_latent(self, X: Any) -> Index:
+        """(n,) the deciding candidate: that of the most attention, or as for `LatentRegressor`."""
+        if self.pooling == "attention":
+            return np.array([weights.argmax() for weights in self.attention_weights(X)])
+        sign = -1 if sum(setting_of(self)[1:]) < 0 else 1
+        return np.array([(sign * scores).argmax() for scores in self.candidate_scores(X)])
+
+    def _network(self) -> torch.nn.ModuleDict:
+        return self._with_outputs(1)
+
+    def _in_own_units(self, scores: Any) -> Vector:
+        return scores.astype(np.float64) * self.target_spread_ + self.target_centre_
+
+
+class NeuralLatentRegressor(RegressorArguments, RegressorMixin, PooledNetwork):
     """`LatentRegressor` with a network for the scores s(h). The prediction is S. It needs `lspray[torch]`.
 
     `loss` and `huber_delta` are as for `LatentRegressor`, and the rest as for `NeuralLatentClassifier`. The network
@@ -207,26 +237,3 @@ class NeuralLatentRegressor(RegressorArguments, RegressorMixin, _BagEstimator):
 
         self._train(x, weights, targets, lambda block: losses(block) @ self._tensor(weights[block]), judge)
         return self
-
-    def predict(self, X: Any) -> Vector:
-        """S, (n,)."""
-        x = self._reader(X)
-        return self._in_own_units(self._each_block(x, lambda block: self._pooled(x, block))[:, 0])
-
-    def candidate_scores(self, X: Any) -> list[Vector]:
-        """For each example, (H_i,) s(h) in the units of y. S pools them."""
-        x = self._reader(X)
-        return np.split(self._in_own_units(self._candidates(x)[0][:, 0]), x.offsets[1:-1])
-
-    def predict_latent(self, X: Any) -> Index:
-        """(n,) the deciding candidate: that of the most attention, or as for `LatentRegressor`."""
-        if self.pooling == "attention":
-            return np.array([weights.argmax() for weights in self.attention_weights(X)])
-        sign = -1 if sum(setting_of(self)[1:]) < 0 else 1
-        return np.array([(sign * scores).argmax() for scores in self.candidate_scores(X)])
-
-    def _network(self) -> torch.nn.ModuleDict:
-        return self._with_outputs(1)
-
-    def _in_own_units(self, scores: Any) -> Vector:
-        return scores.astype(np.float64) * self.target_spread_ + self.target_centre_

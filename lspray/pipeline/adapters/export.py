@@ -96,7 +96,7 @@ def _forest(estimator: Any) -> PlainEstimator:
 
 
 def _boosting(estimator: Any) -> PlainEstimator | None:
-    if estimator.is_categorical_ is not None or estimator.loss in ("poisson", "gamma"):
+    if estimator.is_categorical_ is not None:
         return None
     base, trees = np.ravel(estimator._baseline_prediction), []
     for iteration in estimator._predictors:
@@ -107,6 +107,8 @@ def _boosting(estimator: Any) -> PlainEstimator | None:
             values = sparse.csr_matrix((nodes["value"][leaves], places), (len(nodes), len(base)))
             feature = np.where(nodes["is_leaf"], LEAF, nodes["feature_idx"])
             trees.append(_Tree(feature, nodes["num_threshold"], nodes["left"], nodes["right"], values))
+    if estimator.loss in ("poisson", "gamma"):
+        return _of_trees("log", trees, base, None)
     classes = _classes(estimator)
     return _of_trees("number" if classes is None else "margins", trees, base, classes)
 

@@ -67,7 +67,7 @@ class ForeignModel(Trainable):
     def fit(cls, arguments: Arguments, examples: Examples, start: Any = None, threads: int = 1) -> Self:
         from sklearn.exceptions import ConvergenceWarning
 
-        X, labels = _inputs(arguments, examples), np.asarray(examples.labels)
+        X, labels = inputs_of(arguments, examples), np.asarray(examples.labels)
         estimators, class_weights = [], {}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
@@ -77,8 +77,7 @@ class ForeignModel(Trainable):
                     class_weights[i], weights = weights, None
                 estimators.append(_fit(cls.build(arguments), X, y, weights))
         converged = all(warning.category is not ConvergenceWarning for warning in caught)
-        sample = None if isinstance(X, list) else _copied(X[:: max(1, len(labels) // _SAMPLE_ROWS)])
-        return cls(estimators, arguments, class_weights, converged, sample)
+        return cls(estimators, arguments, class_weights, converged, sample_of(X))
 
     @property
     def training(self) -> Training:
@@ -89,7 +88,7 @@ class ForeignModel(Trainable):
         return predicted.values if predicted.scores is None else predicted.scores
 
     def predict(self, examples: Examples) -> Predictions:
-        X = _inputs(self.arguments, examples)
+        X = inputs_of(self.arguments, examples)
         if "class_weight" not in self.arguments:
             return Predictions(np.asarray(_answer(self.estimators[0], X).predicted, float).ravel())
         each = [_classify(estimator, X, self.class_weights.get(i)) for i, estimator in enumerate(self.estimators)]
@@ -158,7 +157,7 @@ def declared_arguments(estimator_class: type) -> dict[str, Any]:
     return declared
 
 
-def _inputs(arguments: Arguments, examples: Examples) -> Any:
+def inputs_of(arguments: Arguments, examples: Examples) -> Any:
     """Bags are a list of (candidates, features). Series are as aeon takes them: time last, and one channel flat."""
     x, form = examples.X, arguments["form"]
     if form == "summaries":
@@ -176,11 +175,16 @@ def _inputs(arguments: Arguments, examples: Examples) -> Any:
     return np.stack(series)[:, 0] if x.n_features == 1 else np.stack(series)
 
 
-def _copied(X: Any) -> Any:
+def copied(X: Any) -> Any:
     """An estimator may overwrite what it is given, and the next fit reads the same rows, so each call gets a copy."""
     if isinstance(X, list):
         return [example.copy() for example in X]
     return sparse.csr_matrix(X, copy=True) if sparse.issparse(X) else X.copy()
+
+
+def sample_of(X: Any) -> Any:
+    """Return a copy of a few rows of a table, or None for examples of unequal size."""
+    return None if isinstance(X, list) else copied(X[:: max(1, X.shape[0] // _SAMPLE_ROWS)])
 
 
 def _class_weights(class_weight: Any, y: np.ndarray) -> np.ndarray | None:
@@ -205,7 +209,7 @@ def _fit(estimator: Any, X: Any, y: np.ndarray, class_weights: np.ndarray | None
     if class_weights is not None and not isinstance(estimator, DummyClassifier):
         name = f"{estimator.steps[-1][0]}__sample_weight" if type(estimator) is Pipeline else "sample_weight"
         weights[name] = class_weights[y]
-    estimator.fit(_copied(X), y.copy(), **weights)
+    estimator.fit(copied(X), y.copy(), **weights)
     if has_classes and not hasattr(estimator, "classes_"):
         estimator.classes_ = np.unique(y)
     return estimator
@@ -214,11 +218,11 @@ def _fit(estimator: Any, X: Any, y: np.ndarray, class_weights: np.ndarray | None
 def _answer(estimator: Any, X: Any) -> Answer:
     if isinstance(estimator, PlainEstimator):
         return estimator.answer(X)
-    predicted = np.asarray(estimator.predict(_copied(X))).ravel()
+    predicted = np.asarray(estimator.predict(copied(X))).ravel()
     if hasattr(estimator, "decision_function"):
-        return Answer(predicted, margins=np.asarray(estimator.decision_function(_copied(X)), float))
+        return Answer(predicted, margins=np.asarray(estimator.decision_function(copied(X)), float))
     if hasattr(estimator, "predict_proba"):
-        return Answer(predicted, probabilities=np.asarray(estimator.predict_proba(_copied(X)), float))
+        return Answer(predicted, probabilities=np.asarray(estimator.predict_proba(copied(X)), float))
     return Answer(predicted)
 
 
@@ -229,7 +233,7 @@ def _classify(estimator: Any, X: Any, class_weights: np.ndarray | None) -> tuple
         predicted, margins, probabilities = _answer(estimator, X)
     else:
         # By Bayes' rule, these are the probabilities that training with the weights aims at.
-        weighted = estimator.predict_proba(_copied(X)) * class_weights[classes]
+        weighted = estimator.predict_proba(copied(X)) * class_weights[classes]
         probabilities = weighted / np.maximum(weighted.sum(axis=1, keepdims=True), 1e-300)
         predicted, margins = classes[probabilities.argmax(axis=1)], None
     if not np.isin(predicted, classes).all():

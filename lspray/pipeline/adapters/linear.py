@@ -186,7 +186,21 @@ class GraphModel(ChainModel):
     estimator_name = "GraphCRF"
 
 
-class RegressionModel(LinearModel):
+class PooledModel(LinearModel):
+    """A number for each example, which is S of a single class."""
+
+    def scores(self, examples: Examples) -> np.ndarray:
+        return self.estimator.predict(examples.X)
+
+    def decode(self, examples: Examples, codes: Any = None) -> Decoded:
+        values = self.scores(examples)
+        return Decoded(values, values, self.estimator.predict_latent(examples.X))
+
+    def evidence(self, examples: Examples) -> Evidence:
+        return evidence_of(self.members, examples.X)
+
+
+class RegressionModel(PooledModel):
     """S itself is the prediction, in the target's own units."""
 
     estimator_name = "LatentRegressor"
@@ -215,16 +229,6 @@ class RegressionModel(LinearModel):
         self.estimator.epsilon_h *= self.estimator.target_spread_
         self.estimator.huber_delta *= self.estimator.target_spread_
         return self
-
-    def scores(self, examples: Examples) -> np.ndarray:
-        return self.estimator.predict(examples.X)
-
-    def decode(self, examples: Examples, codes: Any = None) -> Decoded:
-        values = self.scores(examples)
-        return Decoded(values, values, self.estimator.predict_latent(examples.X))
-
-    def evidence(self, examples: Examples) -> Evidence:
-        return evidence_of(self.members, examples.X)
 
 
 def fit_quietly(estimator: Any, X: Any, y: Any, **more: Any) -> Any:

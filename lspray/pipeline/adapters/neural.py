@@ -122,11 +122,6 @@ class NeuralTagger(Network):
         return super().decode(examples)._replace(scores=self.estimator.output_scores(examples.X))
 
 
-NETWORKS: dict[str, type[Network]] = {
-    network.estimator_name: network for network in (NeuralClassifier, NeuralRegressor, NeuralTagger)
-}
-
-
 def _one_thread() -> AbstractContextManager[Any]:
     from lspray.nn.training import one_thread
 

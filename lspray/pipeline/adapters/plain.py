@@ -27,7 +27,7 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class PlainEstimator:
-    """`output` says what the weighted sum is: "number", "margins", "probabilities", or "pairs" of classes' margins."""
+    """`output` names the sum: "number", its "log", "margins", "probabilities", or "pairs" of classes' margins."""
 
     output: str
     weights: Any  # (terms, outputs), dense or CSR
@@ -51,6 +51,8 @@ class PlainEstimator:
         sums = np.concatenate([self._sums(X[start : start + step]) for start in range(0, X.shape[0], step)])
         if self.output == "number":
             return Answer(sums[:, 0])
+        if self.output == "log":
+            return Answer(np.exp(sums[:, 0]))
         if self.output == "probabilities":
             return Answer(self.classes_[sums.argmax(axis=1)], probabilities=sums)
         if sums.shape[1] == 1:

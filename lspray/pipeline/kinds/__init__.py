@@ -12,6 +12,7 @@ from lspray.pipeline.stored import StoredExamples
 
 _ALL: tuple[Kind, ...] = (
     latent.Latent(),
+    latent.Cox(),
     chain.Chain(),
     graph.Graph(),
     hidden_chain.HiddenChain(),

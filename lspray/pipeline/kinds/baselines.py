@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from lspray.data.dataset import Dataset
+from lspray.data.task import Task
 from lspray.errors import BadKey
 from lspray.pipeline.adapters.foreign import BaselineModel, find_class
+from lspray.pipeline.adapters.survival import HazardRegression
 from lspray.pipeline.kinds.foreign import Foreign, summary_of
 from lspray.pipeline.kinds.spaces import log_range, one_digit, with_kernel_width
 from lspray.pipeline.model import Arguments, Trainable
@@ -49,6 +51,8 @@ class Baseline(Foreign):
         self.parameters = {key: value for key, value in Foreign.parameters.items() if not key.startswith("estimator")}
 
     def class_name(self, keys: dict[str, Any], data: Dataset) -> str:
+        if data.task is Task.SURVIVAL and self.name not in _FOR_SURVIVAL:
+            raise BadKey("method", f"{self.name} does not apply to survival; use cox, forest or boosting")
         if not (name := self.classifier if data.classes else self.regressor):
             raise BadKey("method", f"{self.name} is a classifier; for task: regression use ridge")
         return f"sklearn.{self.sparse if self.sparse and hasattr(data.rows, 'nnz') else name}"
@@ -60,10 +64,15 @@ class Baseline(Foreign):
         return dict(_DEFAULTS.get(name.rpartition(".")[2], {}))
 
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
-        return with_kernel_width(self.space(_shape(keys, data)), keys, data)
+        space = self.space
+        if data.task is Task.SURVIVAL and self.name in _FOR_SURVIVAL:
+            space = _FOR_SURVIVAL[self.name].space
+        return with_kernel_width(space(_shape(keys, data)), keys, data)
 
     def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
         recipe = super().resolve(keys, data, seed)
+        if data.task is Task.SURVIVAL:
+            recipe.arguments["arguments"] |= _FOR_SURVIVAL[self.name].defaults | (keys.get("arguments") or {})
         if recipe.arguments["form"] == "bags":
             raise BadKey("summary", f"{self.name} takes one vector for each example, so bags need a summary")
         if self.name == "boosting" and hasattr(data.rows, "nnz"):
@@ -73,7 +82,7 @@ class Baseline(Foreign):
         return recipe
 
     def model(self, arguments: Arguments) -> type[Trainable]:
-        return BaselineModel
+        return HazardRegression if arguments.get("task") == "survival" else BaselineModel
 
 
 def _shape(keys: dict[str, Any], data: Dataset) -> Shape:
@@ -134,6 +143,38 @@ def _boosting(shape: Shape) -> DefaultSpace:
     return DefaultSpace(axes, [dict(zip(axes, setting, strict=True)) for setting in settings])
 
 
+def _survival_forest(shape: Shape) -> DefaultSpace:
+    """A leaf's ratio of hazards needs several events, so the leaves are larger than for classes."""
+    axes = {"max_features": ["sqrt", 0.5], "min_samples_leaf": [3, 8, 20]}
+    settings = (0.5, 8), ("sqrt", 3), (0.5, 20)
+    return DefaultSpace(axes, [dict(zip(axes, setting, strict=True)) for setting in settings])
+
+
+def _survival_boosting(shape: Shape) -> DefaultSpace:
+    """Outcomes are noisy, so the trees are small and the steps short."""
+    leaf = max(5, min(30, shape.rows // 15))
+    axes = {
+        "learning_rate": {"low": 0.005, "high": 0.2, "log": True},
+        "max_leaf_nodes": {"low": 2, "high": 16, "log": True},
+        "min_samples_leaf": {"low": 5, "high": 3 * leaf, "log": True},
+        "max_features": {"low": 0.05, "high": 1.0, "log": True},
+    }
+    settings = (0.04, 4, leaf, 0.3), (0.08, 2, leaf, 0.5), (0.02, 8, leaf, 0.15)
+    return DefaultSpace(axes, [dict(zip(axes, setting, strict=True)) for setting in settings])
+
+
+class _ForSurvival(NamedTuple):
+    """How a baseline's regressor is set to learn ratios of hazards."""
+
+    defaults: dict[str, Any]
+    space: Callable[[Shape], DefaultSpace]
+
+
+_FOR_SURVIVAL = {
+    "dummy": _ForSurvival({}, _nothing),
+    "forest": _ForSurvival({"min_samples_leaf": 8, "n_estimators": 150}, _survival_forest),
+    "boosting": _ForSurvival({"loss": "poisson", "l2_regularization": 5.0}, _survival_boosting),
+}
 _BOOSTED = "ensemble.HistGradientBoosting"
 BASELINES = (
     Baseline("dummy", "dummy.DummyClassifier", "dummy.DummyRegressor", _nothing),

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from lspray.data.dataset import Dataset
+from lspray.data.task import Task
 from lspray.errors import BadKey, suggest
 from lspray.pipeline.adapters.foreign import ForeignModel, declared_arguments, find_class
+from lspray.pipeline.adapters.survival import ForeignSurvival
 from lspray.pipeline.kinds.boosters import is_passed_over
 from lspray.pipeline.kinds.classes import class_arguments
 from lspray.pipeline.kinds.parameters import PREPROCESSING, preprocessing, read_summary, view_of, written_parameter
@@ -28,7 +30,7 @@ def summary_of(keys: dict[str, Any], data: Dataset) -> Summary:
 class Foreign(Kind):
     name = "estimator"
     structures = ("bags", "sequences", "tagged", "graphs", "multilabel")
-    tasks = ("classification", "regression")
+    tasks = ("classification", "regression", "survival")
     layout = Layout.TABLE
     is_foreign = True
     methods: Mapping[str, NamedMethod] = {"estimator": NamedMethod()}
@@ -90,12 +92,14 @@ class Foreign(Kind):
         arguments = {"estimator": name, "arguments": own, "version": found.version, "form": form, "summary": summary}
         if data.classes:
             arguments |= _weighting(found.member, keys.get("class_weight"), data)
+        if data.task is Task.SURVIVAL:
+            arguments["task"] = "survival"
         if folder:
             arguments["estimator_path"] = folder
         return Recipe(self, view, steps, arguments)
 
     def model(self, arguments: Arguments) -> type[Trainable]:
-        return ForeignModel
+        return ForeignSurvival if arguments.get("task") == "survival" else ForeignModel
 
     def identity(self, recipe: Recipe) -> list[Any]:
         return [{name: value for name, value in recipe.arguments.items() if name != "estimator_path"}]

@@ -1,24 +1,28 @@
-"""A class or a number for each example, whose hidden value picks one of its candidates or windows."""
+"""A class, a number or a risk for each example, whose hidden value picks one of its candidates or windows."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from lspray.data.dataset import Dataset
+from lspray.data.task import Task
 from lspray.errors import BadKey
-from lspray.estimators.arguments import LatentArguments, RegressorArguments
+from lspray.estimators.arguments import LatentArguments, PooledArguments, RegressorArguments
 from lspray.pipeline.adapters.linear import LatentModel, RegressionModel
+from lspray.pipeline.adapters.survival import SurvivalModel
 from lspray.pipeline.examples import View
 from lspray.pipeline.kinds import regression
 from lspray.pipeline.kinds.linear import LinearKind
-from lspray.pipeline.kinds.parameters import choice, one_of
+from lspray.pipeline.kinds.parameters import PREPROCESSING, choice, one_of
 from lspray.pipeline.kinds.warm import is_round, with_parents
 from lspray.pipeline.model import Arguments, Trainable
-from lspray.pipeline.parameters import DefaultSpace, Parameter
+from lspray.pipeline.parameters import DefaultSpace, NamedMethod, Parameter
 from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.steps.categories import feature_count
 
 _LARGE_VALUES = 2**24  # past the processor's caches, so that a pass costs a read of memory
+_MEAN = ("mean",)
 _LARGE_BAG = 16  # candidates, so that a sketch is much smaller than the data
 
 
@@ -27,8 +31,8 @@ class Latent(LinearKind):
     model_class = LatentModel
     arguments = LatentArguments
     structures = ("bags", "sequences")
-    takes = ("window", "summary", "multiclass")
-    tasks = ("classification", "regression")
+    takes: tuple[str, ...] = ("window", "summary", "multiclass")
+    tasks: tuple[str, ...] = ("classification", "regression", "survival")
 
     def __init__(self) -> None:
         own = {"huber_delta": Parameter(1.0, "real", needs=("loss", "huber")), "context": one_of(False, True)}
@@ -43,12 +47,14 @@ class Latent(LinearKind):
             recipe = replace(recipe, preprocessing=recipe.preprocessing._replace(context=True))
         if data.is_regression:
             return regression.as_regression(recipe, keys, self.defaults)
+        if data.task is Task.SURVIVAL:
+            return regression.as_survival(recipe, keys, self.defaults)
         if recipe.arguments["solver"] == "streamed" and recipe.view.window and not recipe.view.convolved:
             raise BadKey("solver", "solver 'streamed' takes bags, and not the windows of sequences")
         return _streamed(recipe) if data.on_disk else recipe
 
     def warmed(self, recipe: Recipe, data: Dataset) -> Recipe:
-        if data.is_regression:
+        if data.task is not Task.CLASSES:
             return recipe
         n_rows, width = data.rows.shape[0], feature_count(data)
         if n_rows * width >= _LARGE_VALUES and n_rows >= _LARGE_BAG * len(data) and data.categories is None:
@@ -65,19 +71,46 @@ class Latent(LinearKind):
         return recipe.hidden
 
     def model(self, arguments: Arguments) -> type[Trainable]:
+        if regression.is_survival(arguments):
+            return SurvivalModel
         return RegressionModel if regression.is_regression(arguments) else LatentModel
 
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
         space = super().default_space(method, keys, data)
-        return regression.regression_space(space) if data.is_regression else space
+        return space if data.task is Task.CLASSES else regression.pooled_space(space, data.task)
 
     def check(self, recipe: Recipe) -> None:
         if regression.is_regression(recipe.arguments):
             return RegressorArguments(**RegressionModel.for_estimator(recipe.arguments)).check_arguments()
+        if regression.is_survival(recipe.arguments):
+            return PooledArguments(**SurvivalModel.for_estimator(recipe.arguments)).check_arguments()
         return super().check(recipe)
 
     def identity(self, recipe: Recipe) -> list[Any]:
-        return regression.identity(recipe) if regression.is_regression(recipe.arguments) else super().identity(recipe)
+        return super().identity(recipe) if recipe.model is LatentModel else regression.identity(recipe)
+
+
+class Cox(Latent):
+    """Cox's model with a ridge penalty, on a table's columns or on a summary of each bag or series."""
+
+    name = "cox"
+    tasks = ("survival",)
+    takes = ("summary",)
+    methods: Mapping[str, NamedMethod] = {"cox": NamedMethod()}
+    searches_unasked = True
+
+    def __init__(self) -> None:
+        own = {key: self.parameters[key] for key in ("C", "tol", "max_iter")}
+        self.parameters = own | PREPROCESSING | {"summary": Parameter(_MEAN, "names")}
+
+    def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
+        own = {key: value for key, value in keys.items() if key in self.parameters}
+        if data.rows.shape[0] == len(data):
+            own["summary"] = False
+        elif not own.setdefault("summary", _MEAN):
+            raise BadKey("summary", "cox takes one vector for each example, so bags need a summary; or use uf")
+        recipe = LinearKind.resolve(self, own, data, seed)
+        return regression.as_survival(recipe, own, self.defaults)
 
 
 def _streamed(recipe: Recipe) -> Recipe:

@@ -8,13 +8,15 @@ from numbers import Real
 from typing import Any
 
 from lspray.data.dataset import Dataset
+from lspray.data.task import Task
 from lspray.errors import BadKey
 from lspray.models.setting import rounded
 from lspray.pipeline.adapters import scorers
-from lspray.pipeline.adapters.neural import NETWORKS, Network, NeuralClassifier, NeuralRegressor, NeuralTagger
+from lspray.pipeline.adapters.neural import Network, NeuralClassifier, NeuralRegressor, NeuralTagger
+from lspray.pipeline.adapters.survival import NeuralSurvival
 from lspray.pipeline.kinds.classes import class_arguments
 from lspray.pipeline.kinds.parameters import PREPROCESSING, preprocessing, view_of
-from lspray.pipeline.model import Arguments, Trainable
+from lspray.pipeline.model import Arguments
 from lspray.pipeline.parameters import DefaultSpace, NamedMethod, Parameter
 from lspray.pipeline.recipe import TEMPERATURES, Kind, Recipe
 from lspray.pipeline.steps.arrange import Layout
@@ -56,7 +58,7 @@ class _Neural(Kind):
     """A recipe's arguments are the estimator's, its `class`, PyTorch's `version`, and those of `scorers.resolve`."""
 
     searches_unasked = True
-    networks: tuple[type[Network], ...]  # for classes, and for numbers
+    networks: Mapping[Task, type[Network]]
     held: Mapping[str, Any] = {}  # arguments that the method's name decides
     unused: tuple[str, ...] = ()
 
@@ -66,12 +68,12 @@ class _Neural(Kind):
     def own_parameters(self, written: dict[str, Any]) -> Mapping[str, Parameter]:
         """They go directly under the method, so that `model` keys that are meant for linear methods pass it by."""
         others = {*self.parameters, *self.held, *self.unused, "device"}
-        each = [field for network in self.networks[::-1] for field in fields(network.constructor)]
+        each = [field for network in list(self.networks.values())[::-1] for field in fields(network.constructor)]
         return {field.name: _typed(field) for field in each if field.name not in others}
 
     def _estimator(self, data: Dataset) -> tuple[str, dict[str, Any]]:
         """Return the estimator's name, and the defaults of those of its arguments that a recipe has."""
-        network = self.networks[1] if data.is_regression else self.networks[0]
+        network = self.networks[data.task]
         left_out = (*self.unused, "scorer", "device")
         defaults = {field.name: field.default for field in fields(network.constructor) if field.name not in left_out}
         return network.estimator_name, defaults
@@ -83,7 +85,7 @@ class _Neural(Kind):
         given = {key: keys[key] for key in _OF_CLASSES if keys.get(key) is not None} | keys.get("arguments", {})
         for key in given:
             if key not in defaults:
-                raise BadKey(key, f"{key} does not apply to task: {self.tasks[data.is_regression]}")
+                raise BadKey(key, f"{key} does not apply to task: {data.task.public_name}")
             if keys.get("scorer") and key in _OF_LAYERS:
                 raise BadKey(key, f"{key} is for the built-in layers; give your own network scorer_arguments")
         arguments = defaults | {"random_state": seed} | given | dict(self.held)
@@ -98,8 +100,8 @@ class _Neural(Kind):
         arguments |= {"class": name, "version": version} | scorers.resolve(keys)
         return Recipe(self, view, steps, arguments, hidden)
 
-    def model(self, arguments: Arguments) -> type[Trainable]:
-        return NETWORKS[arguments["class"]]
+    def model(self, arguments: Arguments) -> type[Network]:
+        return {network.estimator_name: network for network in self.networks.values()}[arguments["class"]]
 
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
         defaults = self._estimator(data)[1]
@@ -109,7 +111,7 @@ class _Neural(Kind):
         return DefaultSpace(axes, [defaults | changes for changes in _PORTFOLIO])
 
     def check(self, recipe: Recipe) -> None:
-        network = NETWORKS[recipe.arguments["class"]]
+        network = self.model(recipe.arguments)
         own = network.for_estimator(recipe.arguments)
         coded = dict.fromkeys({"class_weight"} & set(own))  # checked by `resolve`, in the sweep's own form
         network.constructor(**own | coded).check_arguments()
@@ -121,8 +123,12 @@ class _Neural(Kind):
 
 
 class _NeuralBags(_Neural):
-    structures, tasks = ("bags", "sequences"), ("classification", "regression")
-    networks = (NeuralClassifier, NeuralRegressor)
+    structures, tasks = ("bags", "sequences"), ("classification", "regression", "survival")
+    networks: Mapping[Task, type[Network]] = {
+        Task.CLASSES: NeuralClassifier,
+        Task.NUMBERS: NeuralRegressor,
+        Task.SURVIVAL: NeuralSurvival,
+    }
     reads_blocks = True
     parameters = PREPROCESSING | {"window": Parameter(None, "fixed")} | _OF_CLASSES | _OF_SCORER
 
@@ -144,7 +150,7 @@ class Attention(_NeuralBags):
 class NeuralCrf(_Neural):
     name = "neural_crf"
     structures = ("tagged",)
-    networks = (NeuralTagger,)
+    networks: Mapping[Task, type[Network]] = {Task.TAGS: NeuralTagger}
     layout = Layout.SEQUENCES
     parameters = PREPROCESSING | _OF_SCORER
 

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from lspray.data.splits import Split
+from lspray.data.task import Task
 from lspray.metrics import Predictions
 from lspray.metrics.calibration import Calibration, calibrate, decide, padded
+from lspray.metrics.survival import calibrate_risks, rescaled
 from lspray.pipeline.fit import Fit, predictions
 from lspray.pipeline.outcome import Outcome
 from lspray.pipeline.recipe import Recipe
@@ -34,6 +36,9 @@ class Candidate:
     @cached_property
     def calibration(self) -> Calibration | None:
         """None if a fit has no scores: the target is real, or they were not kept."""
+        if self.arm.condition.data.task is Task.SURVIVAL:
+            risks = np.concatenate([predictions(outcome).values for outcome in self.outcomes])
+            return calibrate_risks(risks, self.arm.condition.labels_of(self.outer.inner[: len(self.outcomes)]))
         scores: Any = [predictions(outcome).scores for outcome in self.outcomes]
         if any(table is None for table in scores):
             return None
@@ -42,6 +47,9 @@ class Candidate:
 
     def calibrated(self, outcome: Outcome) -> Predictions:
         predicted = predictions(outcome)
+        if self.arm.condition.data.task is Task.SURVIVAL and self.calibration is not None:
+            factor = self.calibration.slope
+            return Predictions(predicted.values * factor, evidence=rescaled(predicted.evidence, factor))
         if predicted.scores is None or self.calibration is None:
             return predicted
         return predicted._replace(probabilities=self.calibration.probabilities(predicted.scores))
