@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lspray.data.dataset import Dataset
+from lspray.data.task import Task
 from lspray.metrics import METRICS, Truth
 
 Methods = dict[str, dict[str, Any]]
@@ -18,6 +19,8 @@ _RARE = 0.1  # of the largest class: with a smaller class than that, plain error
 
 def methods_for(data: Dataset) -> Methods:
     """The first is the one that a tight budget keeps. Any that do not suit the data are dropped in planning."""
+    if data.task is Task.SURVIVAL:
+        return _for_survival(data)
     if data.reading.encoder and data.rows.shape[0] > len(data):
         return _for_encoded(data)
     if data.structure in ("tagged", "graphs"):
@@ -53,6 +56,8 @@ def neural_methods_for(data: Dataset, seconds: float) -> Methods:
 
 
 def scoring_for(data: Dataset) -> dict[str, Any]:
+    if data.task is Task.SURVIVAL:
+        return {"metric": "c_index"}
     if not data.classes:
         return {"metric": "rmse", "metrics": ["mae", "r2"]}
     assert data.labels is not None
@@ -83,6 +88,17 @@ def _baselines(data: Dataset, names: tuple[str, ...]) -> Methods:
     trials = {"logistic": 8, "ridge": 8, "svm": 16, "forest": 3, "boosting": 8}
     scaled = () if hasattr(data.rows, "nnz") else ("logistic", "ridge", "svm")
     return {name: _up_to(trials[name], _SCALED if name in scaled else {}) for name in names} | {"dummy": _up_to(1)}
+
+
+def _for_survival(data: Dataset) -> Methods:
+    trees = _baselines(data, ("forest", "boosting"))
+    kernel = {"method": "cox", "feature_map": "nystroem", "standardize": ["rank", "clip"]}
+    if data.rows.shape[0] == len(data):
+        return {"cox": _up_to(8, {"standardize": [True, "rank"]}), "cox_kernel": _up_to(10, kernel)} | trees
+    if data.structure == "sequences":
+        whole = {"method": "cox", "model": {"convolutions": 2000}}
+        return {"cox_convolved": _up_to(4, whole), "uf": _for_series(data)["uf"], "cox": _up_to(4)} | trees
+    return {"uf": _up_to(12), "cox": _up_to(6)} | trees
 
 
 def _for_encoded(data: Dataset) -> Methods:

@@ -75,7 +75,7 @@ def predict(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A data key, as in bag=id or loader=mine:load.")
     ] = None,
 ) -> None:
-    """Write CSV with each example's label, score, chosen hidden value and class probabilities."""
+    """Write CSV with each example's label and score (or its risk), chosen hidden value and class probabilities."""
     from lspray.data.spec import DataSpec
     from lspray.pipeline.model_file import load_model
     from lspray.report.cells import guard_notice, write_csv
@@ -89,9 +89,12 @@ def predict(
     keys = document.read({}, [text.removeprefix("data.") for text in overrides or ()])
     parse(keys, DataSpec, keys.content | {"path": data}, ())
     saved = load_model(model)
-    examples, header = saved.read(data, **keys.content), ["example", "label", "score", "latent"]
+    examples = saved.read(data, **keys.content)
+    answers = saved.predict(examples)
+    header = list(answers[0]._fields)
     rows = [
-        [name, _cell(label), f"{score:.7g}", _cell(latent)] for name, label, score, latent in saved.predict(examples)
+        [f"{value:.7g}" if name in ("score", "risk") else _cell(value) for name, value in answer._asdict().items()]
+        for answer in answers
     ]
     if saved.has_probabilities:
         header += [f"p_{name}" for name in saved.classes]

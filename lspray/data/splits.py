@@ -121,7 +121,12 @@ def _units(data: Dataset, examples: Index) -> Index | None:
 
 def _assign(data: Dataset, examples: Index, folds: int, seed: int) -> Index:
     """Return a fold number for each of `examples`."""
-    strata = _quantiles(np.asarray(data.labels)[examples], folds) if data.is_regression else _strata(data)[examples]
+    if data.task is Task.SURVIVAL:
+        strata = np.asarray(data.labels)["event"][examples].astype(np.int64)
+    elif data.is_regression:
+        strata = _quantiles(np.asarray(data.labels)[examples], folds)
+    else:
+        strata = _strata(data)[examples]
     units = _units(data, examples)
     units = np.arange(len(examples)) if units is None else units
     if (count := len(np.unique(units))) < folds:

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -33,6 +33,14 @@ class Prediction(NamedTuple):
     label: Label | float | list[Label]
     score: float
     latent: int | list[int]
+
+
+class Risk(NamedTuple):
+    """A survival model's answer. A higher risk means an earlier event, and 0 is the training examples' median."""
+
+    example: str
+    risk: float
+    latent: int
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,10 @@ class Predictor:
     def has_probabilities(self) -> bool:
         return bool(self.classes) and self.pipeline.calibration is not None
 
+    @property
+    def is_survival(self) -> bool:
+        return "survival" in self.layout
+
     def read(self, path: Any, **data_keys: Any) -> Dataset:
         """Read a file or DataFrame laid out like the training data, labelled or not. `data_keys` change how."""
         return self._read(path, data_keys, self.reading)
@@ -99,14 +111,17 @@ class Predictor:
             raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")
         return data
 
-    def predict(self, X: Any) -> list[Prediction]:
+    def predict(self, X: Any) -> list[Prediction] | list[Risk]:
         """`X` is a path, a DataFrame laid out like the training table, or examples as the estimator takes them.
 
         Give the data as it was read for training: windows and preprocessing are applied here.
         """
         data = self.dataset(X)
         self._warn_if_seen(data)
-        return [prediction for block in in_blocks(data) for prediction in self._predict(block)]
+        answers = [prediction for block in in_blocks(data) for prediction in self._predict(block)]
+        if self.is_survival:
+            return [Risk(answer.example, answer.score, cast(int, answer.latent)) for answer in answers]
+        return answers
 
     def predict_proba(self, X: Any) -> Any:
         """Return (examples, classes), in the order of `classes`; for structured labels, a table for each example."""

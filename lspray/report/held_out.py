@@ -13,7 +13,7 @@ from lspray.report.cells import unguard
 from lspray.stats.results import Condition, Results
 
 Index = NDArray[np.int64]
-_NAMED = ["condition", "method", "repeat", "fold", "example", "position", "label", "predicted"]
+_NAMED = ["condition", "method", "repeat", "fold", "example", "position", "label", "predicted", "time", "event", "risk"]
 _BLOCK = 1 << 23  # bytes; a row must fit in one
 
 
@@ -23,7 +23,7 @@ class HeldOut:
 
     `truth` and `predicted` are positions in `classes` or, for regression, numbers. `example` is a position in
     `names`. `owner` counts the examples as they come, so one that is tested twice has two numbers. `test_set` is the
-    same for the rows of one repeat and fold.
+    same for the rows of one repeat and fold. For survival, `truth` has the times and `predicted` the risks.
     """
 
     classes: list[str]
@@ -35,6 +35,7 @@ class HeldOut:
     truth: NDArray[Any]
     predicted: NDArray[Any]
     probabilities: NDArray[np.float64] | None
+    events: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,8 @@ def _read(path: Path) -> tuple[dict[str, _Column], dict[str, NDArray[np.float64]
 def _select(
     columns: dict[str, _Column], probabilities: dict[str, NDArray[np.float64]], rows: Index, condition: Condition
 ) -> HeldOut:
-    classes = [] if condition["task"] == "regression" else list(map(str, condition["classes"]))
+    classes = list(map(str, condition["classes"])) if condition["task"] == "classification" else []
+    is_survival = condition["task"] == "survival"
     meaning = {name: code for code, name in enumerate(classes)}.__getitem__ if classes else float
     position = columns["position"].numbers(rows, int) if "position" in columns else np.zeros(len(rows), np.int64)
     return HeldOut(
@@ -108,9 +110,10 @@ def _select(
         position,
         np.cumsum(position == 0) - 1,
         columns["repeat"].codes[rows].astype(np.int64) * len(columns["fold"].texts) + columns["fold"].codes[rows],
-        columns["label"].numbers(rows, meaning),
-        columns["predicted"].numbers(rows, meaning),
+        columns["time" if is_survival else "label"].numbers(rows, meaning),
+        columns["risk" if is_survival else "predicted"].numbers(rows, meaning),
         _stacked(probabilities, classes, rows),
+        columns["event"].numbers(rows, int) == 1 if is_survival else None,
     )
 
 

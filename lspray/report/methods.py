@@ -23,6 +23,8 @@ _SOURCES = {
         "Akiba, Sano, Yanase, Ohta and Koyama (2019). Optuna: a next-generation hyperparameter optimization "
         "framework. KDD."
     ),
+    "cox": "Cox (1972). Regression models and life-tables. Journal of the Royal Statistical Society B 34.",
+    "c_index": "Harrell, Califf, Pryor, Lee and Rosati (1982). Evaluating the yield of medical tests. JAMA 247.",
     "across": "Demšar (2006). Statistical comparisons of classifiers over multiple data sets. JMLR 7.",
 }
 _SAMPLERS = {
@@ -80,6 +82,10 @@ def _splits(results: Results, condition: str, record: Record | None) -> Iterator
         yield "The folds were those given with the data."
     if "grouped" in splitting:
         yield "Examples of one group were kept on one side of every split."
+    if own["task"] == "survival":
+        if "given" not in splitting:
+            yield "Folds were stratified by event."
+        yield "Risk groups were cut at the median risk of each model's training examples."
     yield "Each model's preprocessing was learnt from its training examples only."
 
 
@@ -146,12 +152,15 @@ def _cited(results: Results) -> list[str]:
     protocols = [condition["protocol"] for condition in results["conditions"].values()]
     nested = [protocol for protocol in protocols if protocol["kind"] == "nested" and results["tests"]]
     searches = [result["search"] for result in results["results"] if "search" in result]
+    tasks = {condition["task"] for condition in results["conditions"].values()}
     applies = {
         "entropy": any(search["method"] in _ENTROPY_FAMILY for search in searches),
         "corrected": bool(nested),
         "repeats": any((protocol.get("repeats") or 1) > 1 for protocol in nested),
         "holm": bool(results["tests"]),
         "ensemble": any("members" in result for result in results["results"]),
+        "cox": "survival" in tasks,
+        "c_index": "survival" in tasks,
         "optuna": any(search["sampler"] != "grid" for search in searches),
         "across": bool(results["across"] and results["across"]["data_sets"] > 1),
     }

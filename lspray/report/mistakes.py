@@ -53,7 +53,8 @@ class Mistakes(NamedTuple):
 
 def find(methods: Mapping[str, HeldOut], structure: str) -> Mistakes:
     scores = {method: list(class_scores(held, structure)) for method, held in methods.items() if held.classes}
-    return Mistakes(methods, scores, missed(methods))
+    has_risks = any(held.events is not None for held in methods.values())
+    return Mistakes(methods, scores, [] if has_risks else missed(methods))
 
 
 def confusions(held: HeldOut) -> list[tuple[int, int, int]]:

@@ -16,13 +16,15 @@ def add_remarks(results: Results) -> None:
         verdict["sentence"] = " ".join([*verdict["sentences"], *verdict["remarks"]])
 
 
-def _regression(results: Results, verdict: Verdict) -> Iterator[str]:
+def _estimate(results: Results, verdict: Verdict) -> Iterator[str]:
     condition = results["conditions"][verdict["condition"]]
     estimate = result_of(results, verdict["condition"], verdict["best"])["metrics"].get(condition["metric"])
-    if condition["task"] != "regression" or estimate is None:
+    if condition["task"] == "classification" or estimate is None:
         return
     shown = LossFormat.usual(condition["metric"])
     target = f"'{condition['target']}'" if condition["target"] else "the target"
+    if condition["task"] == "survival":
+        target = "who has the event first"
     unit = f", in the units of {target}" if condition["metric"] in _IN_TARGETS_UNITS else ""
     yield (
         f"In predicting {target}, the {shown.name} of {verdict['best']} is {shown.amount(estimate['mean'])} "
@@ -51,7 +53,7 @@ def _failures(results: Results, verdict: Verdict) -> Iterator[str]:
 
 
 _REMARKS = (
-    _regression,
+    _estimate,
     _duplicates,
     _failures,
 )

@@ -28,8 +28,9 @@ def check_keys(document: Document, arm: Arm, arms: list[Arm]) -> None:
     if data.structure not in arm.kind.structures:
         message = f"the data has {_SHAPES[data.structure]}, which kind '{kind}' cannot learn; use kind: "
         raise error(place_of(arm, "kind"), message + default_kind(data.structure))
-    if not data.classes and "regression" not in arm.kind.tasks:
-        raise error(place_of(arm, "kind"), f"kind '{kind}' learns classes, and this is task: regression")
+    if data.task.public_name not in arm.kind.tasks:
+        learns = "needs data.survival" if arm.kind.tasks == ("survival",) else "learns classes"
+        raise error(place_of(arm, "kind"), f"kind '{kind}' {learns}, and this is task: {data.task.public_name}")
     in_use = tuple(other.kind.name for other in _searching(arms, arm.condition))
     own = [*METHODS[arm.method.base].parameters, *arm.method.arguments]
     for places, known in (

@@ -28,7 +28,7 @@ from lspray.sweep.config.sections import ProtocolOptions
 from lspray.sweep.config.spec import Condition, Sweep, read_sweep
 
 Loaded = dict[str, tuple[Dataset, list[str]]]  # data sets by how they were read, with the warnings of reading them
-_DEFAULT_METRICS = {Task.CLASSES: "error", Task.NUMBERS: "rmse", Task.TAGS: "hamming"}
+_DEFAULT_METRICS = {Task.CLASSES: "error", Task.NUMBERS: "rmse", Task.TAGS: "hamming", Task.SURVIVAL: "c_index"}
 
 
 @dataclass(frozen=True)
@@ -161,11 +161,11 @@ def _joined(
     sweep: Sweep, written: Condition, data: Dataset, marks: Marks | None, protocol: ProtocolOptions, name: str
 ) -> LoadedCondition:
     assert data.labels is not None
-    if not np.ptp(data.labels):
+    if data.task is not Task.SURVIVAL and not np.ptp(data.labels):
         only = data.classes[data.labels.flat[0]] if data.classes else data.labels.flat[0]
         raise InputError(f"{data.source}: every label is '{only}'; check data.label")
     own, heading = written.scoring, sweep.heading
-    if not heading.metric and (METRICS[name].task == "regression") == bool(data.classes):
+    if not heading.metric and METRICS[name].task != data.task.public_name:
         name = _DEFAULT_METRICS[data.task]
     if written.protocol is not None:
         protocol = protocols.settle(sweep, [data], written)
@@ -181,6 +181,8 @@ def _joined(
             ) from None
         if not all(found.is_defined(split.held_out) for split in splits):
             cause = "that has no marked example" if found.needs == "evidence" else "whose labels are all alike"
+            if data.task is Task.SURVIVAL and found.needs == "values":
+                cause = "that has no event before another example's time"
             raise sweep.document.error(place, f"{name} is not defined on a fold {cause}; use fewer folds")
         return found
 

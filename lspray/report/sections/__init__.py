@@ -7,12 +7,13 @@ a line in `SECTIONS`. Its charts are also written to `figures/`. `convergence.py
 from collections.abc import Callable
 
 from lspray.report.layout import Section
-from lspray.report.sections import convergence, differences, evidence, losses, parameters, predictions, search
+from lspray.report.sections import convergence, differences, evidence, losses, parameters, predictions, search, survival
 from lspray.report.view import View
 
 SECTIONS: list[Callable[[View], Section | None]] = [
     losses.section,
     differences.section,
+    survival.section,
     evidence.section,
     predictions.curves_section,
     predictions.mistakes_section,

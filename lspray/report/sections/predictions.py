@@ -9,7 +9,7 @@ _HALF_A_PAGE = 60  # characters
 
 
 def curves_section(view: View) -> Section | None:
-    if view.mistakes is None:
+    if view.mistakes is None or _is_survival(view):
         return None
     methods = view.mistakes.methods
     classes = next(iter(methods.values())).classes
@@ -28,7 +28,7 @@ def curves_section(view: View) -> Section | None:
 
 
 def mistakes_section(view: View) -> Section | None:
-    if (found := view.mistakes) is None:
+    if (found := view.mistakes) is None or _is_survival(view):
         return None
     best, held = next(iter(found.methods.items()))
     blocks: list[Block] = []
@@ -48,3 +48,8 @@ def mistakes_section(view: View) -> Section | None:
     if held.classes and (f1 := mistakes.f1_table(found.scores)):
         blocks.append(Folded("F1 of every method", [f1]))
     return Section("Mistakes", blocks)
+
+
+def _is_survival(view: View) -> bool:
+    """A risk has no true value to be set against."""
+    return view.results["conditions"][view.condition]["task"] == "survival"

@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from lspray.metrics.sampling import even_sample
+from lspray.metrics.survival import partial_likelihood_losses
 
 MIXING_VERSION = 2  # raise it with any change that moves an ensemble's result
 _PRIOR_EXAMPLES = 4  # the prior counts for as much as this many examples, shared equally among the candidates
@@ -23,7 +24,7 @@ _SHARPNESSES = np.geomspace(1, 4, 15)
 def mix_weights(tables: Sequence[np.ndarray], labels: np.ndarray, most: int, repeats: int = 1) -> dict[int, float]:
     """Return weights for at most `most` of the tables, by position and heaviest first. They add up to 1.
 
-    The tables hold probabilities, or predicted numbers. Each example occurs in them `repeats` times.
+    The tables hold probabilities, predicted numbers or risks. Each example occurs in them `repeats` times.
     """
     rows = even_sample(len(labels), _MOST_ROWS)
     parts, losses_of = _parts_and_loss([table[rows] for table in tables], labels[rows])
@@ -62,6 +63,8 @@ def _parts_and_loss(
     tables: list[np.ndarray], labels: np.ndarray
 ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
     """Return what is mixed, as (candidates, labels), and the negative log-likelihood of each row of such mixes."""
+    if labels.dtype.names:  # events and times, for which the tables are calibrated risks
+        return np.array(tables, np.float64), lambda mixes: partial_likelihood_losses(mixes, labels)
     if labels.dtype.kind == "f":
         errors = np.array([table - labels for table in tables], np.float64)
         # Of normal errors whose variance is their mean square.

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from lspray import __version__
 from lspray.data.dataset import Dataset
 from lspray.data.spec import is_url, local_path
+from lspray.data.task import Task
 from lspray.pipeline.recipe import SOLVER_VERSION
 from lspray.support.files import digest, strict, write_json, write_whole
 from lspray.support.redact import redact_values
@@ -32,7 +33,10 @@ def describe_data(data: Dataset) -> str:
     text = f"{len(data):,} examples, " + (f"each {each} {part} × {features}" if sizes.max() > 1 else features)
     if data.structure == "multilabel" and data.labels is not None:
         text += f", {data.labels.shape[1]} labels"
-    text += ", a number to predict" if data.is_regression else f", {len(data.classes)} classes"
+    if data.task is Task.SURVIVAL and data.labels is not None:
+        text += f", {data.labels['event'].sum():,} with an event and {(~data.labels['event']).sum():,} censored"
+    else:
+        text += ", a number to predict" if data.is_regression else f", {len(data.classes)} classes"
     if encoder := data.reading.encoder:
         text += f", encoded by {Path(str(encoder.name)).name} at {str(encoder.revision).rpartition(':')[2][:8]}"
     if data.encoding:
