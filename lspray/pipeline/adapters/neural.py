@@ -86,7 +86,7 @@ class NeuralClassifier(Network):
 
 class NeuralRegressor(Network):
     estimator_name = "NeuralLatentRegressor"
-    constructor = RegressorArguments
+    constructor: ClassVar[Any] = RegressorArguments
 
     def scores(self, examples: Examples) -> np.ndarray:
         with _one_thread():

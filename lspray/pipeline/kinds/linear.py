@@ -54,7 +54,7 @@ class LinearKind(Kind):
     model_class: type[Trainable]
     arguments: Any
     takes: tuple[str, ...] = ()  # which of window, summary and multiclass apply
-    methods = _METHODS
+    methods: Mapping[str, NamedMethod] = _METHODS
     corners = dict.fromkeys(TEMPERATURES[1:], lambda values: [min(values)]) | dict.fromkeys(
         ("multiclass", "background_class", "class_weight", "feature_map", "convolutions"), list
     )
