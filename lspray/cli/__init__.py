@@ -31,6 +31,7 @@ for command in (
         sweeps.reproduce,
         outputs.ui,
         outputs.report,
+        outputs.export,
         outputs.predict,
         explain.explain,
     ),

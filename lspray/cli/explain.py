@@ -23,7 +23,7 @@ def explain(
     model: Annotated[Path, Argument(help="A folder such as STORE/NAME/models/CONDITION/METHOD.")],
     data: Annotated[str, Argument(help="Laid out like the training data; with labels, mistakes are shown apart.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the files go.")] = Path("evidence"),
-    most: Annotated[int, Option(min=1, max=500, help="How many hits, and how many mistakes, the page shows.")] = 24,
+    most: Annotated[int, Option(min=1, max=500, help="How many hits, and how many mistakes, the page opens on.")] = 24,
     geojson: Annotated[bool, Option("--geojson", help="Write GeoJSON for images too, and not only slides.")] = False,
     overrides: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A data key, as in bag=id or truth.path=boxes.csv.")
@@ -32,10 +32,12 @@ def explain(
     """Write every candidate's score and share to evidence.csv, and draw them in evidence.html."""
     from lspray.data.spec import DataSpec
     from lspray.data.truth import read_truth
+    from lspray.pipeline.composite import Ensemble
     from lspray.pipeline.model_file import load_model
     from lspray.report.cells import guard_notice
     from lspray.report.evidence import page
     from lspray.report.evidence.cards import Cards, own_labels
+    from lspray.report.evidence.table import write_table
     from lspray.report.wording import counted
     from lspray.sweep.config import document
     from lspray.sweep.config.sections import parse
@@ -54,14 +56,18 @@ def explain(
     for finding in marks.findings if marks else ():
         print(f"warning: {finding.message}", file=sys.stderr)
     lines = [f"{counted(len(examples), 'example')}, explained by the model in {model}.", *_judged(part, marks)]
+    if isinstance(mix := saved.model, Ensemble):
+        lines.append(
+            f"The labels and probabilities are the whole ensemble's. The evidence is that of member {mix.locator + 1} "
+            f"of {len(mix.members)}, whose weight is {mix.weights[mix.locator]:.0%}."
+        )
     if seen := saved.count_seen(examples):
         lines.append(f"The model was trained on {seen:,} of them, so its hits here say nothing of its accuracy.")
     out.mkdir(parents=True, exist_ok=True)
-    if guarded := page.write_table(out / "evidence.csv", part):
+    if guarded := write_table(out / "evidence.csv", part.tables()):
         print(f"warning: {guard_notice(guarded)}", file=sys.stderr)
-    path = page.write_page(
-        out, Path(examples.source).name, lines, Cards([part], own_labels(labelled), marks).groups(most)
-    )
+    cards = Cards([part], own_labels(labelled), marks)
+    path = page.write_page(out, Path(examples.source).name, lines, cards, cards.groups(most))
     print(*lines, out / "evidence.csv", path, sep="\n")
     if count := page.write_outlines(out / "geojson", part, geojson):
         print(f"{out / 'geojson'}: {counted(count, 'file')} for QuPath")

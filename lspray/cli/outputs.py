@@ -59,9 +59,27 @@ def report(
     """Build a finished sweep's report and tables again."""
     from lspray.report.page import rebuild_report
 
+    print(rebuild_report(_finished_sweep(name, store), out))
+
+
+def export(
+    name: Annotated[str, Argument(help="The sweep's name, or its folder.")],
+    optuna: Annotated[str, Option(metavar="URL", help="The database to write to, such as sqlite:///study.db.")],
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """Write a finished sweep's searches as Optuna studies."""
+    from lspray.sweep.export import export_studies
+
+    count = len(export_studies(_finished_sweep(name, store), optuna))
+    print(
+        redact(f"Wrote {count:,} {'study' if count == 1 else 'studies'}. Next: optuna-dashboard {shlex.quote(optuna)}")
+    )
+
+
+def _finished_sweep(name: str, store: Path) -> Path:
     for folder in store / file_name(name), Path(name):
         if (folder / "results.json").is_file():
-            return print(rebuild_report(folder, out))
+            return folder
     finished = sorted(found.parent.name for found in store.glob("*/results.json"))
     advice = suggest(name, finished) if finished else "run it first, or give --store"
     raise InputError(f"{store} has no finished sweep '{name}'; {advice}")

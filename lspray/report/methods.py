@@ -103,13 +103,15 @@ def _searches(results: Results, condition: str) -> Iterator[str]:
 def _searched(result: Result) -> str:
     if "members" in result:
         return f"{result['method']}, a weighted mean of other methods' models, with weights chosen on validation folds"
-    ranges = [_axis(name, axis) for name, axis in result["space"].items()]
+    fixed = {name: axis["values"][0] for name, axis in result["space"].items() if len(axis.get("values", ())) == 1}
+    ranges = [_axis(name, axis) for name, axis in result["space"].items() if name not in fixed]
+    method = f"{result['method']} ({wording.setting_text(fixed)})" if fixed else result["method"]
     if not ranges:
-        return f"{result['method']}, with no search"
+        return f"{method}, with no search"
     how = ""
     if search := result.get("search"):
         how = f" (up to {counted(search['trials'], 'trial')} in each search, from {_SAMPLERS[search['sampler']]})"
-    return f"{result['method']}, with {_all_of(ranges)}{how}"
+    return f"{method}, searched over {_all_of(ranges)}{how}"
 
 
 def _axis(name: str, axis: Record) -> str:

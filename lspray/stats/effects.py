@@ -19,13 +19,14 @@ from lspray.stats.ttests import critical_t
 from lspray.stats.verdict import LEVEL
 
 Level = float | str
+Trend = Literal["below", "above"] | None
 Floats = NDArray[np.float64]
 Space = Mapping[str, Mapping[str, Any]]  # by parameter, as in results.json: `values`, or `low`, `high` and `log`
 
 _MOST_STRETCHES = 5  # of a range, or of a long list of numbers
 _MOST_LISTED = 8  # a list of numbers up to this long has a stretch for each
 _RIDGE = 1e-3  # keeps the fit defined where two parameters were only ever changed together
-_NEGLIGIBLE = 0.1  # of the distance from a parameter's best stretch to its worst
+_NEGLIGIBLE = 0.15  # of the distance from a parameter's best stretch to its worst
 
 
 class Tried(NamedTuple):
@@ -41,20 +42,22 @@ class Stretch(NamedTuple):
 
     values: list[Level]
     loss: float
-    is_good: bool  # it is not clearly worse than the best stretch
+    is_good: bool  # it is within a standard error of the best stretch, or nearly as good
 
 
 @dataclass(frozen=True)
 class Effect:
     """`importance` is the parameter's share of the variation in loss that all the parameters explain.
 
+    `is_clear` says that some stretch is worse than the best by more than chance allows.
     `trend` names the end of the range at which the loss is still falling, if there is one. `by_trial` holds what the
     parameter's value added to each trial's loss.
     """
 
     importance: float
     stretches: list[Stretch]
-    trend: Literal["below", "above"] | None
+    is_clear: bool
+    trend: Trend
     by_trial: Floats
 
 
@@ -96,11 +99,15 @@ def effects(space: Space, trials: Sequence[Tried]) -> Effects:
     found = {}
     for name in sorted(varied, key=lambda name: -shares[name]):
         by_stretch, covariance = own[name]
-        is_good, trend = _judged(by_stretch, covariance)
+        is_good, is_clear, trend = _judged(by_stretch, covariance)
         each = zip(stretches[name], (losses.mean() + by_stretch).tolist(), is_good, strict=True)
         is_ordered = not any(isinstance(value, str) for value in _distinct(trials, name))
         found[name] = Effect(
-            shares[name], [Stretch(*s) for s in each], trend if is_ordered else None, indicators[name] @ by_stretch
+            shares[name],
+            [Stretch(*s) for s in each],
+            is_clear,
+            trend if is_ordered else None,
+            indicators[name] @ by_stretch,
         )
     search_offsets = by_search @ weights[: by_search.shape[1]]
     return Effects(losses - (search_offsets - search_offsets.mean()), found)
@@ -175,16 +182,17 @@ def _shares(fitted: Mapping[str, tuple[Floats, Floats]], losses: Floats) -> dict
     return {name: round(part / (sum(parts.values()) or 1), 9) for name, part in parts.items()}
 
 
-def _judged(by_stretch: Floats, covariance: Floats) -> tuple[list[bool], Literal["below", "above"] | None]:
-    """Return which stretches are as good as the best, and the end at which the loss is still falling, if any."""
+def _judged(by_stretch: Floats, covariance: Floats) -> tuple[list[bool], bool, Trend]:
+    """Return which stretches are good, whether any is clearly worse, and the end at which the loss is still falling."""
     best = int(by_stretch.argmin())
     gaps = by_stretch - by_stretch[best]
     errors = np.sqrt(np.maximum(np.diag(covariance) + covariance[best, best] - 2 * covariance[best], 0))
-    clearly = critical_t(LEVEL / (len(gaps) * (len(gaps) - 1)), math.inf)  # any stretch might have come out best
-    is_good = gaps <= np.maximum(clearly * errors, _NEGLIGIBLE * gaps.max())
-    if not is_good.all():
-        if best == 0 and gaps[1] > errors[1]:
-            return is_good.tolist(), "below"
-        if best == len(gaps) - 1 and gaps[-2] > errors[-2]:
-            return is_good.tolist(), "above"
-    return is_good.tolist(), None
+    is_good = (gaps <= np.maximum(errors, _NEGLIGIBLE * gaps.max())).tolist()
+    pairs = len(gaps) * (len(gaps) - 1)  # any stretch might have come out best
+    is_clear = bool((gaps > critical_t(LEVEL / pairs, math.inf) * errors).any())
+    trend: Trend = None
+    if is_clear and best == 0 and gaps[1] > errors[1]:
+        trend = "below"
+    elif is_clear and best == len(gaps) - 1 and gaps[-2] > errors[-2]:
+        trend = "above"
+    return is_good, is_clear, trend

@@ -21,6 +21,7 @@ ORDER, BOUNDED_ALPHA = "order", "setting/alpha_over_1_plus_alpha"  # metrics of 
 _LONGEST_TAG, _LONGEST_PARAM, _LONGEST_NAME = 7900, 6000, 250
 _RECORD = ("sweep.yaml", "record.json")
 _RESULTS = ("results.json", "fits.csv", "predictions.csv", "report.html", "tables", "evidence", "evidence.html")
+_FOR_A_PAPER = ("methods.md", "figures")
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ class Entries:
             status="FINISHED" if results["results"] else "FAILED",
             tags=tags,
             metrics=_tests(results) | {"unconverged_fits": [results["unconverged"]]},
-            files=files + [path for name in _RESULTS if (path := self.folder / name).exists()],
+            files=files + [path for name in _RESULTS + _FOR_A_PAPER if (path := self.folder / name).exists()],
             notes=notes | {DESCRIPTION: description},
             counts={"progress": 1} | {f"fits/{name}": count for name, count in fits.items()},
             step=fits["run"] + fits["reused"],

@@ -13,6 +13,7 @@ from lspray.pipeline.explanation import Explanation
 from lspray.report.cells import read_csv
 from lspray.report.evidence import page
 from lspray.report.evidence.cards import Cards
+from lspray.report.evidence.table import write_table
 
 TILES = [(x, y, x + 300, y + 400) for y in (0, 400) for x in (0, 300)]
 
@@ -31,7 +32,7 @@ def panels(part):
 
 
 def decoded(uri):
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))))
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))).convert("RGBA"))
 
 
 def test_the_most_confident_hits_and_mistakes_come_first():
@@ -41,6 +42,15 @@ def test_the_most_confident_hits_and_mistakes_come_first():
     assert [card["name"] for card in mistakes["cards"]] == ["5", "6", "4"]
 
 
+def test_no_probability_is_shown_beside_a_label_that_it_contradicts():
+    part = explained(np.eye(2), [0.9, 0.4])
+    part = replace(part, predicted=part.predicted._replace(values=np.array([1, 1])))
+    assert [(card["predicted"], card["chance"]) for card in Cards([part], None, None).every()] == [
+        ("yes", 0.9),
+        ("yes", None),
+    ]
+
+
 def test_heat_lies_on_the_upright_picture_and_an_example_without_evidence_stays_plain(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -48,7 +58,7 @@ def test_heat_lies_on_the_upright_picture_and_an_example_without_evidence_stays_
     files = np.array([tmp_path / "a.jpg", tmp_path / "a.jpg", tmp_path / "gone.jpg"], object)
     scores = [[0, 9, 0, 0], [0, 0, 0.1, 0], [9, 0, 0, 0]]
     found = panels(explained(scores, [0.9, 0.1, 0.9], files=files, locations=boxes(TILES * 3)))
-    assert found["0"]["size"] == [600, 800] and decoded(found["0"]["picture"]).shape == (512, 384, 3)
+    assert found["0"]["size"] == [600, 800] and decoded(found["0"]["picture"]).shape == (512, 384, 4)
     hot = decoded(found["0"]["heat"])[..., 0] > 200
     assert hot[:128, 96:].all() and hot.mean() == 0.25 and decoded(found["1"]["heat"])[..., 0].max() < 50
     assert found["2"]["picture"] is None and "could not be read" in found["2"]["note"]
@@ -64,10 +74,11 @@ def test_one_hot_patch_shows_on_a_large_slide():
 def test_a_long_document_is_cut_around_its_evidence_and_stays_text(tmp_path):
     texts = [f"=sum({i}) <script>" + "x" * 900 for i in range(200)]
     part = explained([np.arange(200) == 120], [0.9], locations=sentences(range(200), range(1, 201), texts))
-    html = page.write_page(tmp_path, "</title>", ["<b>"], Cards([part], ["<i>"], None).groups(3)).read_text()
-    assert "sum(119)" in html and "sum(60)" not in html and len(html) < 20_000
-    assert "<script" not in html and "<i>" not in html and html.count("</title>") == 1
-    assert page.write_table(tmp_path / "e.csv", part) == set(texts)
+    cards = Cards([part], ["<i>"], None)
+    html = page.write_page(tmp_path, "</title>", ["<b>"], cards, cards.groups(3)).read_text()
+    assert "sum(119)" in html and "sum(60)" not in html and len(html) < 35_000
+    assert html.count("<script") == 1 and "<i>" not in html and html.count("</title>") == 1
+    assert write_table(tmp_path / "e.csv", part.tables()) == set(texts)
     assert [row["text"] for row in read_csv(tmp_path / "e.csv")] == texts
 
 

@@ -85,6 +85,11 @@ def test_the_report_shows_held_out_evidence_and_names_stay_text(contest):
     report = write_report(folder).read_text()
     assert path.relative_to(folder).as_posix() in report and 'class="bars"' in report
     assert "48 held-out examples" in path.read_text() and "pointing: " in path.read_text()
+    assert "chance is 0.167" in path.read_text() and "(chance 16.67)" in report and "(chance 50.00)" in report
+    table, predicted = pd.read_csv(path.with_name("evidence.csv")), pd.read_csv(folder / "predictions.csv")
+    held_out = predicted[(predicted.method == path.parent.name) & (predicted.repeat == 0)]
+    assert len(table) == 48 * 6 and path.read_text().count("</template>") == 48
+    assert set(zip(table.example, table.fold, strict=True)) == set(zip(held_out.example, held_out.fold, strict=True))
 
 
 def test_the_command_and_the_method_agree_with_the_estimator(contest, tmp_path):

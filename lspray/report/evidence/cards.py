@@ -1,7 +1,9 @@
 """Which examples a page shows, in what order, and for which class. A card is plain data, ready for the template."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
@@ -12,13 +14,14 @@ from lspray.data.marks import Marks
 from lspray.data.truth import NO
 from lspray.pipeline.explanation import Explanation
 from lspray.report.evidence.panels import Card, draw
-from lspray.report.wording import shortened
+from lspray.report.evidence.pictures import LONGEST
 
 _NEGATIVE = NO | {"none", "other", "background", "normal", "benign", "healthy", "control", "neg", "absent"}
 _TITLES = {
     "classes": ("Most confident hits", "Most confident mistakes"),
     "numbers": ("Closest predictions", "Largest errors"),
 }
+_DETAIL = [(200, LONGEST), (2000, 256), (math.inf, 128)]  # (examples at most, pixels along the longer side of each)
 
 
 class Pick(NamedTuple):
@@ -33,16 +36,33 @@ class Pick(NamedTuple):
 
 @dataclass(frozen=True)
 class Cards:
-    """`parts` explain different examples, each by a model of its own. `labels` has the user's own, for all the data."""
+    """`parts` explain different examples, each by a model of its own, which `models` may name.
+
+    `labels` has the user's own, for all the data.
+    """
 
     parts: Sequence[Explanation]
     labels: Sequence[Any] | None
     marks: Marks | None
+    models: Sequence[str] = ()
     _scales: dict[tuple[int, int], tuple[float, float]] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def classes(self) -> list[str]:
         return [str(name) for name in self.parts[0].classes]
+
+    @property
+    def filter_labels(self) -> list[str]:
+        """The classes that a page can filter by: the true ones or, without labels, the predicted ones."""
+        if not self.classes or self.labels is None:
+            return self.classes
+        return sorted({str(self.labels[example]) for part in self.parts for example in part.examples})
+
+    def every(self) -> Iterator[Card]:
+        """Yield the card of each example, the most confident first. The more there are, the coarser they are drawn."""
+        picks = sorted(self._picks(), key=lambda pick: -pick.rank)
+        detail = next(pixels for most, pixels in _DETAIL if len(picks) <= most)
+        return (self._card(pick, detail) for pick in picks)
 
     def groups(self, most: int) -> list[Card]:
         """Hits and mistakes, or without labels all predictions, with at most `most` cards in each."""
@@ -56,7 +76,11 @@ class Cards:
             half = len(picks) // 2
             found = dict(zip(_TITLES["numbers"], (picks[half:][::-1], picks[:half]), strict=True))
         return [
-            {"title": title, "count": len(own), "cards": [self._card(pick) for pick in self._chosen(own, most)]}
+            {
+                "title": title,
+                "count": len(own),
+                "cards": [self._card(pick, LONGEST) for pick in self._chosen(own, most)],
+            }
             for title, own in found.items()
         ]
 
@@ -72,10 +96,11 @@ class Cards:
         if not self.classes:
             return picks[:most]
         queues = {code: [p for p in picks if p.predicted == code] for code in dict.fromkeys(p.predicted for p in picks)}
-        own = queues.pop(self._positive(), [])
+        own = queues.pop(self._positive, [])
         turns = [pick for pick in chain(*zip_longest(own[::2], own[1::2], *queues.values())) if pick]
         return sorted(turns[:most], key=lambda pick: -pick.rank)
 
+    @cached_property
     def _positive(self) -> Any:
         """The one class whose evidence is sought, if there is such a one."""
         if len(self.classes) != 2:
@@ -89,28 +114,36 @@ class Cards:
             sought.insert(1, {k for k, name in enumerate(self.classes) if name in names})
         return next((codes.pop() for codes in sought if len(codes) == 1), None)
 
-    def _card(self, pick: Pick) -> Card:
+    def _card(self, pick: Pick, detail: int) -> Card:
         part, i = self.parts[pick.part], pick.position
-        card: Card = {"name": part.name(i), "true": None if pick.true is None else str(pick.true), "chance": None}
-        card["title"] = f"example {card['name']}" if card["name"].isdecimal() else shortened(card["name"], 32)
+        name, true = part.name(i), None if pick.true is None else str(pick.true)
+        card: Card = {
+            "name": name,
+            "title": f"example {name}" if name.isdecimal() else name,
+            "model": self.models[pick.part] if self.models else None,
+            "chance": None,
+        }
         if not self.classes:
-            card |= {"predicted": f"{pick.predicted:.4g}", "true": None if pick.true is None else f"{pick.true:.4g}"}
-            return card | {"wrong": False, "panels": [self._panel(pick, 0) | {"class": None}]}
-        if part.predicted.probabilities is not None:
-            card["chance"] = float(part.predicted.probabilities[i, pick.predicted])
-        wanted = [pick.predicted, *(k for k, name in enumerate(self.classes) if name == card["true"])]
-        wanted = wanted if (positive := self._positive()) is None else [positive]
+            card |= {"predicted": f"{pick.predicted:.4g}", "true": None if true is None else f"{pick.true:.4g}"}
+            return card | {"wrong": False, "panels": [self._panel(pick, 0, detail) | {"class": None}]}
+        # A model's own rule, or a threshold, may choose a class that the calibrated probabilities put second.
+        probabilities = part.predicted.probabilities
+        if probabilities is not None and probabilities[i, pick.predicted] == probabilities[i].max():
+            card["chance"] = float(probabilities[i, pick.predicted])
+        wanted = [self._positive]
+        if self._positive is None:
+            wanted = [pick.predicted, *(code for code, label in enumerate(self.classes) if label == true)]
         known = part.evidence.classes
         codes = [k for k in dict.fromkeys(wanted) if k in known] or [max(known, key=lambda k: part.scores(i, k).max())]
         predicted = self.classes[pick.predicted]
-        panels = [self._panel(pick, code) | {"class": self.classes[code]} for code in codes]
-        return card | {"predicted": predicted, "wrong": card["true"] not in (None, predicted), "panels": panels}
+        panels = [self._panel(pick, code, detail) | {"class": self.classes[code]} for code in codes]
+        return card | {"predicted": predicted, "true": true, "wrong": true not in (None, predicted), "panels": panels}
 
-    def _panel(self, pick: Pick, code: int) -> Card:
+    def _panel(self, pick: Pick, code: int, detail: int) -> Card:
         part = self.parts[pick.part]
         if (pick.part, code) not in self._scales:
             self._scales[pick.part, code] = heat_scale(part, code)
-        return draw(part, pick.position, code, self._scales[pick.part, code], self.marks)
+        return draw(part, pick.position, code, self._scales[pick.part, code], self.marks, detail)
 
 
 def heat_scale(part: Explanation, code: int) -> tuple[float, float]:

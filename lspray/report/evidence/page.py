@@ -1,45 +1,50 @@
 """evidence.html, and the files that `lspray explain` puts beside it."""
 
+import base64
+import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from lspray.data.bags.scans import Scans
 from lspray.data.marks import has_boxes
 from lspray.pipeline.explanation import Explanation
-from lspray.report.cells import write_csv
+from lspray.report.evidence.cards import Cards
 from lspray.report.evidence.geojson import write_geojson
 from lspray.report.evidence.panels import Card
 from lspray.report.evidence.pictures import is_in_micrometres, is_picture
-from lspray.report.templates import filled
-from lspray.support.files import digest, file_name, write_whole
+from lspray.report.templates import environment
+from lspray.support.files import digest, file_name, replacing
+from lspray.support.resources import resource
 
 MOST = 12  # cards in each group of a page, unless more are asked for
 
 
-def write_page(folder: Path, title: str, lines: Sequence[str], groups: list[Card]) -> Path:
-    write_whole(path := folder / "evidence.html", filled("evidence.html", title=title, lines=lines, groups=groups))
+def write_page(
+    folder: Path, title: str, lines: Sequence[str], cards: Cards, groups: list[Card], models: Sequence[str] = ()
+) -> Path:
+    """Write a page that opens on the `groups`, and in which each of the `cards` can be found. It needs no other file.
+
+    `models` says in words which models made the evidence.
+    """
+    script = (resource("dashboards") / "evidence.js").read_text(encoding="utf-8")
+    page = environment().get_template("evidence.html")
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(path := folder / "evidence.html") as file:
+        file.writelines(
+            page.generate(
+                title=title,
+                lines=lines,
+                models=models,
+                groups=groups,
+                every_card=cards.every(),
+                labels=cards.filter_labels,
+                has_mistakes=bool(cards.classes) and cards.labels is not None,
+                script=script,
+                script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            )
+        )
     return path
-
-
-def write_table(path: Path, part: Explanation) -> set[str]:
-    """Returns the texts that were guarded against spreadsheets."""
-    tables = part.tables()
-    first = next(tables)
-
-    def rows() -> Iterator[Any]:
-        for table in chain([first], tables):
-            yield from zip(*map(_cells, table.values()), strict=True)
-
-    return write_csv(path, list(first), rows())
-
-
-def _cells(column: Any) -> list[Any]:
-    if column.dtype.kind == "f" and (column == column.round()).all() and abs(column).max() < 1e15:
-        column = column.astype(int)
-    return list(column.astype(str).tolist() if column.dtype.kind in "fMm" else column.tolist())
 
 
 def write_outlines(folder: Path, part: Explanation, of_pictures: bool) -> int:

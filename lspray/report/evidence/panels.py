@@ -25,12 +25,13 @@ class _Subject(NamedTuple):
     heat: NDArray[Any]  # from 0 to 1
     places: Columns
     marks: Marks | None
+    detail: int  # pixels along the longer side of a picture, or points of a line
 
 
-def draw(part: Explanation, i: int, code: int, scale: tuple[float, float], marks: Marks | None) -> Card:
+def draw(part: Explanation, i: int, code: int, scale: tuple[float, float], marks: Marks | None, detail: int) -> Card:
     data, window, example, scores = part.data, part.evidence.window, int(part.examples[i]), part.scores(i, code)
     heat = np.clip((scores - scale[0]) / (scale[1] - scale[0]), 0, 1)
-    subject = _Subject(part, example, scores, part.shares(i, code), heat, part.places(i), marks)
+    subject = _Subject(part, example, scores, part.shares(i, code), heat, part.places(i), marks, detail)
     if has_boxes(data, window):
         panel = _map(subject)
     elif "text" in subject.places:
@@ -50,11 +51,11 @@ def _candidate(subject: _Subject, h: int) -> Card:
     at = {name: column[h] for name, column in subject.places.items()}
     if "x0" in at:
         name = f"x {at['x0']:.0f}–{at['x1']:.0f}, y {at['y0']:.0f}–{at['y1']:.0f}"
-        name = f"{shortened(str(at['file']), 30)}, {name}" if "file" in at else name
+        name = f"{at['file']}, {name}" if "file" in at else name
     elif "text" in at:
         name = f"sentence {h + 1}"
     elif "row_id" in at:
-        name = shortened(str(at["row_id"]), 40)
+        name = str(at["row_id"])
     elif "start" in at:
         name = " to ".join(dict.fromkeys([str(at["start"]), str(at["stop"])]))
     else:
@@ -72,7 +73,7 @@ def _true_rows(subject: _Subject) -> Any:
 def _map(subject: _Subject) -> Card:
     data, example = subject.part.data, subject.example
     low, high = extents(data, example, None, True)
-    picture, size, note = pictures.background(data, example, low, high)
+    picture, size, note = pictures.background(data, example, low, high, subject.detail)
     corner = np.zeros(2) if picture else low.min(axis=0)
     size = size or np.maximum(high.max(axis=0) - corner, 1).tolist()
     true = np.empty((0, 4))
@@ -81,7 +82,7 @@ def _map(subject: _Subject) -> Card:
         true = true if subject.marks.in_pixels else true[_true_rows(subject)]
     best = np.hstack([low, high])[subject.scores.argmax()]
     shapes = (np.vstack([best, true[:_MARKS]]) - np.tile(corner, 2)).round(1).tolist()
-    layer = pictures.heat_layer(low - corner, high - corner, subject.heat, size, opaque=not picture)
+    layer = pictures.heat_layer(low - corner, high - corner, subject.heat, size, not picture, subject.detail)
     return {"kind": "map", "size": size, "picture": picture, "heat": layer, "note": note, "shapes": shapes}
 
 
@@ -95,7 +96,7 @@ def _signal(subject: _Subject) -> Card:
     true: Any = np.hstack(subject.marks.of(example))[:_MARKS] if subject.marks and not subject.marks.in_pixels else []
     return {
         "kind": "signal",
-        "lines": [_line(rows[:, j], lane, len(channels)) for lane, j in enumerate(channels)],
+        "lines": [_line(rows[:, j], lane, len(channels), subject.detail) for lane, j in enumerate(channels)],
         "channels": [shortened(data.feature_names[j], 20) if data.feature_names else str(j) for j in channels],
         "all_channels": rows.shape[1],
         "heat": pictures.heat_strip(first, stop, subject.heat, len(rows), WIDTH),
@@ -104,14 +105,14 @@ def _signal(subject: _Subject) -> Card:
     }
 
 
-def _line(values: NDArray[Any], lane: int, lanes: int) -> str:
+def _line(values: NDArray[Any], lane: int, lanes: int, points: int) -> str:
     """A polyline's points. A long signal keeps the lowest and the highest value of each stretch."""
     x = np.arange(len(values)) + 0.5
     y = (lane + 0.94 - 0.88 * (values - values.min()) / (np.ptp(values) or 1)) * (100 / lanes)
-    if len(values) > WIDTH:
-        starts = np.arange(WIDTH // 2) * len(values) // (WIDTH // 2)
+    if len(values) > points:
+        starts = np.arange(points // 2) * len(values) // (points // 2)
         x, y = np.repeat(starts, 2), np.column_stack([f.reduceat(y, starts) for f in (np.minimum, np.maximum)]).ravel()
-    return " ".join(f"{a:.0f},{b:.1f}" for a, b in zip(x * (WIDTH / len(values)), y, strict=True))
+    return " ".join(f"{a:.0f},{b:.1f}" for a, b in zip((x * (WIDTH / len(values))).tolist(), y.tolist(), strict=True))
 
 
 def _sentences(subject: _Subject) -> Card:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,20 @@ from lspray.errors import InputError
 
 LONGEST, _GRID = 512, 256  # pixels of a picture, and of its heat map
 # From no heat to full, as red, green, blue and opacity. Over a picture, what is cold is dimmed and what is hot glows.
-_OVER = [(10, 8, 40, 70), (40, 10, 60, 65), (255, 110, 10, 90), (255, 235, 30, 120)]
-_ALONE = [(48, 62, 130, 255), (130, 55, 140, 255), (235, 110, 50, 255), (255, 230, 60, 255)]
-_SHADE = [(255, 150, 20, 0), (255, 150, 20, 170)]
+_OVER = (10, 8, 40, 70), (40, 10, 60, 65), (255, 110, 10, 90), (255, 235, 30, 120)
+_ALONE = (48, 62, 130, 255), (130, 55, 140, 255), (235, 110, 50, 255), (255, 230, 60, 255)
+_SHADE = (255, 150, 20, 0), (255, 150, 20, 170)
+_LEVELS = 32  # of heat; few colours make a small file
+Stops = tuple[tuple[int, int, int, int], ...]
 
 
 def is_picture(data: Dataset, example: int) -> bool:
     return data.files is not None and File(str(data.files[example])).suffix in FILE_KINDS["images"].suffixes
 
 
-def background(data: Dataset, example: int, low: Any, high: Any) -> tuple[str | None, list[float] | None, str | None]:
+def background(
+    data: Dataset, example: int, low: Any, high: Any, longest: int
+) -> tuple[str | None, list[float] | None, str | None]:
     """The example's picture and the original's size, if it has one; or why it cannot be shown."""
     if is_picture(data, example):
         from lspray.data.encoders.pictures import Rendering, open_picture, survey
@@ -37,13 +42,13 @@ def background(data: Dataset, example: int, low: Any, high: Any) -> tuple[str | 
                 content = stream.read()
             encoder = data.reading.encoder or Encoder()
             rendering = Rendering(data.reading.image_rules, encoder.levels, encoder.channels)
-            picture, size = open_picture(content, rendering, LONGEST), survey(content, rendering)
+            picture, size = open_picture(content, rendering, longest), survey(content, rendering)
         except (InputError, OSError, ValueError):
             return None, None, "The image could not be read."
-        picture.thumbnail((LONGEST, LONGEST))
+        picture.thumbnail((longest, longest))
         return _uri(picture, "jpeg", quality=75), [size.width, size.height], None
     if data.files is not None and data.reading.bags and not is_in_micrometres(data, example):
-        return _scanned(str(data.files[example]))
+        return _scanned(str(data.files[example]), longest)
     if data.files is None and np.all(np.prod(high - low, axis=1) == data.rows.shape[1]):
         return _pasted(data.rows[data.offsets[example] : data.offsets[example + 1]], low.astype(int), high.astype(int))
     return None, None, None
@@ -55,13 +60,13 @@ def is_in_micrometres(data: Dataset, example: int) -> bool:
     return any(found.kind is FindingKind.MICROMETRES and name in found.examples for found in data.findings)
 
 
-def _scanned(features: str) -> tuple[str | None, list[float] | None, str | None]:
+def _scanned(features: str, longest: int) -> tuple[str | None, list[float] | None, str | None]:
     """Return as `background` does, for the slide that lies beside a file of features."""
     scans = Scans()
     if scans.path_for(features) is None:
         return None, None, None
     scan = scans.scan_for(features)
-    picture = scan.thumbnail(LONGEST) if scan else None
+    picture = scan.thumbnail(longest) if scan else None
     if scan is None or picture is None:
         return None, None, "The slide could not be read; that needs lspray[slides]."
     return _uri(picture, "jpeg", quality=75), list(scan.size), None
@@ -76,9 +81,9 @@ def _pasted(rows: Any, low: Any, high: Any) -> tuple[str, list[float], None]:
     return _uri(grey, "png"), list(grey.size), None
 
 
-def heat_layer(low: Any, high: Any, heat: NDArray[Any], size: list[float], opaque: bool) -> str:
+def heat_layer(low: Any, high: Any, heat: NDArray[Any], size: list[float], opaque: bool, longest: int) -> str:
     """Where candidates overlap, a pixel has their mean heat, in which the smaller and the hotter count for more."""
-    scale = min(1, _GRID / max(size))
+    scale = min(1, min(_GRID, longest) / max(size))
     width, height = (max(1, round(side * scale)) for side in size)
     first = np.clip(np.rint(low * scale).astype(int), 0, [width - 1, height - 1])
     last = np.clip(np.rint(high * scale).astype(int), first + 1, [width, height])
@@ -91,9 +96,7 @@ def heat_layer(low: Any, high: Any, heat: NDArray[Any], size: list[float], opaqu
     mean = np.where(covered, total, 0) / np.where(covered, weight, 1)
     if opaque and scale < 1:  # many tiles fall on one pixel of a slide, and a single hot one must still show
         np.maximum.at(mean, (first[:, 1], first[:, 0]), heat)
-    colours = _coloured(mean, _ALONE if opaque else _OVER)
-    colours[~covered & opaque] = 0
-    return _uri(Image.fromarray(colours), "png")
+    return _heat_uri(mean, _ALONE if opaque else _OVER, is_clear=~covered & opaque)
 
 
 def heat_strip(first: Any, stop: Any, heat: NDArray[Any], frames: int, width: int) -> str:
@@ -102,13 +105,22 @@ def heat_strip(first: Any, stop: Any, heat: NDArray[Any], frames: int, width: in
     strip = np.interp(np.arange(frames) + 0.5, middles, heat)
     if frames > width:
         strip = np.maximum.reduceat(strip, np.arange(width) * frames // width)
-    return _uri(Image.fromarray(_coloured(strip[None], _SHADE)), "png")
+    return _heat_uri(strip[None], _SHADE)
 
 
-def _coloured(heat: NDArray[Any], stops: list[tuple[int, int, int, int]]) -> NDArray[np.uint8]:
-    levels = np.rint(heat * 31) / 31  # few colours make a small file
-    channels = [np.interp(levels, np.linspace(0, 1, len(stops)), channel) for channel in zip(*stops, strict=True)]
-    return np.stack(channels, axis=-1).astype(np.uint8)
+def _heat_uri(heat: NDArray[Any], stops: Stops, is_clear: NDArray[np.bool_] | bool = False) -> str:
+    levels = np.where(is_clear, _LEVELS, np.rint(np.clip(heat, 0, 1) * (_LEVELS - 1)))
+    picture = Image.fromarray(levels.astype(np.uint8))
+    picture.putpalette(_palette(stops), "RGBA")
+    return _uri(picture, "png")
+
+
+@cache
+def _palette(stops: Stops) -> bytes:
+    """Return the colour of each level of heat, and then a clear one."""
+    heat, places = np.linspace(0, 1, _LEVELS), np.linspace(0, 1, len(stops))
+    channels = [np.interp(heat, places, channel) for channel in zip(*stops, strict=True)]
+    return np.stack(channels, axis=-1).astype(np.uint8).tobytes() + bytes(4)
 
 
 def _uri(picture: Image.Image, kind: str, **options: Any) -> str:

@@ -19,7 +19,7 @@ from lspray.stats.results import Result
 from lspray.stats.verdict import listed
 
 _SHADES, _GRID, _MOST_TICKS = 6, 24, 6
-_MOST_OPEN, _MOST_CHARTS = 3, 3  # methods whose parts start unfolded; parameters of a method that get a chart
+_MOST_OPEN, _MOST_CHARTS = 3, 2  # methods whose parts start unfolded; parameters of a method that get a chart
 _INTRODUCTION = (
     "A tuning score is a trial's mean validation loss. Each trial is measured against the others of its own search, so "
     "easy and hard splits do not blur the picture. Importance is a parameter's share of what all the parameters "
@@ -64,7 +64,7 @@ def good_values(effect: Effect, axis: Record) -> str:
             runs += map(value_text, values)
         else:
             runs.append(_span(values))
-    return listed(runs, "or")
+    return listed(runs, "or") if effect.is_clear else f"perhaps {listed(runs, 'or')}"
 
 
 def _span(values: list[Level]) -> str:
@@ -75,12 +75,11 @@ def _span(values: list[Level]) -> str:
 
 
 def _in_a_sentence(searched: _Searched) -> str:
-    for name, effect in searched.effects.parameters.items():
-        if not all(stretch.is_good for stretch in effect.stretches):
-            is_first_of_several = name == next(iter(searched.effects.parameters)) and effect.importance < 1
-            matters = "matters most" if is_first_of_several else "matters"
-            return f"{name} {matters}, and is good at {good_values(effect, searched.result['space'][name])}"
-    return "no parameter made a clear difference"
+    (name, effect), *others = searched.effects.parameters.items()
+    if all(stretch.is_good for stretch in effect.stretches):
+        return "no parameter made a clear difference"
+    good = good_values(effect, searched.result["space"][name])
+    return f"{name} matters most, and its good values are {good}" if others else f"the good values of {name} are {good}"
 
 
 def _importance_table(searched: _Searched) -> Table:

@@ -117,7 +117,7 @@ def _mark_named_methods(c: Chart, x: dict[float, float], y: dict[float, float]) 
     room, colour = (top - bottom) / 8, PAINT["muted"]
     c.ax.plot([x[math.inf]] * 2, [bottom, top + room], color=colour, linewidth=1, linestyle="--")
     c.ax.text(x[math.inf], top + room, "LSSVM ", color=colour, ha="right", va="center")
-    c.ax.plot([x[1], x[1], x[math.inf]], [bottom, y[1], y[1]], color=colour, linewidth=1)
+    c.ax.plot([x[1], x[1], x[math.inf]], [y[0], y[1], y[1]], color=colour, linewidth=1)
     c.ax.text(x[1], y[1] + room / 3, "M3E", color=colour, ha="center", va="bottom")
     c.ax.plot(x[1], y[0], marker="D", markersize=9, markerfacecolor="none", markeredgecolor=colour)
     c.ax.text(x[1], y[0] - room, "MSSVM", color=colour, ha="center", va="center")

@@ -1,60 +1,107 @@
-"""`evidence/CONDITION/METHOD/`: a page of where one method found its evidence in held-out examples."""
+"""`evidence/CONDITION/METHOD/`: where one method found its evidence in the held-out examples, as a page and a table."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from lspray.pipeline.explanation import Explanation
+from lspray.pipeline.explanation import Columns, Explanation
+from lspray.report.wording import LossFormat, setting_text
 from lspray.stats.results import Result, Results
 from lspray.support.files import file_name, write_json
-from lspray.sweep.plan import Arm
-from lspray.sweep.search.choice import Choice, tested
+from lspray.sweep.arms import Arm
+from lspray.sweep.search.choice import Choice
 
 _IN_REPORT = 4  # cards of each group
 
 
+class _Fold(NamedTuple):
+    """What one fold's model says of its held-out examples. `number` counts as `fold` does in predictions.csv."""
+
+    number: int
+    explanation: Explanation
+    model: str  # in words
+
+
 def write_evidence(folder: Path, results: Results, usable: Mapping[Arm, Sequence[Choice]]) -> None:
-    """For each condition: of the method to use or, if that has no evidence, of the best one that has."""
+    """Write, for each condition, that of the method to use or, if that has no evidence, of the best one that has."""
     for stale in list(folder.glob("evidence/*/*/preview.json")):
         shutil.rmtree(stale.parent)
     arms = {(arm.condition.name, arm.method.name): arm for arm in usable}
     done = set()
     for result in sorted(results["results"], key=lambda r: (r["method"] != results["best"][r["condition"]], r["mean"])):
         arm = arms[result["condition"], result["method"]]
-        if arm.condition not in done and (parts := _explanations(arm, usable[arm])):
-            _write(
-                folder / "evidence" / file_name(arm.condition.name) / file_name(arm.method.name),
-                results,
-                result,
-                arm,
-                parts,
-            )
+        if arm.condition not in done and (folds := _folds(arm, usable[arm])):
+            own = folder / "evidence" / file_name(arm.condition.name) / file_name(arm.method.name)
+            _write(own, results, result, arm, folds)
             done.add(arm.condition)
 
 
-def _explanations(arm: Arm, choices: Sequence[Choice]) -> list[Explanation]:
-    """Each example once. Fits that an earlier run recorded without evidence are not run again for it."""
-    data, seen, parts = arm.condition.data, np.zeros(len(arm.condition.data), bool), []
-    for examples, predicted in tested(choices):
-        if predicted.evidence is not None and not seen[examples].any():
-            seen[examples] = True
-            parts.append(Explanation(data, examples, predicted, data.classes))
-    return parts
+def _folds(arm: Arm, choices: Sequence[Choice]) -> list[_Fold]:
+    """Return folds that hold each example once. Fits that the ledger has without evidence are not run again for it."""
+    data, folds = arm.condition.data, []
+    is_explained = np.zeros(len(data), bool)
+    tests = [(choice, i) for choice in choices for i in range(len(choice.outer.tests))]
+    per_repeat = max(1, len(tests) // arm.condition.protocol.repeats)
+    for number, (choice, i) in enumerate(tests):
+        examples, predicted = choice.outer.tests[i].held_out, choice.tested[i]
+        if predicted.evidence is not None and not is_explained[examples].any():
+            is_explained[examples] = True
+            model = f"fold {number % per_repeat}: {_locating_member(choice, i)}"
+            folds.append(_Fold(number % per_repeat, Explanation(data, examples, predicted, data.classes), model))
+    return folds
 
 
-def _write(folder: Path, results: Results, result: Result, arm: Arm, parts: list[Explanation]) -> None:
+def _locating_member(choice: Choice, test: int) -> str:
+    """Name the model whose evidence a choice gives on one test split. An ensemble's is its heaviest that has any."""
+    for member, weight in sorted(choice.members.items(), key=lambda pair: -pair[1]):
+        if not choice.arm.is_ensemble:
+            return f"{member.arm.method.name} with {setting_text(member.params)}"
+        if member.calibrated(choice.refits[member][test]).evidence is not None:
+            share = weight / sum(choice.members.values())
+            return f"the member {member.arm.method.name}, of weight {share:.0%}, with {setting_text(member.params)}"
+    raise AssertionError("the choice has evidence, so one of its members has")
+
+
+def _write(folder: Path, results: Results, result: Result, arm: Arm, folds: list[_Fold]) -> None:
     from lspray.report.evidence.cards import Cards, own_labels
     from lspray.report.evidence.page import MOST, write_page
+    from lspray.report.evidence.table import write_table
 
-    condition, count = arm.condition, sum(len(part.examples) for part in parts)
-    groups = Cards(parts, own_labels(condition.data), condition.marks).groups(MOST)
-    lines = [f"{count:,} held-out examples, each explained by a model of {arm.method.name} that was not trained on it."]
-    for name, estimate in result.get("metrics", {}).items():
-        if condition.metrics[name].needs == "evidence":
-            lines.append("{}: {mean:.3f}, with a 95% interval of {low:.3f} to {high:.3f}.".format(name, **estimate))
-    named = f": {condition.name}" * (len(results["data"]) > 1)
-    write_page(folder, f"{results['name']}{named}", lines, groups)
+    condition, lines = arm.condition, list(_introduction(result, arm, folds))
+    cards = Cards(
+        [fold.explanation for fold in folds],
+        own_labels(condition.data),
+        condition.marks,
+        [f"fold {fold.number}" for fold in folds],
+    )
+    title = f"{results['name']}: {condition.name}" if len(results["data"]) > 1 else results["name"]
+    groups = cards.groups(MOST)
+    write_page(folder, title, lines, cards, groups, [fold.model for fold in folds])
+    write_table(folder / "evidence.csv", _tables(folds))
     first = [group | {"cards": group["cards"][:_IN_REPORT]} for group in groups]
     write_json(folder / "preview.json", {"lines": lines, "groups": first}, None)
+
+
+def _introduction(result: Result, arm: Arm, folds: list[_Fold]) -> Iterator[str]:
+    condition, count = arm.condition, sum(len(fold.explanation.examples) for fold in folds)
+    yield f"{count:,} held-out examples, each explained by a model of {arm.method.name} that was not trained on it."
+    if arm.is_ensemble:
+        yield "The labels and probabilities are the whole ensemble's, and the evidence is that of one member."
+    held_out = np.unique(np.concatenate([split.held_out for outer in condition.outers for split in outer.tests]))
+    if count < len(held_out):
+        yield f"The fits of {len(held_out) - count:,} more kept no evidence; see docs/evidence.md."
+    for name, chance in result.get("chance", {}).items():
+        estimate = result["metrics"][name]
+        yield (
+            f"{LossFormat.usual(name).name}: {estimate['mean']:.3f}, with a 95% interval of {estimate['low']:.3f} to "
+            f"{estimate['high']:.3f}; chance is {chance:.3f}."
+        )
+
+
+def _tables(folds: list[_Fold]) -> Iterator[Columns]:
+    for fold in folds:
+        for table in fold.explanation.tables():
+            yield table | {"fold": np.full(len(table["candidate"]), fold.number)}
