@@ -24,13 +24,6 @@ def read_results(folder: Path) -> Results:
     raise InputError(f"{path} has format {version}, but this lspray reads format {_FORMAT}; upgrade lspray")
 
 
-def read_record(folder: Path) -> Record | None:
-    if not (path := folder / "record.json").exists():
-        return None
-    with reading(path):
-        return dict(json.loads(path.read_bytes()))
-
-
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Name the file that is missing or damaged."""
@@ -47,9 +40,10 @@ def reading(path: Path) -> Iterator[None]:
 
 def mismatch(folder: Path, results: Results) -> str | None:
     """A warning, if the run that wrote sweep.yaml and record.json is not the one that gave `results`."""
-    if (record := read_record(folder)) is None:
+    if not (path := folder / "record.json").exists():
         return None
-    with reading(folder / "record.json"):
+    with reading(path):
+        record = json.loads(path.read_bytes())
         if results["key"] == record["key"]:
             return None
         changed = list(dict.fromkeys(_changes(results, record)))

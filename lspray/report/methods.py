@@ -1,4 +1,4 @@
-"""`methods.md`: a paragraph for a paper's methods section, written from a sweep's results and record."""
+"""`methods.md`: a paragraph for a paper's methods section, written from a sweep's results."""
 
 from collections.abc import Iterator
 
@@ -36,13 +36,12 @@ _SAMPLERS = {
 _ENTROPY_FAMILY = {"lssvm", "m3e", "mssvm", "epsilon", "hcrf", "uf"}
 
 
-def methods_text(results: Results, record: Record | None) -> str:
-    """Return the Markdown. Without the sweep's `record`, the sizes of the splits are left out."""
+def methods_text(results: Results) -> str:
     paragraphs = []
     for condition in wording.conditions(results):
         sentences = [
             f"The data comprised {results['data'][condition]['description']}.",
-            *_splits(results, condition, record),
+            *_splits(results, condition),
             *_searches(results, condition),
             *_tests(results, condition),
         ]
@@ -57,7 +56,7 @@ def methods_text(results: Results, record: Record | None) -> str:
     return "\n\n".join(["# Methods", *paragraphs]) + "\n"
 
 
-def _splits(results: Results, condition: str, record: Record | None) -> Iterator[str]:
+def _splits(results: Results, condition: str) -> Iterator[str]:
     own = results["conditions"][condition]
     protocol, splitting = own["protocol"], own["splitting"]
     repeats = protocol.get("repeats") or 1
@@ -69,14 +68,14 @@ def _splits(results: Results, condition: str, record: Record | None) -> Iterator
             "refitted on that set and scored on the outer test fold."
         )
     else:
-        size = f" of {counted(len(record['splits'][condition][0]['test']), 'example')}" if record else ""
-        origin = "was held out at random" if protocol.get("test_fraction") else "came with the data"
+        fraction = protocol.get("test_fraction")
+        origin = f"of {fraction:.0%} of the examples was held out at random" if fraction else "came with the data"
         if protocol.get("refit"):
             scored = "the chosen model was refitted on all of them and scored on the test set"
         else:
             scored = "each fold's model of the chosen setting was scored on the test set, and the scores were averaged"
         folds = f"{protocol['folds']}-fold " if protocol.get("folds") else ""
-        yield f"A test set{size} {origin}."
+        yield f"A test set {origin}."
         yield f"Settings were chosen by {folds}cross-validation{rounds} on the other examples; {scored}."
     if "given" in splitting:
         yield "The folds were those given with the data."

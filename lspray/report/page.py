@@ -8,7 +8,7 @@ from lspray.errors import RunError
 from lspray.report import estimates, mistakes, tables, wording
 from lspray.report.advice import warnings
 from lspray.report.exports import write_tables
-from lspray.report.folder import mismatch, read_record, read_results, reading
+from lspray.report.folder import mismatch, read_results, reading
 from lspray.report.held_out import read_held_out
 from lspray.report.methods import methods_text
 from lspray.report.startup import keep_to_cache
@@ -36,14 +36,13 @@ def write_report(folder: Path, out: Path | None = None, *, figures: bool = True)
     results = read_results(folder)
     views = _views(results, folder, out)
     write_tables(out / "tables", results, {view.condition: view.mistakes for view in views if view.mistakes})
-    stale = mismatch(folder, results)
-    write_whole(out / "methods.md", methods_text(results, None if stale else read_record(folder)))
+    write_whole(out / "methods.md", methods_text(results))
     overview = _overview(results, out)
     sections = {view.condition: [made for section in SECTIONS if (made := section(view))] for view in views}
     page = filled(
         "report.html",
         results=results,
-        stale=stale,
+        stale=mismatch(folder, results),
         named=wording.has_conditions(results),
         protocols={name: wording.protocol_text(own["protocol"]) for name, own in results["conditions"].items()},
         work=wording.work_text(results),

@@ -55,7 +55,7 @@ def test_findings_lead_the_report_and_the_files_for_a_paper_are_written(leaky):
     assert (finding["kind"], finding["action"]) == ("duplicates", "kept")
     assert page.index(start) < page.index("<h3>Test loss") and "**In the data:**" in markdown_summary(leaky.results)
     methods = (leaky.folder / "methods.md").read_text()
-    for phrase in "A test set of 40 examples came with the data", "3-fold", "C in {1e-06, 1}", "Brier", "Holm", start:
+    for phrase in "A test set came with the data", "3-fold", "C in {1e-06, 1}", "Brier", "Holm", start:
         assert phrase in methods
     assert "Nadeau" not in methods and "Optuna" not in methods
     figures = leaky.folder / "figures"
