@@ -147,9 +147,13 @@ def _labels_tested(condition: LoadedCondition, metric: Metric) -> int | None:
 
 
 def _unit_losses(condition: LoadedCondition, metric: Metric, sets: Tested) -> Floats:
-    """Return each example's loss on the one test set, averaged over the fold models; with groups, each group's part."""
+    """Return each example's loss on the one test set, averaged over the fold models.
+
+    Where examples come in groups, or else as copies of one another, return each group's part in the loss.
+    """
     losses = np.mean([metric.example_losses(*each) for each in sets], axis=0)
-    if condition.data.groups is None:
+    units = condition.data.copies if condition.data.groups is None else condition.data.groups
+    if units is None:
         return losses
-    groups = np.unique(condition.data.groups[sets[0][0]], return_inverse=True)[1]
+    groups = np.unique(units[sets[0][0]], return_inverse=True)[1]
     return np.bincount(groups, losses) * ((groups.max() + 1) / len(losses))

@@ -81,8 +81,9 @@ def _distribution(axis: Record | None, name: str, trials: Sequence[TrialRow]) ->
     if axis is None or "values" in axis:
         return CategoricalDistribution([_choice(v) for v in sorted(values, key=lambda v: (isinstance(v, str), v))])
     # A search may start from a setting outside its range.
-    low, high = min(axis["low"], *values), max(axis["high"], *values)
-    if isinstance(axis["low"], int) and all(float(value).is_integer() for value in values):
+    numbers = [float(value) for value in values]
+    low, high = min([axis["low"], *numbers]), max([axis["high"], *numbers])
+    if isinstance(axis["low"], int) and all(number.is_integer() for number in numbers):
         return IntDistribution(int(low), int(high), log=axis["log"])
     return FloatDistribution(low, high, log=axis["log"])
 

@@ -15,6 +15,7 @@ import pytest
 
 from lspray import load_model
 from lspray.report import write_report
+from lspray.sweep.reproduce import differences
 from lspray.tracking.target import Target
 from tests.sweep.small import Finished, mlflow_runs, search
 
@@ -117,3 +118,12 @@ def test_a_rerun_fits_nothing(tmp_path, sweep):
         if "members" in old:  # that release mixed the same fits by another rule
             continue
         assert new["test_losses"] == pytest.approx(old["test_losses"], abs=1e-4), old["method"]
+
+
+def test_a_run_of_the_first_release_is_reproduced_and_a_change_is_noticed(tmp_path):
+    shutil.copy(FIXTURE / "ledger.db", tmp_path)
+    now = search(FIXTURE / "tags.yaml", tmp_path)
+    assert list(differences(FIXTURE / "tags", now.folder)) == []
+    now.results["tests"][0]["p"] += 0.1
+    (now.folder / "results.json").write_text(json.dumps(now.results))
+    assert len(list(differences(FIXTURE / "tags", now.folder))) == 1
