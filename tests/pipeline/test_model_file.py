@@ -71,7 +71,7 @@ def test_a_member_from_elsewhere_is_refused(finished, tmp_path):
 @pytest.mark.slow
 def test_changed_weights_of_a_network_are_refused(tmp_path):
     pytest.importorskip("torch", reason="neural models need the torch extra")
-    sweep = sweep_of(write_bags(tmp_path / "bags.csv"), methods={"attention": {"epochs": 1}}, protocol=QUICK)
+    sweep = sweep_of(write_bags(tmp_path / "bags.csv"), methods={"attention": {"max_epochs": 1}}, protocol=QUICK)
     folder = search(sweep, tmp_path).model("attention")
     flip_a_bit(folder / "weights.safetensors")
     with pytest.raises(InputError, match=r"weights\.safetensors has changed"):
