@@ -1,6 +1,6 @@
 """Predictions and truth in, losses out. A new metric is a subclass of `Metric`, and a line in `METRICS`."""
 
-from lspray.metrics import entities, labels, localisation, probabilities, regression, survival
+from lspray.metrics import entities, labels, localisation, probabilities, rates, regression, survival
 from lspray.metrics.base import Evidence, Metric, Predictions, Truth
 
 METRICS: dict[str, type[Metric]] = {
@@ -12,6 +12,10 @@ METRICS: dict[str, type[Metric]] = {
     "entity_f1": entities.EntityF1,
     "f1": labels.F1,
     "mcc": labels.Mcc,
+    "sensitivity": rates.Sensitivity,
+    "specificity": rates.Specificity,
+    "ppv": rates.PositivePredictiveValue,
+    "npv": rates.NegativePredictiveValue,
     "auc": probabilities.Auc,
     "average_precision": probabilities.AveragePrecision,
     "log_loss": probabilities.LogLoss,

@@ -61,6 +61,13 @@ class Examples:
         """The (rows, features) array or sparse matrix inside `X`."""
         return self.X if isinstance(self.X, np.ndarray) else self.X.rows
 
+    @property
+    def row_offsets(self) -> Index:
+        """Example i owns `rows[row_offsets[i]:row_offsets[i+1]]`. Its windows may share those rows."""
+        if isinstance(self.X, np.ndarray):
+            return np.arange(len(self.X) + 1)
+        return _first_rows(self.X) if isinstance(self.X, Candidates) else self.X.offsets
+
     def with_rows(self, rows: Any) -> Self:
         """Return the same examples with other features in each row."""
         return replace(self, X=rows if isinstance(self.X, np.ndarray) else replace(self.X, rows=rows))
@@ -111,9 +118,13 @@ def _ranges(offsets: Index, chosen: Index) -> tuple[Index, Index]:
     return np.arange(packed[-1]) + np.repeat(offsets[chosen] - packed[:-1], sizes), packed
 
 
+def _first_rows(X: Candidates) -> Index:
+    return np.append(X.starts[X.offsets[:-1]], len(X.rows))
+
+
 def _take(X: Any, chosen: Index, members: Index, offsets: Index) -> Any:
     if isinstance(X, Candidates):
-        firsts = np.append(X.starts[X.offsets[:-1]], len(X.rows))
+        firsts = _first_rows(X)
         rows, new_firsts = _ranges(firsts, chosen)
         starts = X.starts[members] + np.repeat(new_firsts[:-1] - firsts[chosen], np.diff(offsets))
         return replace(X, rows=X.rows[rows].astype(np.float32, copy=False), starts=starts, offsets=offsets)

@@ -9,6 +9,7 @@ from lspray.metrics import Predictions
 from lspray.pipeline import payload
 from lspray.pipeline.outcome import Outcome
 from lspray.pipeline.recipe import Recipe
+from lspray.pipeline.shuffles import Shuffles
 from lspray.support.files import digest
 
 
@@ -19,6 +20,7 @@ class Fit:
     Training starts from the result of `parent`, a fit on the same fold: by default, that of the recipe's parent.
     `keep` names the fields of `Predictions` that are needed beside the values; it changes no result, and is not hashed.
     Nor is `is_shown`, which asks for the evidence but does without it if the ledger has the fit already.
+    `shuffles` asks in the same way for predictions with each column shuffled, unless `keep` names "shuffles".
     """
 
     data: str
@@ -27,6 +29,7 @@ class Fit:
     parent: "Fit | None" = None
     keep: frozenset[str] = frozenset()
     is_shown: bool = False
+    shuffles: Shuffles | None = None
 
     def __post_init__(self) -> None:
         if self.parent is None and self.recipe.parent is not None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from lspray.pipeline.fit import Fit
 from lspray.pipeline.model import Trainable
 from lspray.pipeline.outcome import Outcome
 from lspray.pipeline.recipe import Recipe
+from lspray.pipeline.shuffles import Shuffles
 from lspray.pipeline.steps import Steps
 from lspray.pipeline.stored import StoredExamples
 from lspray.support.forked import within
@@ -75,6 +76,10 @@ class Fitter:
             outcome = self._limited(fit, examples, seconds, threads)
         except Exception as error:
             outcome = _failure(error)
+        if (
+            outcome.error and fit.shuffles
+        ):  # their extra work, which may have passed the time limit, must cost no result
+            outcome = self(replace(fit, shuffles=None), examples, seconds, threads)
         return outcome._replace(seconds=time.perf_counter() - start)
 
     def _limited(self, fit: Fit, examples: Examples, seconds: float | None, threads: int) -> Outcome:
@@ -96,7 +101,7 @@ class Fitter:
             model: Trainable = OnlyClass.fit(fit.recipe.arguments, train)
         else:
             model = self._train(fit, train, threads)
-        return _outcome(fit, steps, model, [] if held_out is None else [_predict(model, held_out, fit)])
+        return _outcome(fit, examples, steps, model, [] if held_out is None else [_predict(model, held_out, fit)])
 
     def _train(self, fit: Fit, examples: Examples, threads: int, is_parent: bool = False) -> Trainable:
         if is_parent and fit.key in self._known:
@@ -176,7 +181,7 @@ def _concluded(trained: list[tuple[Fit, Steps, Any]], examples: Examples) -> dic
     outcomes = {}
     for fit, _, done in trained:
         try:
-            outcome = failures.get(fit.key) or _outcome(fit, steps, done.value, parts[fit.key])
+            outcome = failures.get(fit.key) or _outcome(fit, examples, steps, done.value, parts[fit.key])
         except FloatingPointError as error:
             outcome = _failure(error)
         outcomes[fit.key] = outcome._replace(seconds=done.seconds + seconds_each)
@@ -190,16 +195,26 @@ def _in_pieces(chosen: np.ndarray, examples: Examples) -> list[np.ndarray]:
     return np.split(chosen, np.flatnonzero(np.diff(values // _PIECE_VALUES)) + 1)
 
 
-def _outcome(fit: Fit, steps: Steps, model: Trainable, parts: list[Predictions]) -> Outcome:
+def _outcome(fit: Fit, examples: Examples, steps: Steps, model: Trainable, parts: list[Predictions]) -> Outcome:
     """`parts` are the predictions for the held-out examples, in their order. With none, the model is the result."""
     objective, converged, passes = model.training
     if objective is not None and not np.isfinite(objective):
         raise FloatingPointError("the objective is not finite; standardise the features, or lower C")
     if parts:
-        content = payload.encode(Predictions.joined(parts))
+        content = payload.encode(Predictions.joined(parts), _shuffled(fit, examples, steps, model))
     else:
         content = payload.pack(Pipeline(fit.recipe.view, steps, model).to_arrays())
     return Outcome(objective, converged, passes, content)
+
+
+def _shuffled(fit: Fit, examples: Examples, steps: Steps, model: Trainable) -> tuple[Shuffles, Predictions] | None:
+    if fit.shuffles is None:
+        return None
+    training_rows = int(np.diff(examples.row_offsets)[fit.split.train].sum())  # so that a batch needs no more memory
+    without_evidence = replace(fit, keep=fit.keep - {"evidence"}, is_shown=False)
+    batches = fit.shuffles.batches(examples, fit.split.held_out, training_rows)
+    parts = [_predict(model, steps.transform(batch), without_evidence) for batch in batches]
+    return fit.shuffles, Predictions.joined(parts)
 
 
 def _failure(error: Exception) -> Outcome:

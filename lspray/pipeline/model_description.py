@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_validator
 
+from lspray.metrics.threshold import Threshold
 from lspray.support.files import digest, strict
 
 
@@ -23,6 +24,7 @@ class Description(BaseModel):
     checksum: str | None = None
     classes: list[Any]
     costs: list[list[float]] | None = None
+    threshold: Threshold | None = None
 
     @model_validator(mode="after")
     def _check_costs(self) -> Self:

@@ -24,6 +24,7 @@ from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.formats import model_file as earlier
 from lspray.metrics.calibration import Calibration
+from lspray.metrics.threshold import Threshold
 from lspray.pipeline import payload
 from lspray.pipeline.adapters.neural import WEIGHTS
 from lspray.pipeline.adapters.skops_file import UNSAVED
@@ -50,9 +51,15 @@ class Part(NamedTuple):
 
 
 def save_parts(
-    folder: Path, parts: Sequence[Part], data: Dataset, spec: DataSpec, costs: Any = None, seen: Any = None
+    folder: Path,
+    parts: Sequence[Part],
+    data: Dataset,
+    spec: DataSpec,
+    costs: Any = None,
+    seen: Any = None,
+    threshold: Threshold | None = None,
 ) -> None:
-    """One part is a plain model, and several are an ensemble. See `Predictor` for `costs` and `seen`."""
+    """One part is a plain model, and several are an ensemble. See `Predictor` for the last three."""
     shutil.rmtree(folder / "members", ignore_errors=True)
     files = {}
     if seen is not None:
@@ -60,6 +67,8 @@ def save_parts(
         np.save(content, np.unique(seen))
         files[_SEEN] = content.getvalue()
     decision = {"classes": data.classes, "costs": costs}
+    if threshold is not None:
+        decision |= {"costs": None, "threshold": threshold._asdict()}
     if len(parts) == 1:
         _write(folder, _described(parts[0], data, spec) | decision, files | _array_files(parts[0]))
         return
@@ -154,7 +163,8 @@ def _load(folder: Path) -> Predictor:
         feature_names=tuple(main.feature_names) if main.feature_names else None,
         layout=layout,
         reading=Reading.from_json(main.reading),
-        costs=description.costs,
+        costs=description.threshold.costs if description.threshold else description.costs,
+        threshold=description.threshold,
         seen=np.load(io.BytesIO(files[_SEEN]), allow_pickle=False) if _SEEN in files else None,
     )
 

@@ -2,6 +2,7 @@
 
 Predictions are zlib streams, one after another: the labels as int32, then the scores as float32 if they were kept,
 then the evidence. Real-valued predictions have no labels, and stand in the scores' place as float64.
+A test fit may add two streams: its `Shuffles` as int32, and a payload of its predictions for the shuffled examples.
 """
 
 import io
@@ -12,6 +13,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from lspray.metrics import Evidence, Predictions
+from lspray.pipeline.shuffles import Shuffles
 
 _MODEL = b"PK"
 
@@ -23,13 +25,15 @@ def pack(arrays: Mapping[str, np.ndarray]) -> bytes:
     return content.getvalue()
 
 
-def encode(predicted: Predictions) -> bytes:
+def encode(predicted: Predictions, shuffled: tuple[Shuffles, Predictions] | None = None) -> bytes:
     values, scores, evidence = predicted.values, predicted.scores, predicted.evidence
     if values.dtype.kind == "f":
         parts = [b"", values.astype("<f8").tobytes()]
     else:
         parts = [values.astype("<i4").tobytes(), b"" if scores is None else scores.astype("<f4").tobytes()]
     parts.append(b"" if evidence is None else _packed(evidence))
+    if shuffled is not None:
+        parts += [np.array(shuffled[0], "<i4").tobytes(), encode(shuffled[1])]
     while not parts[-1]:
         parts.pop()
     return b"".join(zlib.compress(part, 1) for part in parts)
@@ -37,20 +41,31 @@ def encode(predicted: Predictions) -> bytes:
 
 def decode(payload: bytes) -> Predictions:
     """Raises `zlib.error` if the payload is damaged."""
-    parts: list[bytes] = []
-    while payload or not parts:
-        stream = zlib.decompressobj()
-        parts.append(stream.decompress(payload))
-        if not stream.eof:
-            raise zlib.error("the stream is cut short")
-        payload = stream.unused_data
-    labels, scores, rest, *_ = *parts, b"", b""
+    labels, scores, rest = _streams(payload, 3)
     evidence = _unpacked(rest) if rest else None
     if not labels:
         return Predictions(np.frombuffer(scores, "<f8"), evidence=evidence)
     values = np.frombuffer(labels, "<i4").astype(np.int64)
     table = np.frombuffer(scores, "<f4").reshape(len(values), -1).astype(float) if scores else None
     return Predictions(values, table, evidence=evidence)
+
+
+def shuffled_part(payload: bytes, shuffles: Shuffles) -> bytes | None:
+    """Return the payload of the predictions under these shuffles, or None if the fit did not make them."""
+    *_, made, inner = _streams(payload, 5)
+    return inner if np.frombuffer(made, "<i4").tolist() == list(shuffles) else None
+
+
+def _streams(payload: bytes, count: int) -> list[bytes]:
+    """Return the content of the first `count` streams. Those that are left out at the end are empty."""
+    parts: list[bytes] = []
+    while len(parts) < count and (payload or not parts):
+        stream = zlib.decompressobj()
+        parts.append(stream.decompress(payload))
+        if not stream.eof:
+            raise zlib.error("the stream is cut short")
+        payload = stream.unused_data
+    return parts + [b""] * (count - len(parts))
 
 
 def _packed(evidence: Evidence) -> bytes:
@@ -78,8 +93,11 @@ def is_whole(payload: bytes) -> bool:
 
 
 def holds(payload: bytes, wanted: frozenset[str]) -> bool:
-    """Whether these fields of `Predictions` were kept. A model has all."""
+    """Say whether these fields of `Predictions`, or the "shuffles", were kept. A model has all."""
     if not wanted or payload.startswith(_MODEL):
         return True
+    if "shuffles" in wanted and not _streams(payload, 4)[3]:
+        return False
     predicted = decode(payload)
-    return all(getattr(predicted, name) is not None for name in wanted if name != "scores" or predicted.has_classes)
+    fields = wanted - {"shuffles"} if predicted.has_classes else wanted - {"shuffles", "scores"}
+    return all(getattr(predicted, name) is not None for name in fields)

@@ -17,6 +17,7 @@ from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.metrics import Predictions
 from lspray.metrics.calibration import decide
+from lspray.metrics.threshold import Threshold
 from lspray.pipeline.composite import Ensemble, Pipeline
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.explanation import NOTHING_HIDDEN, Explanation
@@ -49,7 +50,7 @@ class Predictor:
 
     `layout` holds the data keys that say how the training file was laid out, and `reading` what reading it decided.
     With `costs`, the label is the one of least expected cost under the probabilities, and not the one of highest
-    score. `seen` has a hash of each training example.
+    score; a `threshold` acts through them. `seen` has a hash of each training example.
     """
 
     model: Pipeline | Ensemble
@@ -59,6 +60,7 @@ class Predictor:
     layout: dict[str, Any]
     reading: Reading
     costs: list[list[float]] | None = None
+    threshold: Threshold | None = None
     seen: np.ndarray | None = None
 
     @property

@@ -43,7 +43,9 @@ def methods_text(results: Results) -> str:
             f"The data comprised {results['data'][condition]['description']}.",
             *_splits(results, condition),
             *_searches(results, condition),
+            *_threshold(results, condition),
             *_tests(results, condition),
+            *_importance(results, condition),
         ]
         heading = f"**{markdown_text(condition)}.** " if wording.has_conditions(results) else ""
         paragraphs.append(heading + markdown_text(" ".join(sentences)))
@@ -139,6 +141,20 @@ def _tests(results: Results, condition: str) -> Iterator[str]:
         f"Every ordered pair of methods was compared by {test}{both}. The one-sided p-values were adjusted together by "
         f"Holm's method, at the {LEVEL:.0%} level; the 95% intervals are not adjusted."
     )
+
+
+def _threshold(results: Results, condition: str) -> Iterator[str]:
+    if chosen := next((r["threshold"] for r in under(condition, results["results"]) if "threshold" in r), None):
+        yield (
+            f"An example was called '{chosen['positive']}' if its calibrated probability exceeded a threshold, which "
+            f"was chosen for a {chosen['rate']} of {100 * chosen['target']:g}% on the validation folds of each "
+            "training set."
+        )
+
+
+def _importance(results: Results, condition: str) -> Iterator[str]:
+    if any("importance" in result for result in under(condition, results["results"])):
+        yield "A column's importance was the rise in the test loss when it was permuted among the test examples."
 
 
 def _in_all(results: Results) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from lspray.metrics.threshold import RATES
 from lspray.report.wording import LossFormat, counted, result_of, under
 from lspray.stats.results import Results, Verdict
 from lspray.stats.verdict import listed
@@ -47,6 +48,27 @@ def _duplicates(results: Results, verdict: Verdict) -> Iterator[str]:
                 yield f"{given} as given, and {score} without {copies} ({clean['examples']:,} remain)."
 
 
+def _threshold(results: Results, verdict: Verdict) -> Iterator[str]:
+    result = result_of(results, verdict["condition"], results["best"][verdict["condition"]])
+    if not (chosen := result.get("threshold")):
+        return
+    rates = [
+        f"{LossFormat.usual(name).name} {rate['mean']:.1%} ({rate['low']:.1%} to {rate['high']:.1%})"
+        for name in RATES
+        if (rate := result["metrics"].get(name))
+    ]
+    yield (
+        f"With '{chosen['positive']}' as the positive class and a threshold chosen for {chosen['rate']} "
+        f"{100 * chosen['target']:g}%, {result['method']} has held-out {listed(rates)}, each with its 95% interval."
+    )
+    reachable = chosen["cases"] / (chosen["cases"] + 1)
+    if reachable < chosen["target"]:
+        yield (
+            f"The threshold rests on {counted(chosen['cases'], 'example')}, with which a {chosen['rate']} above "
+            f"{reachable:.1%} cannot be expected."
+        )
+
+
 def _failures(results: Results, verdict: Verdict) -> Iterator[str]:
     if failed := [failure["method"] for failure in under(verdict["condition"], results["failures"])]:
         yield f"{listed(failed)} failed, and {'is' if len(failed) == 1 else 'are'} not compared."
@@ -55,5 +77,6 @@ def _failures(results: Results, verdict: Verdict) -> Iterator[str]:
 _REMARKS = (
     _estimate,
     _duplicates,
+    _threshold,
     _failures,
 )

@@ -87,6 +87,20 @@ class WithoutDuplicates(TypedDict):
     loss: float | None
 
 
+class ChosenThreshold(TypedDict):
+    """The final model calls an example `positive` above `probability`, which was chosen for `rate` to be `target`.
+
+    `cases` counts the examples that the rate was a fraction of there. `tested` has the cut of each outer split.
+    """
+
+    rate: str
+    target: float
+    positive: Any
+    probability: float
+    cases: int
+    tested: list[float]
+
+
 class Result(Entry):
     """One method under one condition: a loss per test fold, and a winning setting per outer split.
 
@@ -110,6 +124,8 @@ class Result(Entry):
     search: NotRequired[SearchDesign]
     members: NotRequired[list[Member]]
     chance: NotRequired[dict[str, float]]
+    threshold: NotRequired[ChosenThreshold]
+    importance: NotRequired[dict[str, Estimate]]  # the rise in loss when a column is shuffled, the largest first
     without_duplicates: NotRequired[WithoutDuplicates]
 
 

@@ -12,10 +12,12 @@ from lspray.data.splits import Split
 from lspray.metrics import Metric
 from lspray.pipeline.kinds import KINDS, default_kind, resolve
 from lspray.pipeline.recipe import Kind, Recipe
+from lspray.pipeline.shuffles import Shuffles
 from lspray.sweep.config.methods import ENSEMBLE, Method
-from lspray.sweep.config.sections import ProtocolOptions
+from lspray.sweep.config.sections import OperatingPoint, ProtocolOptions
 from lspray.sweep.config.spec import Condition
 from lspray.sweep.protocols import Outer
+from lspray.sweep.shuffling import has_own_columns, plan_shuffles
 
 _MOST_SHOWN = 5_000_000  # scores of candidates that a test fit keeps unasked
 
@@ -26,6 +28,7 @@ class LoadedCondition:
 
     `metric` is tested and `selector` searched on. `metrics` are all that are reported, by name, the tested one first.
     `keep` names the fields of `Predictions` that fits must keep; `keep_tested`, those that test fits must keep too.
+    `importance` is the sweep's key of that name, which is None if it was not given.
     """
 
     written: Condition
@@ -38,6 +41,8 @@ class LoadedCondition:
     keep: frozenset[str] = frozenset()
     keep_tested: frozenset[str] = frozenset()
     marks: Marks | None = None
+    operating_point: OperatingPoint | None = None
+    importance: bool | None = None
 
     @property
     def name(self) -> str:
@@ -56,8 +61,29 @@ class LoadedCondition:
             seen[split.held_out] = True
         return found
 
+    @cached_property
+    def shuffles(self) -> Shuffles | None:
+        """What the test fits shuffle for the importance of the columns, if anything."""
+        if self.importance is False or self.metric.needs == "evidence":
+            return None
+        if not has_own_columns(self.data, self.written.data):
+            return None
+        tested = max(len(split.held_out) for outer in self.outers for split in outer.tests)
+        return plan_shuffles(self.data, tested, is_asked=bool(self.importance))
+
     def kept(self, split: Split, recipe: Recipe) -> dict[str, Any]:
-        """`keep` and `is_shown` of a fit. None is asked for evidence that it cannot give."""
+        """Return the `keep`, `is_shown` and `shuffles` of a fit."""
+        kept = self._evidence_kept(split, recipe)
+        if self.operating_point:
+            kept["keep"] |= {"scores"}
+        if self.shuffles and split.digest in self._is_shown:
+            kept["shuffles"] = self.shuffles
+            if self.importance:
+                kept["keep"] |= {"shuffles"}
+        return kept
+
+    def _evidence_kept(self, split: Split, recipe: Recipe) -> dict[str, Any]:
+        """No fit is asked for evidence that it cannot give."""
         if not recipe.kind.locates(recipe):
             return {"keep": self.keep - {"evidence"}}
         if split.digest not in self._is_shown:

@@ -9,6 +9,7 @@ from lspray.data.dataset import Index
 from lspray.metrics import Metric, Predictions
 from lspray.metrics.base import Floats
 from lspray.metrics.probabilities import Brier, LogLoss
+from lspray.metrics.rates import Rate
 from lspray.report.trials import level
 from lspray.stats import Comparison, compare, holdout_interval, interval, sem
 from lspray.stats.effects import Effects, Tried, effects, tied_values
@@ -62,6 +63,16 @@ def result(arm: Arm, choices: Sequence[Choice], searched_effects: Effects) -> Re
     }
     if chance := _chance_levels({name: condition.metrics[name] for name in found["metrics"]}, sets):
         found["chance"] = chance
+    if threshold := final.threshold:
+        cuts = [own.probability for choice in searched if (own := choice.threshold)]
+        found["threshold"] = {
+            "rate": threshold.rate,
+            "target": threshold.target,
+            "positive": condition.data.classes[1],
+            "probability": threshold.probability,
+            "cases": threshold.cases,
+            "tested": cuts,
+        }
     if not arm.is_ensemble:
         method = arm.method
         sampler = "grid" if method.exhaustive else str(method.search.sampler)
@@ -92,14 +103,14 @@ def comparison(condition: LoadedCondition, choices: Mapping[str, Sequence[Choice
     def by_example(metric: Metric, methods: Mapping[str, Tested]) -> dict[str, Floats] | None:
         if test != "examples":
             return None
-        return {method: _unit_losses(condition, metric, own) for method, own in methods.items()}
+        return {method: unit_losses(condition, metric, own) for method, own in methods.items()}
 
     tested_examples = len(condition.outers[0].tests[0].held_out)
     return compare(
         by_fold(metric, sets),
         verdict_test=test,
         condition=condition.name,
-        test_train_ratio=_test_train_ratio(condition) if test == "corrected" else None,
+        test_train_ratio=tested_to_trained(condition) if test == "corrected" else None,
         holdout_ratio=tested_examples / (len(condition.data) - tested_examples),
         example_losses=by_example(metric, sets),
         margin=_MARGIN if protocol.margin is None and metric.is_fraction else protocol.margin,
@@ -111,7 +122,8 @@ def comparison(condition: LoadedCondition, choices: Mapping[str, Sequence[Choice
     )
 
 
-def _test_train_ratio(condition: LoadedCondition) -> float:
+def tested_to_trained(condition: LoadedCondition) -> float:
+    """Return the ratio of test to training examples, which the corrected test and intervals allow for."""
     splits = [split for outer in condition.outers for split in outer.tests]
     return sum(len(split.held_out) for split in splits) / sum(len(split.train) for split in splits)
 
@@ -119,14 +131,19 @@ def _test_train_ratio(condition: LoadedCondition) -> float:
 def _estimate(condition: LoadedCondition, metric: Metric, sets: Tested) -> Estimate | None:
     """Return a metric over the test folds on which it is defined, or None for a method that cannot have it."""
     sets = [(examples, predicted) for examples, predicted in sets if metric.is_defined(examples)]
+    if isinstance(metric, Rate):
+        sets = [each for each in sets if metric.count_cases(*each)]
     if not sets or (metric.needs == "evidence" and any(predicted.evidence is None for _, predicted in sets)):
         return None
     bounds, labels = (0, 1 if metric.is_fraction else math.inf), _labels_tested(condition, metric)
+    if isinstance(metric, Rate):
+        times_tested = np.bincount(np.concatenate([examples for examples, _ in sets])).max()
+        labels = math.ceil(sum(metric.count_cases(*each) for each in sets) / times_tested)
     if PROTOCOLS[condition.protocol.kind].test == "corrected":
         losses = [metric.loss(*each) for each in sets]
-        mean, *ends = interval(losses, _test_train_ratio(condition), bounds=bounds, examples=labels)
+        mean, *ends = interval(losses, tested_to_trained(condition), bounds=bounds, examples=labels)
     else:
-        mean, *ends = holdout_interval(_unit_losses(condition, metric, sets), bounds=bounds, examples=labels)
+        mean, *ends = holdout_interval(unit_losses(condition, metric, sets), bounds=bounds, examples=labels)
     low, high = sorted(map(metric.usual, ends))
     return {"mean": metric.usual(mean), "low": low, "high": high}
 
@@ -146,7 +163,7 @@ def _labels_tested(condition: LoadedCondition, metric: Metric) -> int | None:
     return metric.counted(examples) if metric.is_fraction else None
 
 
-def _unit_losses(condition: LoadedCondition, metric: Metric, sets: Tested) -> Floats:
+def unit_losses(condition: LoadedCondition, metric: Metric, sets: Tested) -> Floats:
     """Return each example's loss on the one test set, averaged over the fold models.
 
     Where examples come in groups, or else as copies of one another, return each group's part in the loss.

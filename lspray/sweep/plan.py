@@ -17,6 +17,7 @@ from lspray.data.splits import Split
 from lspray.data.task import Task
 from lspray.errors import BadKey, InputError
 from lspray.metrics import METRICS, Metric
+from lspray.metrics.threshold import RATES
 from lspray.pipeline.kinds.classes import cost_table
 from lspray.pipeline.scoring import make_metric
 from lspray.pipeline.user_code import forget_edited
@@ -190,4 +191,19 @@ def _joined(
     metrics = {name: metric("metric", name, (split for outer in outers for split in outer.tests))}
     selector = metric("select_by" if select_by else "metric", select_by or name, (s for o in outers for s in o.inner))
     metrics |= {other: metric("metrics", other) for other in (heading.metrics if own.metrics is None else own.metrics)}
-    return LoadedCondition(written, data, metrics[name], outers, protocol, selector, metrics, marks=marks)
+    if point := own.threshold or heading.threshold:
+        if data.task is not Task.CLASSES:
+            raise sweep.document.error(("threshold",), "a threshold needs one of two classes for each example")
+        metrics |= {rate: metric("threshold", rate) for rate in RATES}
+    return LoadedCondition(
+        written,
+        data,
+        metrics[name],
+        outers,
+        protocol,
+        selector,
+        metrics,
+        marks=marks,
+        operating_point=point,
+        importance=heading.importance,
+    )

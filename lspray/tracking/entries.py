@@ -21,7 +21,7 @@ ORDER, BOUNDED_ALPHA = "order", "setting/alpha_over_1_plus_alpha"  # metrics of 
 _LONGEST_TAG, _LONGEST_PARAM, _LONGEST_NAME = 7900, 6000, 250
 _RECORD = ("sweep.yaml", "record.json")
 _RESULTS = ("results.json", "fits.csv", "predictions.csv", "report.html", "tables", "evidence", "evidence.html")
-_FOR_A_PAPER = ("methods.md", "figures")
+_FOR_A_PAPER = ("importance.csv", "methods.md", "figures")
 
 
 @dataclass(frozen=True)

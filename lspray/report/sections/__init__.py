@@ -7,7 +7,17 @@ a line in `SECTIONS`. Its charts are also written to `figures/`. `convergence.py
 from collections.abc import Callable
 
 from lspray.report.layout import Section
-from lspray.report.sections import convergence, differences, evidence, losses, parameters, predictions, search, survival
+from lspray.report.sections import (
+    convergence,
+    differences,
+    evidence,
+    importance,
+    losses,
+    parameters,
+    predictions,
+    search,
+    survival,
+)
 from lspray.report.view import View
 
 SECTIONS: list[Callable[[View], Section | None]] = [
@@ -15,6 +25,7 @@ SECTIONS: list[Callable[[View], Section | None]] = [
     differences.section,
     survival.section,
     evidence.section,
+    importance.section,
     predictions.curves_section,
     predictions.mistakes_section,
     parameters.section,

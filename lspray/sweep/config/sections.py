@@ -18,6 +18,7 @@ from lspray.data.spec import Window
 from lspray.errors import suggest
 from lspray.formats.identity import by_name
 from lspray.metrics import METRICS
+from lspray.metrics.threshold import RateName
 from lspray.sweep.config.document import Document, Keys
 
 
@@ -52,12 +53,35 @@ class Section(BaseModel):
         return by_name(dict(self), defaults, self.always_hashed)
 
 
+class OperatingPoint(Section):
+    """The rate that the threshold is chosen to reach."""
+
+    sensitivity: Annotated[Finite, Field(gt=0, le=1)] | None = None
+    specificity: Annotated[Finite, Field(gt=0, le=1)] | None = None
+
+    @model_validator(mode="after")
+    def _one_rate(self) -> Self:
+        if (self.sensitivity is None) == (self.specificity is None):
+            raise ValueError("give either a sensitivity or a specificity, as in threshold: {sensitivity: 0.95}")
+        return self
+
+    @property
+    def rate(self) -> RateName:
+        return "specificity" if self.sensitivity is None else "sensitivity"
+
+    @property
+    def target(self) -> float:
+        return float(getattr(self, self.rate))
+
+
 class Heading(Section):
     name: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
     seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
     metric: MetricName | None = None
     select_by: MetricName | None = None
     metrics: MetricNames = ()
+    threshold: OperatingPoint | None = None
+    importance: bool | None = None
     use: str | None = None
     data_dir: str = "."
 
@@ -68,6 +92,7 @@ class Scoring(Section):
     metric: MetricName | None = None
     select_by: MetricName | None = None
     metrics: MetricNames | None = None
+    threshold: OperatingPoint | None = None
 
 
 class ProtocolOptions(Section):
@@ -129,6 +154,9 @@ class Resources(Section):
 M = TypeVar("M", bound=BaseModel)
 
 
+_INNER_SECTIONS: dict[str, type[BaseModel]] = {"window": Window, "threshold": OperatingPoint}
+
+
 def parse(document: Document, section: type[M], content: dict[str, Any], where: Keys | Callable[[str], Keys]) -> M:
     """`where` is the section's place; for one merged from several, it gives the place that a key came from."""
     home = where if callable(where) else lambda _: where
@@ -138,11 +166,12 @@ def parse(document: Document, section: type[M], content: dict[str, Any], where: 
         return section(**content)
     except ValidationError as error:
         fault = error.errors()[0]
-    # Past the key, and a window's own, pydantic's location names members of unions.
-    keys = fault["loc"][: 2 if fault["loc"][:1] == ("window",) and section is not SearchOptions else 1]
+    # Past the key, and those of a section within it, pydantic's location names members of unions.
+    inner = None if section is SearchOptions or not fault["loc"] else _INNER_SECTIONS.get(str(fault["loc"][0]))
+    keys = fault["loc"][: 2 if inner else 1]
     message = fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
     if fault["type"] == "extra_forbidden":
-        message = f"unknown key '{keys[-1]}'; {suggest(str(keys[-1]), Window.model_fields)}"
+        message = f"unknown key '{keys[-1]}'; {suggest(str(keys[-1]), (inner or section).model_fields)}"
     elif fault["type"] == "literal_error":
         choices = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         message = f"'{fault['input']}' is not known; {suggest(str(fault['input']), choices)}"

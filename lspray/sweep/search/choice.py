@@ -1,7 +1,7 @@
 """What a search chooses, a trial or a weighted mix of trials, and its refits on the test splits and on all the data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from lspray.data.task import Task
 from lspray.metrics import Predictions
 from lspray.metrics.calibration import Calibration, calibrate, decide, padded
 from lspray.metrics.survival import calibrate_risks, rescaled
+from lspray.metrics.threshold import Threshold, choose_threshold
 from lspray.pipeline.fit import Fit, predictions
 from lspray.pipeline.outcome import Outcome
 from lspray.pipeline.recipe import Recipe
@@ -54,6 +55,11 @@ class Candidate:
             return predicted
         return predicted._replace(probabilities=self.calibration.probabilities(predicted.scores))
 
+    @cached_property
+    def out_of_fold(self) -> np.ndarray:
+        """The calibrated probabilities of the validation examples, end to end."""
+        return np.concatenate([np.asarray(self.calibrated(outcome).probabilities) for outcome in self.outcomes])
+
     def request(self, scheduler: Scheduler, split: Split) -> Future[Outcome]:
         condition = self.arm.condition
         fit = Fit(condition.data.digest, split, self.recipe, **condition.kept(split, self.recipe))
@@ -82,6 +88,18 @@ def combined(weights: list[float], parts: list[Predictions], costs: Any) -> Pred
         return parts[0]
     p = np.average([np.asarray(part.probabilities) for part in parts], 0, weights)
     return Predictions(decide(p, costs), probabilities=p, evidence=evidence)
+
+
+def threshold_of(members: Mapping[Candidate, float]) -> Threshold | None:
+    """Choose the threshold of a weighted mix, if the sweep asks for one, from the validation folds alone."""
+    first = next(iter(members))
+    condition, splits = first.arm.condition, first.outer.inner[: len(first.outcomes)]
+    if (point := condition.operating_point) is None:
+        return None
+    probabilities = np.average([member.out_of_fold for member in members], 0, list(members.values()))
+    distinct = condition.metric.truth.of(np.unique(np.concatenate([split.held_out for split in splits])))[0]
+    cases = int(np.sum(distinct == (1 if point.rate == "sensitivity" else 0)))
+    return choose_threshold(point.rate, point.target, probabilities, condition.labels_of(splits), cases)
 
 
 @dataclass(eq=False)
@@ -119,12 +137,22 @@ class Choice(ABC):
         by_scores = condition.selector.needs == "scores" and condition.data.structure in ("bags", "sequences")
         return condition.decision_costs(self.outer) if by_scores or self.arm.is_ensemble else None
 
+    @property
+    def threshold(self) -> Threshold | None:
+        return threshold_of(self.members)
+
+    @property
+    def label_costs(self) -> list[list[float]] | None:
+        """By which the members' labels are decided: the threshold's costs if there is one, or else `costs`."""
+        threshold = self.threshold
+        return threshold.costs if threshold else self.costs
+
     @cached_property
     def tested(self) -> list[Predictions]:
         """For each test split."""
-        weights = list(self.members.values())
+        weights, costs = list(self.members.values()), self.label_costs
         return [
-            combined(weights, [member.calibrated(self.refits[member][i]) for member in self.members], self.costs)
+            combined(weights, [member.calibrated(self.refits[member][i]) for member in self.members], costs)
             for i in range(len(self.outer.tests))
         ]
 

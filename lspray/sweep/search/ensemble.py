@@ -71,7 +71,7 @@ class Ensemble(Choice):
         selector, folds = self.arm.condition.selector, []
         for k, split in enumerate(self.outer.inner):
             parts = [member.calibrated(member.outcomes[k]) for member in self.members]
-            loss = selector.loss(split.held_out, combined(list(self.members.values()), parts, self.costs))
+            loss = selector.loss(split.held_out, combined(list(self.members.values()), parts, self.label_costs))
             folds.append(Fold(loss, None, True, 0, None))
         return folds
 

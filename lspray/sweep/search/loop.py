@@ -14,7 +14,7 @@ from lspray.metrics import Predictions
 from lspray.pipeline.fit import predictions
 from lspray.pipeline.outcome import Outcome
 from lspray.sweep.execution.futures import Future, Steps, gather
-from lspray.sweep.search.choice import Candidate, Choice, combined
+from lspray.sweep.search.choice import Candidate, Choice, combined, threshold_of
 from lspray.sweep.search.race import Race
 from lspray.sweep.search.samplers import make_sampler
 from lspray.sweep.search.trials import Fold, Trial, mean_loss
@@ -89,7 +89,7 @@ class Search(Choice):
 
     def _score(self, candidate: Candidate) -> list[Fold]:
         selector, outcomes = self.arm.condition.selector, candidate.outcomes
-        uncalibrated = selector.needs == "scores" and any(outcome.error for outcome in outcomes)
+        uncalibrated = self._scores_probabilities and any(outcome.error for outcome in outcomes)
         return [
             Fold(
                 None if o.error or uncalibrated else selector.loss(split.held_out, self._predicted(candidate, o)),
@@ -101,10 +101,17 @@ class Search(Choice):
             for split, o in zip(self.outer.inner, outcomes, strict=False)
         ]
 
+    @property
+    def _scores_probabilities(self) -> bool:
+        condition = self.arm.condition
+        return condition.selector.needs == "scores" or condition.operating_point is not None
+
     def _predicted(self, candidate: Candidate, outcome: Outcome) -> Predictions:
-        if self.arm.condition.selector.needs != "scores":
+        """With a threshold, each trial is judged at its own."""
+        if not self._scores_probabilities:
             return predictions(outcome)
-        return combined([1], [candidate.calibrated(outcome)], self.costs)
+        threshold = threshold_of({candidate: 1})
+        return combined([1], [candidate.calibrated(outcome)], threshold.costs if threshold else self.costs)
 
     def _best_parts(self) -> Any:
         """Each validation example's part in the best trial's loss."""

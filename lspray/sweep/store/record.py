@@ -86,6 +86,8 @@ def make_record(plan: Plan, content: dict[str, Any] | None = None) -> dict[str, 
         "select_by": heading.select_by,
         "metrics": heading.metrics,
         "use": heading.use,
+        "threshold": heading.threshold.model_dump() if heading.threshold else None,
+        "importance": heading.model_dump(include={"importance"}, exclude_none=True),
         "conditions": own,
         "truth": {c.name: c.marks.digest for c in plan.conditions if c.marks},
     }

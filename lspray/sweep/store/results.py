@@ -18,6 +18,7 @@ from lspray.stats.results import Condition, Failure, Result, Results, StoredFind
 from lspray.support.files import model_folder, strict, write_json
 from lspray.sweep import evaluation, overlap
 from lspray.sweep.execution.scheduler import Counts
+from lspray.sweep.importance import column_importance
 from lspray.sweep.plan import Arm, LoadedCondition, Plan
 from lspray.sweep.search.choice import Choice, tested
 from lspray.sweep.store.evidence import write_evidence
@@ -45,6 +46,8 @@ def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Co
         for arm, own in arms.items():
             effects = evaluation.search_effects(arm, own)
             results.append(result := evaluation.result(arm, own, effects))
+            if rises := column_importance(condition, own):
+                result["importance"] = rises
             if len(copied):
                 result["without_duplicates"] = overlap.without_duplicates(condition, tested(own), copied)
             if shares := {name: effect.importance for name, effect in effects.parameters.items()}:
@@ -134,6 +137,7 @@ def write_results(folder: Path, results: Results, searches: Searches) -> list[st
     write_csv(folder / "fits.csv", head + columns + tail, _rows(tried, names))
     usable = {arm: own for arm, own in searches.items() if not any(choice.error for choice in own)}
     write_predictions(folder / "predictions.csv", usable)
+    _write_importance(folder / "importance.csv", results)
     write_evidence(folder, results, usable)
     hashes = {condition: example_hashes(condition.data) for condition in {arm.condition for arm in usable}}
     paths = {arm: folder / model_folder(arm.condition.name, arm.method.name) for arm in usable}
@@ -145,6 +149,18 @@ def write_results(folder: Path, results: Results, searches: Searches) -> list[st
     return notes
 
 
+def _write_importance(path: Path, results: Results) -> None:
+    rows = [
+        [result["condition"], result["method"], column, rise["mean"], rise["low"], rise["high"]]
+        for result in results["results"]
+        for column, rise in result.get("importance", {}).items()
+    ]
+    if rows:
+        write_csv(path, ["condition", "method", "column", "importance", "low", "high"], rows)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def _save(path: Path, choice: Choice, hashes: Any) -> Iterator[str]:
     assert choice.outer.final
     total, condition = sum(choice.members.values()), choice.arm.condition
@@ -153,7 +169,13 @@ def _save(path: Path, choice: Choice, hashes: Any) -> Iterator[str]:
         for member, weight in choice.members.items()
     ]
     model_file.save_parts(
-        path, parts, condition.data, condition.written.data, choice.costs, hashes[choice.outer.final.train]
+        path,
+        parts,
+        condition.data,
+        condition.written.data,
+        choice.costs,
+        hashes[choice.outer.final.train],
+        choice.threshold,
     )
     for reason in filter(None, (model_file.why_unsaved(part.packed) for part in parts)):
         yield f"the model of {choice.arm.method.name} cannot be saved: {reason}"

@@ -1,0 +1,83 @@
+"""Held-out permutation importance, for each of the user's own columns."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lspray.data.dataset import Dataset
+from lspray.models.inputs import Sequences
+from lspray.pipeline.examples import Examples
+from lspray.pipeline.shuffles import Shuffles
+from lspray.sweep.shuffling import plan_shuffles
+from tests.sweep.small import search, sweep_of
+
+HOLDOUT = {"kind": "holdout", "folds": 2}
+
+
+def importance(finished, method):
+    table = pd.read_csv(finished.folder / "importance.csv")
+    assert list(table) == ["condition", "method", "column", "importance", "low", "high"]
+    return table.query("method == @method").set_index("column")
+
+
+@pytest.fixture
+def table(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(300, 2)).round(3), columns=["dose", "noise"])
+    frame["colour"] = rng.choice(["red", "green", "blue"], 300)
+    frame["label"] = frame.dose + 2 * (frame.colour == "red") > 0.6
+    frame.loc[::10, "noise"] = np.nan
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    return {"path": str(tmp_path / "table.csv"), "categorical": ["colour"], "missing": "fill"}
+
+
+def test_shuffling_a_column_of_an_exact_linear_model_costs_twice_its_variance(tmp_path):
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    pd.DataFrame(X, columns=list("abc")).assign(label=X @ [3, 1, 0]).to_csv(tmp_path / "table.csv", index=False)
+    data = {"path": str(tmp_path / "table.csv"), "task": "regression"}
+    found = importance(search(sweep_of(data, methods={"ridge": {"alpha": 1e-6}}), tmp_path), "ridge")
+    assert found.importance.to_dict() == pytest.approx({"a": 3 * 2**0.5, "b": 2**0.5, "c": 0}, rel=0.05, abs=1e-4)
+
+
+def test_a_channel_is_one_column_through_windows_and_summaries(tmp_path):
+    rng, lines = np.random.default_rng(0), ["bag,time,label,left,right"]
+    for i in range(60):
+        series = rng.normal(size=(rng.integers(8, 14), 2))
+        series[3:6, 1] += 4 * (i % 2)
+        lines += [f"s{i},{t},{'ab'[i % 2]},{left:.2f},{right:.2f}" for t, (left, right) in enumerate(series)]
+    (tmp_path / "series.csv").write_text("\n".join(lines))
+    data = {"path": str(tmp_path / "series.csv"), "time": "time", "window": {"length": 3}}
+    methods = {"uf": {"C": 30}, "logistic": {"C": 1}}
+    finished = search(sweep_of(data, methods=methods), tmp_path)
+    for method in methods:
+        found = importance(finished, method).importance
+        assert found["right"] > 0.3 and abs(found["left"]) < 0.1
+
+
+def test_an_example_gets_the_whole_column_of_another():
+    owners = np.repeat([0.0, 1, 2], [2, 4, 3])
+    rows = np.c_[owners, owners].astype(np.float32)
+    examples = Examples(Sequences(rows, np.array([0, 2, 6, 9])), None, False)
+    (batch,) = Shuffles(columns=2, rounds=1, examples=3).batches(examples, np.arange(3), 0)
+    plain, first, second = np.split(batch.rows, 3)
+    assert np.array_equal(plain, rows) and np.array_equal(first[:, 1], owners) and np.array_equal(second[:, 0], owners)
+    assert (first[:, 0] != owners).all() and len(set(zip(owners, first[:, 0], strict=True))) == 3
+
+
+def test_recorded_fits_are_run_again_for_it_only_when_it_is_asked_for(table, tmp_path):
+    def run(**keys):
+        finished = search(sweep_of(table, methods={"ridge": {"alpha": 1}}, protocol=HOLDOUT, **keys), tmp_path)
+        return finished.counts["run"], (finished.folder / "importance.csv").exists()
+
+    assert [run(importance=False), run(), run(importance=True), run()] == [(5, False), (0, False), (2, True), (0, True)]
+    assert run(importance=False) == (0, False)
+
+
+def test_the_work_is_bounded_unless_it_is_asked_for():
+    def plan(n, columns, is_asked=False):
+        rows = np.broadcast_to(np.float32(0), (n, columns))
+        return plan_shuffles(Dataset("bags", rows, np.arange(n + 1), np.zeros(n, int), ("a", "b")), n // 5, is_asked)
+
+    assert plan(100, 4) == (4, 5, 20)
+    assert plan(10_000, 100) == (100, 1, 800)
+    assert plan(100, 5000) is None and plan(100, 5000, is_asked=True) == (5000, 1, 20)
