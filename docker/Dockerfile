@@ -1,6 +1,8 @@
 # One image for Ray's head, its workers and the MLflow server. From the root of a clone:
 #   docker build --file docker/Dockerfile --tag lspray:local .
-FROM python:3.11-slim-bookworm
+# The base must be Debian with Python 3.11 or newer, and a pip that may install for all users.
+ARG BASE=python:3.11-slim-bookworm
+FROM $BASE
 
 # KubeRay's probes call wget.
 RUN apt-get update \

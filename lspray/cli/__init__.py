@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from lspray import __version__
-from lspray.cli import auto, compare, explain, infer, jobs, outputs, sweeps
+from lspray.cli import auto, compare, explain, infer, jobs, outputs, slurm_job, sweeps
 from lspray.errors import InputError, RunError
 from lspray.support.garbage import RARELY
 from lspray.support.redact import redact
@@ -39,6 +39,7 @@ for command in (
 ):
     app.command()(command)
 app.command(hidden=True)(jobs.job)
+app.command(hidden=True)(slurm_job.slurm_job)
 
 
 def _show_version(asked: bool) -> None:

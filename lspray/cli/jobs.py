@@ -1,4 +1,4 @@
-"""The commands that run a sweep as a job on a Ray cluster."""
+"""The commands that run a sweep as a job, on a Ray cluster or under SLURM."""
 
 import os
 import secrets
@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from lspray.cli import options
+from lspray.cli import options, slurm
 from lspray.cli.budget import started_budget
 from lspray.cluster.jobs import Jobs, keep_folder_on_head
 from lspray.errors import InputError, RunError
 from lspray.support.files import file_name
 from lspray.support.redact import redact, remember
 from lspray.sweep.remote import fetch as remote
+from lspray.sweep.remote.slurm_jobs import Settings, find_job
 
 if TYPE_CHECKING:
     from lspray.cli.leaderboard import LeaderboardWatcher
@@ -24,15 +25,19 @@ if TYPE_CHECKING:
     from lspray.sweep.run import RunOptions
 
 _ADDRESS = Option(metavar="URL", envvar="LSPRAY_ADDRESS", help="The Ray dashboard, such as http://HEAD:8265.")
-Dashboard = Annotated[str, _ADDRESS]
+Dashboard = Annotated[str | None, _ADDRESS]
+SlurmStore = Annotated[Path, Option(metavar="DIR", envvar="LSPRAY_STORE", help="The store of a SLURM job.")]
+OnSlurm = Annotated[bool, Option("--slurm", help="The job is SLURM's, as it is when there is no address.")]
 JobId = Annotated[str | None, Argument(metavar="[JOB]", help="A job's id, or its sweep's name.  [default: the latest]")]
 _LINK_SECONDS = 30
 
 
 def submit(
     sweep: options.SweepFile,
-    address: Dashboard,
-    store: Annotated[str | None, Option(metavar="DIR", help="An absolute path on the head.")] = None,
+    address: Dashboard = None,
+    store: Annotated[
+        str | None, Option(metavar="DIR", help="An absolute path on the head; with --slurm, a folder on a shared disk.")
+    ] = None,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Fits at once, at most.")] = None,
     tracking_uri: Annotated[str | None, Option(metavar="URI", help="The MLflow server, as the head sees it.")] = None,
     ledger: Annotated[str | None, Option(metavar="URL", help="The PostgreSQL ledger, as the head sees it.")] = None,
@@ -45,10 +50,17 @@ def submit(
     budget: Annotated[
         str | None, Option(metavar="TIME", help="Run as much of the sweep as fits in this time, as `auto` does.")
     ] = None,
+    on_slurm: Annotated[bool, Option("--slurm", help="Submit it to SLURM, which then starts Ray for it.")] = False,
+    nodes: Annotated[int | None, Option(min=1, metavar="N", help="With --slurm: the nodes.  [default: 1]")] = None,
+    sbatch: Annotated[
+        str, Option(metavar="OPTIONS", help='With --slurm: more for sbatch, as in "--partition=short --time=4:00:00".')
+    ] = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="With --slurm: print the script, and submit nothing.")] = False,
 ) -> None:
-    """Send a sweep and its data to a cluster. Submit it again to resume.
+    """Send a sweep to a Ray cluster or to SLURM. Submit it again to resume.
 
-    Store, ledger and tracking URI default to LSPRAY_STORE, LSPRAY_LEDGER and LSPRAY_TRACKING_URI on the head.
+    Store, ledger and tracking URI default to LSPRAY_STORE, LSPRAY_LEDGER and LSPRAY_TRACKING_URI: on the head of a Ray
+    cluster, and here for SLURM.
     """
     from lspray.data.encoders.work import encoding_by
     from lspray.data.spec import is_url
@@ -56,6 +68,10 @@ def submit(
     from lspray.sweep.config.spec import read_sweep
     from lspray.sweep.plan import make_plan
 
+    if not on_slurm and (nodes or sbatch or dry_run):
+        raise InputError("--nodes, --sbatch and --dry-run go with --slurm")
+    if not (on_slurm or address):
+        raise InputError("give --address, the URL of a Ray dashboard; or --slurm")
     remember(ledger, tracking_uri)
     assignments = overrides or ()
     checked = read_sweep(document.read(sweep, assignments))
@@ -63,8 +79,18 @@ def submit(
     if not (shared_data or any(is_url(condition.data.root or "") for condition in checked.conditions)):
         with encoding_by("nowhere"):
             make_plan(sweep, assignments)
-    where = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri, "workers": workers}
-    send(checked, address, where | {"retry_failed": retry_failed, "budget": budget}, wait, shared_data)
+    if address and not on_slurm:
+        where = {"store": store, "ledger": ledger, "tracking_uri": tracking_uri, "workers": workers}
+        return send(checked, address, where | {"retry_failed": retry_failed, "budget": budget}, wait, shared_data)
+    folder = Path(store or os.environ.get("LSPRAY_STORE") or options.DEFAULT_STORE)
+    ledger = ledger or os.environ.get("LSPRAY_LEDGER")
+    tracking_uri = tracking_uri or os.environ.get("LSPRAY_TRACKING_URI")
+    settings = Settings(checked.heading.name, str(Path.cwd()), workers, tracking_uri, ledger, retry_failed, budget)
+    written = slurm.write_job(checked, folder, settings, nodes or 1, sbatch)
+    if dry_run:
+        slurm.show_script(written)
+    else:
+        slurm.queue(written, wait)
 
 
 def send(checked: "Sweep", address: str, settings: dict[str, Any], wait: bool = True, shared: bool = False) -> None:
@@ -86,23 +112,38 @@ def send(checked: "Sweep", address: str, settings: dict[str, Any], wait: bool = 
     _follow(jobs, job_id, to_end=wait)
 
 
-def status(address: Dashboard, job: JobId = None) -> None:
+def status(
+    address: Dashboard = None, job: JobId = None, store: SlurmStore = options.DEFAULT_STORE, on_slurm: OnSlurm = False
+) -> None:
     """Show a job's state, the fits done and the best so far."""
-    jobs = Jobs(address)
-    found = jobs.find(job)
-    print(f"Job {found.id}, sweep {found.metadata['sweep']}: {found.state}")
-    lines = redact(jobs.log(found.id)).splitlines()
-    for start in "fits ", "Held-out ", "MLflow: ", "error: ":
+    if on_slurm or not address:
+        queued = find_job(store, job)
+        state, reason = queued.state()
+        why = f" ({reason})" if state == "PENDING" and reason != "None" else ""
+        print(f"Job {queued.id}, sweep {queued.settings.name}: {state}{why}")
+        log = queued.latest_log()
+    else:
+        jobs = Jobs(address)
+        found = jobs.find(job)
+        print(f"Job {found.id}, sweep {found.metadata['sweep']}: {found.state}")
+        log = jobs.log(found.id)
+    lines = redact(log).splitlines()
+    for start in "fits ", "Held-out ", "MLflow: ", "Report: ", "error: ":
         if latest := [line for line in lines if line.startswith(start)][-1:]:
             print(*latest)
 
 
 def logs(
-    address: Dashboard,
+    address: Dashboard = None,
     job: JobId = None,
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends.")] = False,
+    store: SlurmStore = options.DEFAULT_STORE,
+    on_slurm: OnSlurm = False,
 ) -> None:
     """Print a job's log."""
+    if on_slurm or not address:
+        queued = find_job(store, job)
+        return slurm.follow(queued) if follow else print(redact(queued.log()), end="")
     jobs = Jobs(address)
     job_id = jobs.find(job).id
     if follow:
@@ -110,8 +151,13 @@ def logs(
     print(redact(jobs.log(job_id)), end="")
 
 
-def stop(address: Dashboard, job: JobId = None) -> None:
+def stop(
+    address: Dashboard = None, job: JobId = None, store: SlurmStore = options.DEFAULT_STORE, on_slurm: OnSlurm = False
+) -> None:
     """Stop a job. Its finished fits stay in the ledger."""
+    if on_slurm or not address:
+        queued = find_job(store, job)
+        return print(f"Job {queued.id}: {queued.stop().state}")
     jobs = Jobs(address)
     stopped = jobs.stop(jobs.find(job).id)
     print(f"Job {stopped.id}: {stopped.state}")
@@ -138,7 +184,7 @@ def fetch(
         folder = out or options.DEFAULT_STORE / file_name(found.metadata["sweep"])
         remote.fetch(jobs, found, folder)
     else:
-        raise InputError("give --address; or --tracking-uri and a sweep's name")
+        raise InputError("give --address, or --tracking-uri and a sweep's name. A SLURM job's results are in its store")
     print(f"Fetched into {folder}. Report: {folder / 'report.html'}")
 
 

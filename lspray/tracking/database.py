@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote, urlsplit
 from lspray.errors import InputError, RunError
 from lspray.support.cache import cache_folder
 from lspray.support.files import write_whole
+from lspray.support.journals import journal_mode
 
 _ARTIFACTS = "mlflow-artifacts"
 _ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
@@ -48,9 +49,13 @@ def _migrated() -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "mlflow.db")
         SqlAlchemyStore(sqlite_uri(draft), Path(folder, _ARTIFACTS).as_uri()).engine.dispose()
-        with closing(sqlite3.connect(draft)) as db:
-            db.execute("PRAGMA journal_mode=WAL")  # readers and a second sweep's writer then wait for nobody
         return draft.read_bytes()
+
+
+def choose_journal(database: Path) -> None:
+    """Use WAL where it is safe, as readers and a second sweep's writer then wait for nobody."""
+    with closing(sqlite3.connect(database, timeout=30)) as db:
+        db.execute(f"PRAGMA journal_mode={journal_mode(database)}")
 
 
 def follow_move(database: Path) -> None:

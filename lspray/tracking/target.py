@@ -96,6 +96,7 @@ class Target:
             with self._lock():
                 if not self.database.exists():
                     database.create(self.database)
+                database.choose_journal(self.database)
                 database.migrate(self.database)
                 database.follow_move(self.database)
         mlflow.set_tracking_uri(self.uri)

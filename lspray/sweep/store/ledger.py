@@ -16,6 +16,7 @@ from lspray.formats.ledger import add_checksum_column, is_sound_without_checksum
 from lspray.pipeline import payload
 from lspray.pipeline.outcome import Outcome
 from lspray.support.files import digest
+from lspray.support.journals import journal_mode
 from lspray.support.redact import redact, remember
 from lspray.sweep.store import salvage
 
@@ -137,9 +138,10 @@ class Ledger:
     def _connect(self) -> sql.Connection:
         db = self._connection = self._engine.connect()
         if self._local:
-            # A commit then survives the process's death without waiting for the disk.
-            db.exec_driver_sql("PRAGMA journal_mode=WAL")
-            db.exec_driver_sql("PRAGMA synchronous=NORMAL")
+            mode = journal_mode(Path(self._name))
+            db.exec_driver_sql(f"PRAGMA journal_mode={mode}")
+            if mode == "WAL":  # a commit then survives the process's death without waiting for the disk
+                db.exec_driver_sql("PRAGMA synchronous=NORMAL")
             db.commit()
             return db
         for name, value in _KEEPALIVES.items():
@@ -219,6 +221,15 @@ def _columns(key: str, outcome: Outcome) -> dict[str, object]:
     error = outcome.error and outcome.error.replace("\0", " ").encode(errors="replace").decode()
     outcome = outcome._replace(error=error)
     return {name: getattr(outcome, name) for name in _OUTCOME} | {"key": key, "checksum": _checksum(key, outcome)}
+
+
+def has_fits_since(url: sql.URL, moment: float) -> bool:
+    """Say whether any fit was recorded after this time. A ledger that cannot be read has none."""
+    try:
+        with sql.create_engine(url, poolclass=sql.NullPool).connect() as db:
+            return db.scalar(sql.select(_fits.c.key).where(_fits.c.finished > moment).limit(1)) is not None
+    except (DBAPIError, ImportError):
+        return False
 
 
 def already_running(sweep: str, where: object) -> RunError:
