@@ -57,6 +57,8 @@ def read_options(text: str) -> list[str]:
 
 def batch_script(name: str, folder: Path, request: Request) -> str:
     """Return the script that runs the job in `folder`. The user's options come last, and so overrule the others."""
+    if re.search(r"[%\\]", str(folder)):
+        raise InputError("SLURM reads % and \\ in the path of a log as a pattern; choose a --store without them")
     lines = [
         [f"--job-name={name}"],
         [f"--nodes={request.nodes}", "--ntasks-per-node=1"],
