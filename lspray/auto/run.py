@@ -86,16 +86,22 @@ def drafted(
 ) -> dict[str, Any]:
     """The fullest sweep for these data keys, with the missing ones guessed. No `options`: it is run elsewhere."""
     given = document.read({"data": keys}, [text for text in overrides if text.startswith("data.")]).content["data"]
-    keys, said = guess_keys(given["path"], given)
-    for sentence in said:
+    guess = guess_keys(given["path"], given)
+    keys = guess.keys
+    for sentence in guess.sentences:
         watcher.say(sentence)
     others = [text for text in overrides if not text.startswith("data.")]
     if options is None:
         with encoding_by("nowhere"):
-            return draft_sweep(name, keys, others, loaded, budget.seconds)
-    seed = document.read({"seed": 0}, others).content["seed"]
-    keys = with_encoder(keys, seed, budget, options, watcher.say, loaded)
-    return draft_sweep(name, keys, others, loaded, budget.seconds)
+            content = draft_sweep(name, keys, others, loaded, budget.seconds)
+    else:
+        seed = document.read({"seed": 0}, others).content["seed"]
+        keys = with_encoder(keys, seed, budget, options, watcher.say, loaded)
+        content = draft_sweep(name, keys, others, loaded, budget.seconds)
+    # Once a choice is written as a key, loading no longer remarks on it, but the results must.
+    for key, (data, notes) in loaded.items():
+        loaded[key] = replace(data, findings=guess.with_findings(data.findings)), notes
+    return content
 
 
 def run_within(

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from lspray import __version__
-from lspray.cli import auto, compare, explain, infer, jobs, outputs, slurm_job, sweeps
+from lspray.cli import auto, check, compare, explain, infer, jobs, outputs, slurm_job, sweeps
 from lspray.errors import InputError, RunError
 from lspray.support.garbage import RARELY
 from lspray.support.redact import redact
@@ -26,7 +26,7 @@ for command in (
     auto.auto,
     *(
         sweeps.init,
-        sweeps.check,
+        check.check,
         sweeps.run,
         sweeps.reproduce,
         outputs.ui,

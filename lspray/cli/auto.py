@@ -14,18 +14,14 @@ if TYPE_CHECKING:
     from lspray.sweep.plan import Loaded
     from lspray.sweep.run import RunOptions
 
-_COLUMN = "a name, or a number from 0"
-
 
 def auto(
     data: Annotated[str, Argument(help="A table, a file of series or tagged text, or a folder.", show_default=False)],
-    label: Annotated[str | None, Option(metavar="L", help=f"The label's column: {_COLUMN}.")] = None,
-    bag: Annotated[str | None, Option(metavar="B", help="The column that says which rows are one example.")] = None,
-    group: Annotated[
-        str | None, Option(metavar="G", help="The column of what must stay on one side of a split.")
-    ] = None,
-    file: Annotated[str | None, Option(metavar="F", help="The column that names each example's file.")] = None,
-    test: Annotated[str | None, Option(metavar="DATA", help="A test set, on which the models are scored.")] = None,
+    label: options.LabelColumn = None,
+    bag: options.BagColumn = None,
+    group: options.GroupColumn = None,
+    file: options.FileColumn = None,
+    test: options.TestData = None,
     budget: Annotated[str, Option(metavar="TIME", help="Such as 90s, 5m or 1h30m.")] = "5m",
     name: Annotated[str | None, Option(metavar="N", help="The sweep's name.  [default: DATA's, and -auto]")] = None,
     store: options.Store = options.DEFAULT_STORE,
@@ -46,9 +42,7 @@ def auto(
     from lspray.sweep.plan import Loaded
     from lspray.sweep.run import RunOptions
 
-    columns = {"label": label, "bag": bag, "group": group, "file": file}
-    keys = {key: int(text) if text.removeprefix("-").isdecimal() else text for key, text in columns.items() if text}
-    keys |= {"path": data, "test_path": test} if test else {"path": data}
+    keys = options.data_keys(data, label, bag, group, file, test)
     watcher, loaded = LeaderboardWatcher(allowed), Loaded()
     is_sent = address and address.startswith(("http://", "https://"))
     here = RunOptions(store, workers, address, tracking_uri, ledger)

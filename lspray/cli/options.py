@@ -23,3 +23,26 @@ Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, as in search.trials=50. Repeatable.")
 ]
 RetryFailed = Annotated[bool, Option("--retry-failed", help="Try the fits that are recorded as failed again.")]
+
+LabelColumn = Annotated[
+    str | None, Option("--label", metavar="L", help="The label's column: a name, or a number from 0.")
+]
+BagColumn = Annotated[str | None, Option("--bag", metavar="B", help="The column that says which rows are one example.")]
+GroupColumn = Annotated[
+    str | None, Option("--group", metavar="G", help="The column of what must stay on one side of a split.")
+]
+FileColumn = Annotated[str | None, Option("--file", metavar="F", help="The column that names each example's file.")]
+TestData = Annotated[str | None, Option("--test", metavar="DATA", help="A test set, on which the models are scored.")]
+
+
+def data_keys(
+    path: str, label: str | None, bag: str | None, group: str | None, file: str | None, test: str | None
+) -> dict[str, str | int]:
+    """Return the data keys that the options give. A column is a name, or a number."""
+    keys: dict[str, str | int] = {"path": path}
+    for key, text in {"label": label, "bag": bag, "group": group, "file": file}.items():
+        if text:
+            keys[key] = int(text) if text.removeprefix("-").isdecimal() else text
+    if test:
+        keys["test_path"] = test
+    return keys

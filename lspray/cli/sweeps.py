@@ -1,4 +1,4 @@
-"""The commands that write, check, run and repeat a sweep."""
+"""The commands that write, run and repeat a sweep."""
 
 import shlex
 from contextlib import closing
@@ -40,29 +40,17 @@ def init(
     print(f"Wrote {path}. Next: lspray run {shlex.quote(str(path))}")
 
 
-def check(
-    sweep: options.SweepFile,
-    overrides: options.Overrides = None,
-    workers: Annotated[
-        int | None, Option(min=1, metavar="N", help="Estimate for this many; warn of idle ones.")
-    ] = None,
-) -> None:
-    """Check a sweep file and its data, and count the fits. Starts nothing."""
-    from lspray.data.encoders.work import encoding_by
+def describe_plan(plan: "Plan", workers: int | None) -> list[str]:
+    """Return the lines that `check` prints for a sweep."""
     from lspray.sweep.estimate import estimate
-    from lspray.sweep.plan import make_plan
 
-    with encoding_by("nowhere"):
-        plan = make_plan(sweep, overrides or ())
-    for line in _outline(plan):
-        print(line)
-    for line in dict.fromkeys(_budget(arm) for arm in plan.arms):
-        print(f"  {line}")
-    print(f"Up to {plan.width:,} fits can run at once.")
-    for line in estimate(plan, workers):
-        print(line)
-    for note in plan.warnings + plan.idle_workers(workers):
-        print(f"warning: {note}")
+    return [
+        *_outline(plan),
+        *dict.fromkeys(f"  {_budget(arm)}" for arm in plan.arms),
+        f"Up to {plan.width:,} fits can run at once.",
+        *estimate(plan, workers),
+        *(f"warning: {note}" for note in plan.warnings + plan.idle_workers(workers)),
+    ]
 
 
 def run(

@@ -20,6 +20,13 @@ class FindingKind(StrEnum):
     # About the columns of a table.
     IDENTIFIER = auto()
     GIVES_LABEL_AWAY = auto()
+    SPLIT_COLUMN = auto()
+    DATES = auto()
+    TOO_MANY_VALUES = auto()
+    ODD_CELLS = auto()
+    UNSEEN_CATEGORY = auto()
+    LAYOUT = auto()  # which sheet, which header, and which rows are no data
+    UNMATCHED_ROWS = auto()
     UNKNOWN_FEATURES = auto()
 
     # About labels.
@@ -30,6 +37,7 @@ class FindingKind(StrEnum):
 
     # About splits.
     REPEATED_SUBJECT = auto()
+    SPLIT_DIVIDES_GROUP = auto()
     DUPLICATES = auto()
     NO_FOLD = auto()
     TEST_SET_POOLED = auto()

@@ -1,6 +1,5 @@
 """From a spec to a Dataset: read, choose the test set, add noise, compute features, and code the labels."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +13,7 @@ from lspray.data.duplicates import with_copies
 from lspray.data.features.grids import add_grid_features
 from lspray.data.features.noise import add_noise
 from lspray.data.features.skeletons import add_skeleton_features
-from lspray.data.findings import Action, DataWarning, Finding, FindingKind, warn_of
+from lspray.data.findings import Action, Finding, FindingKind, warn_of
 from lspray.data.labels import code_labels, task_of
 from lspray.data.own_splits import coded_rounds, refuse_divided_groups, with_test_set
 from lspray.data.precision import find_origins, from_origins
@@ -26,7 +25,7 @@ from lspray.data.readers.svmlight import settle_label_lists
 from lspray.data.reading import Reading
 from lspray.data.sources import DiskSource
 from lspray.data.spec import DataSpec
-from lspray.data.suspects import suspect_columns
+from lspray.data.suspects import suspect_features
 from lspray.data.written_labels import labelled_examples
 from lspray.errors import InputError
 
@@ -69,8 +68,7 @@ def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Datas
         refuse_divided_groups(data, spec)
         data, findings = with_copies(data, keep_together=spec.group is not False)
         request.findings.extend(findings)
-    for doubt in () if data.reading.bags or data.reading.encoder else suspect_columns(data):
-        warnings.warn(doubt, DataWarning, stacklevel=2)
+    request.findings.extend(suspect_features(data))
     warn_of(request.findings)
     return replace(data, findings=tuple(request.findings))
 
@@ -108,9 +106,7 @@ def _read(location: Any, request: Request, seed: int) -> RawData:
         frame = location if hasattr(location, "columns") else None
         return read_files(File(location if frame is None else "DataFrame", request.spec.encoding), request, frame)
     if hasattr(location, "columns"):
-        from lspray.data.readers.parquet import read_frame
-
-        return read_frame(location, request)
+        return formats.read_frame(location, request)
     if request.spec.loader or location is None:
         return call_loader(location, request, seed)
     return formats.read(location, request)

@@ -1,4 +1,8 @@
-"""Numbers as people and spreadsheets write them: either decimal mark, grouped thousands, a typeset minus."""
+"""Numbers as people and spreadsheets write them.
+
+A number may have either decimal mark, grouped thousands, full-width digits, a currency sign or a per cent sign. Its
+minus may be typeset, may follow it, or may be a pair of brackets, as in accounts.
+"""
 
 import math
 import re
@@ -6,125 +10,135 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from lspray.errors import InputError
 
 LARGEST = float(np.finfo(np.float32).max)
+OTHER_MARK = {".": ",", ",": "."}
+
 _GROUPING = " '\u2019\u00a0\u202f\u2009"
 _PATTERNS = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     )
-    for mark, other in (".,", ",.")
+    for mark, other in OTHER_MARK.items()
 }
-_PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in (".,", ",.")}
+_TO_PYTHON = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in OTHER_MARK.items()}
+# The full-width forms of ASCII, and the typeset minus.
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
+_CURRENCIES = "$€£¥₹₩₽₺₪฿₫₱￥"
+_UNIT = re.compile(rf"(?:(?<=^)|(?<=^[-+(]))[{_CURRENCIES}]\s?|\s?[{_CURRENCIES}%](?=[-)]?$)")
+_TRAILING_MINUS = re.compile(r"\((?P<bracketed>[\d.,][^()]*)\)|(?P<followed>[\d.,].*)-")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _MISSING = re.compile(
     r"(?i)|na|n\.a\.|n/a|<na>|-?nan|nat|null|none|\\n|[?-]|#(n/a|na|nv|null!|value!|div/0!|ref!|num!|name\?)"
 )
-_INFINITE = re.compile(r"(?i)[+-]?inf(inity)?")
+_INFINITE = re.compile(r"(?i)[+-]?(inf(inity)?|∞)")
 
 
 def number(cell: str, mark: str) -> float | None:
-    """The value of `cell` with this decimal mark, or None if it has none."""
-    text = cell.strip().replace("\u2212", "-")
-    return float(text.translate(_PLAIN[mark])) if _PATTERNS[mark].fullmatch(text) else _TRUTH.get(text.lower())
+    """Return the value of `cell` with this decimal mark, or None if it is no number. 75% is 0.75, and true is 1."""
+    text = cell.strip()
+    if _PATTERNS[mark].fullmatch(text):
+        return float(text.translate(_TO_PYTHON[mark]))
+    text = text.translate(_TO_ASCII)
+    if text.lower() in _TRUTH:
+        return _TRUTH[text.lower()]
+    divisor = 100 if unit_of(text) == "%" else 1
+    text = _UNIT.sub("", text, count=1)
+    if negative := _TRAILING_MINUS.fullmatch(text):
+        text = "-" + (negative["bracketed"] or negative["followed"])
+    if _PATTERNS[mark].fullmatch(text):
+        return float(text.translate(_TO_PYTHON[mark])) / divisor
+    return None
+
+
+def unit_of(cell: str) -> str:
+    """Return the currency sign or per cent sign that stands beside a number, or "" if there is none."""
+    found = _UNIT.search(cell.strip())
+    return found[0].strip() if found else ""
+
+
+def possible_marks(cell: str) -> list[str]:
+    """Return the decimal marks with which `cell` is a number: both for 12 and for 1.234, but only "." for 1.5."""
+    return [mark for mark in OTHER_MARK if number(cell, mark) is not None]
 
 
 def is_number(cell: str) -> bool:
+    """Return whether `cell` is a number with either decimal mark."""
     return number(cell, ".") is not None or number(cell, ",") is not None
 
 
 def is_missing(cell: str) -> bool:
-    """Empty, or what some program writes for a value that it lacks."""
+    """Return whether `cell` is empty, or is what some program writes for a value that it lacks."""
     return bool(_MISSING.fullmatch(cell.strip()))
 
 
 def is_word(cell: str) -> bool:
-    """Neither a number nor a way of leaving one out."""
+    """Return whether `cell` is neither a number, nor infinity, nor a gap."""
     return not (is_missing(cell) or is_number(cell) or _INFINITE.fullmatch(cell.strip()))
 
 
-class Numbers:
-    """Converts one file's cells, a batch at a time, holding all of them to one decimal mark.
+def complaint(cell: str, mark: str, advice: str = "") -> str:
+    """Say why `cell` cannot be used as a number. `advice` is added if the reason is that it holds words."""
+    quoted = repr(cell if len(cell) <= 40 else cell[:40] + "…")
+    if not cell:
+        return "the cell is empty; fill it in or remove its row"
+    if number(cell, mark) is not None:
+        return f"{quoted} is too large; the limit is {LARGEST:.1e}"
+    if is_number(cell):
+        return f"{quoted} does not use this file's decimal mark, '{mark}'"
+    if not is_word(cell):
+        return f"{quoted} is not a finite number; fill it in or remove its row"
+    return f"{quoted} is not a number{advice}"
 
-    With no `mark`, the first cell that can be read in only one way settles it. If none can, as with 1.234, `usual` is
-    taken, provided that it is the mark the cells have; or `known`, the mark of the training file. With `gaps`, a
-    missing value is NaN; it is None where the user has no such choice.
+
+def ambiguity(cell: str) -> str:
+    """Say that `cell` has two values, one for each decimal mark."""
+    return f"'{cell}' could be {number(cell, '.'):g} or {number(cell, ','):g}; set decimal: '.' or decimal: ','"
+
+
+class Numbers:
+    """Converts the cells of one file, a batch at a time, and holds all of them to one decimal mark.
+
+    If `mark` is None, the first cell that can be read in only one way settles it. If no cell can, as with 1.234, the
+    mark is `usual`, provided that it is the one which the cells have.
     """
 
-    def __init__(
-        self,
-        mark: str | None = ".",
-        usual: str = ".",
-        dtype: Any = np.float32,
-        gaps: bool | None = None,
-        known: str | None = None,
-    ) -> None:
-        self.mark, self.usual, self.dtype, self.gaps, self.known = mark, usual, dtype, gaps, known
+    def __init__(self, mark: str | None = ".", usual: str = ".", dtype: DTypeLike = np.float32) -> None:
+        self.mark, self.usual, self.dtype = mark, usual, dtype
 
     def convert(self, cells: Sequence[str], where: Callable[[int], str], advice: str = "") -> NDArray[Any]:
-        """`where(i)` names the place of `cells[i]`; `advice` follows a complaint about text."""
+        """Return the cells as finite numbers. `where(i)` names the place of `cells[i]`, for a refusal."""
         text = "\0".join(cells)
         if self.mark is None and ("." in text or "," in text):
             self.mark = self._find_mark(cells, where)
         mark = self.mark or "."
-        # pyarrow's cast knows no grouped thousands; pandas must be told the marks, and takes 0.5 s to import.
-        # Python's float() would take 1_000, and the other mark needs a closer look.
-        if "_" not in text and ("," if mark == "." else ".") not in text:
+        # NumPy is quick with plain numbers. It would also take 1_000, and the other mark needs a closer look.
+        if "_" not in text and OTHER_MARK[mark] not in text:
             try:
                 values = np.array(cells if mark == "." else text.replace(",", ".").split("\0"), np.float64)
                 if len(values) == len(cells) and np.all(np.abs(values) <= LARGEST):
                     return values.astype(self.dtype, copy=False)
             except ValueError:
                 pass
-        value_of = {cell: math.nan if self.gaps and is_missing(cell) else number(cell, mark) for cell in set(cells)}
-        if wrong := {cell for cell, value in value_of.items() if value is None or abs(value) > LARGEST}:
-            i = next(i for i, cell in enumerate(cells) if cell in wrong)
-            offer = ", or set 'missing: fill'" * (self.gaps is False and is_missing(cells[i]))
-            raise InputError(f"{where(i)}: {_complaint(cells[i].strip(), mark, advice)}{offer}")
+        value_of = {cell: number(cell, mark) for cell in set(cells)}
+        for i, cell in enumerate(cells):
+            value = value_of[cell]
+            if value is None or not math.fabs(value) <= LARGEST:
+                raise InputError(f"{where(i)}: {complaint(cell.strip(), mark, advice)}")
         return np.fromiter(map(value_of.__getitem__, cells), self.dtype, len(cells))
 
-    def plain_mark(self, cells: Sequence[str]) -> str:
-        """The mark to try on a file that starts with these cells: it is right if no cell holds the other one."""
-        marked = (cell for cell in cells if "." in cell or "," in cell)
-        sure = (marks[0] for cell in marked if len(marks := _possible_marks(cell)) == 1)
-        return next(sure, self.known or self.usual)
-
     def _find_mark(self, cells: Sequence[str], where: Callable[[int], str]) -> str | None:
-        doubtful, seen = None, False
+        doubtful = []
         for i, cell in enumerate(cells):
-            if "." in cell or "," in cell:
-                marks = _possible_marks(cell)
-                if len(marks) == 1:
-                    return marks[0]
-                seen = seen or bool(marks)
-                if marks and self.usual not in cell and doubtful is None:
-                    doubtful = i
-        if self.known or not seen:
-            return self.known if seen else None
-        if doubtful is not None:
-            cell = cells[doubtful].strip()
-            raise InputError(
-                f"{where(doubtful)}: '{cell}' could be {number(cell, '.'):g} or {number(cell, ','):g}; "
-                "set decimal: '.' or decimal: ','"
-            )
-        return self.usual
-
-
-def _possible_marks(cell: str) -> list[str]:
-    return [mark for mark in ".," if number(cell, mark) is not None]
-
-
-def _complaint(cell: str, mark: str, advice: str) -> str:
-    shown = repr(cell if len(cell) <= 40 else cell[:40] + "…")
-    if not cell:
-        return "the cell is empty; fill it in or remove its row"
-    if number(cell, mark) is not None:
-        return f"{shown} is too large; the limit is {LARGEST:.1e}"
-    if is_number(cell):
-        return f"{shown} does not use this file's decimal mark, '{mark}'"
-    if not is_word(cell):
-        return f"{shown} is not a finite number; fill it in or remove its row"
-    return f"{shown} is not a number{advice}"
+            marks = possible_marks(cell) if "." in cell or "," in cell else []
+            if len(marks) == 1:
+                return marks[0]
+            if marks:
+                doubtful.append(i)
+        for i in doubtful:
+            if self.usual not in cells[i]:
+                raise InputError(f"{where(i)}: {ambiguity(cells[i].strip())}")
+        return self.usual if doubtful else None

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 def narrowed(values: NDArray[Any], keep: bool = False) -> NDArray[Any]:
-    """Finite features, along the last axis, as float32; as float64 if some column needs an origin, or if `keep`."""
+    """Features, along the last axis, as float32; as float64 if some column needs an origin, or if `keep`."""
     if keep or (values.size and values.dtype.itemsize > 2 and values.dtype != np.float32 and find_origins(values)):
         return values.astype(np.float64, order="C")
     return values.astype(np.float32, order="C")
@@ -16,10 +16,11 @@ def narrowed(values: NDArray[Any], keep: bool = False) -> NDArray[Any]:
 def find_origins(values: NDArray[Any]) -> dict[int, float]:
     """By column number, the first value of each column that float32 would blur."""
     rows = values.reshape(-1, values.shape[-1])
-    low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
+    low, high = np.fmin.reduce(rows).astype(np.float64), np.fmax.reduce(rows).astype(np.float64)  # gaps apart
     # Rounding by 6e-8 of the size can reach 1% of the deviation only if the range is narrow.
     narrow = (high > low) & (high - low < 1e-5 * np.sqrt(2 * len(rows)) * np.maximum(-low, high))
-    return {int(j): float(rows[0, j]) for j in np.flatnonzero(narrow) if _is_blurred(rows[:, j].astype(np.float64))}
+    known = {int(j): rows[~np.isnan(rows[:, j]), j].astype(np.float64) for j in np.flatnonzero(narrow)}
+    return {j: float(column[0]) for j, column in known.items() if _is_blurred(column)}
 
 
 def from_origins(values: NDArray[Any], origins: dict[int, float]) -> NDArray[np.float32]:

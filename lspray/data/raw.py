@@ -32,6 +32,7 @@ class Request:
     feature_names: tuple[str, ...] | None = None
     n_features: int | None = None
     reading: Reading = field(default_factory=Reading)  # of the training file; empty while that file is itself read
+    column_names: tuple[str, ...] = ()  # that a table may have besides those in the keys; they give its header away
     findings: list[Finding] = field(default_factory=list)  # readers add to it
 
     @property
@@ -76,6 +77,7 @@ class RawData:
     locations: NDArray[Any] | None = None  # of the rows; see `locations.py`
     files: NDArray[Any] | None = None  # the path of each example's own file
     whole: NDArray[np.float32] | None = None  # as in `Dataset`
+    categories: tuple[tuple[str, ...] | None, ...] | None = None  # as in `Dataset`
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

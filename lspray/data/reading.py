@@ -19,7 +19,10 @@ class ColumnLayout:
 
     `names` and `places` map a role, such as "label" or "ignore", to its columns: by name if the table has a header,
     and by position among the columns that are not blank. `count` is the number of feature columns, and `categorical`
-    holds positions among those. `features` names them where they are not the model's own features.
+    holds positions among those. `features` are their names, if they have any.
+
+    `categories` has the names of each categorical column's codes; it is None unless the table was read with categories
+    or gaps. `channels` are those of series in long form.
     """
 
     names: dict[str, list[str]]
@@ -27,11 +30,13 @@ class ColumnLayout:
     count: int
     categorical: list[int]
     features: list[str] | None = None
+    categories: list[list[str]] | None = None
+    channels: list[str] | None = None
 
 
 @dataclass(frozen=True)
 class Coding:
-    """How a table's gaps and categories became numbers.
+    """How a table's gaps and categories became numbers, for a model that lspray 0.1 saved.
 
     `gaps` lists the numeric columns that got a feature which marks a gap, and `fill` has a value for the gaps of every
     numeric column. `categories` has the known categories of each categorical column.

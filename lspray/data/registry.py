@@ -1,7 +1,7 @@
 """The table of formats. A new one is a module in `readers/` and a line in READERS.
 
-The module has `read_<format>(file, request) -> RawData`. If content or name can give the format away, it also has
-`is_<format>(file, request) -> bool`. It is imported only when one of them is needed.
+The module has `read_<format>(file, request)`, which returns a `Table` or else `RawData`. If content or name can give
+the format away, it also has `is_<format>(file, request) -> bool`. It is imported only when one of them is needed.
 """
 
 from typing import NamedTuple
@@ -12,11 +12,12 @@ _SPLIT = {"group", "fold", "train_folds", "test_folds"}
 ARRAY_KEYS = _SPLIT | {"label", "bag", "structure", "window", "noise"}
 GRID_KEYS = {"features", "neighbourhood", "edge_features"}
 _TAGGED = {"label", "token", "group", "features", "encoding", "encoder"}
-_TABLE = ARRAY_KEYS | {"ignore", "id", "row_id", "time", "categorical", "missing"}
+TABLE_KEYS = ARRAY_KEYS | {"ignore", "keep", "id", "row_id", "time", "channel", "categorical", "missing", "join"}
 _DELIMITED = {"header", "delimiter", "decimal", "encoding"}
-_TEXT_TABLE = _TABLE | _DELIMITED
-LISTING_KEYS = _SPLIT | _DELIMITED | {"file", "root", "skip_bad_files", "label", "bag", "id", "ignore"}
-TEXT_COLUMN_KEYS = _SPLIT | _DELIMITED | {"text", "encoder", "label", "bag", "id", "ignore", "structure"}
+_TEXT_TABLE = TABLE_KEYS | _DELIMITED
+_ANY_TABLE = _SPLIT | _DELIMITED | {"sheet", "join", "label", "bag", "id", "ignore"}
+LISTING_KEYS = _ANY_TABLE | {"file", "root", "skip_bad_files"}
+TEXT_COLUMN_KEYS = _ANY_TABLE | {"text", "encoder", "structure"}
 _IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm", ".jp2", ".avif", ".jfif")
 
 SCAN_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".czi", ".vsi", ".vms", ".isyntax", ".qptiff")
@@ -57,28 +58,31 @@ class Reader(NamedTuple):
     """`keys` are the data keys that it reads, besides the paths; any other is an error.
 
     `suffixes` settle the format of a text file. `forms` are how it is stored: TEXT, FOLDER, or a pattern that a
-    binary file's first bytes match.
+    binary file's first bytes match. If it `is_table`, its reader returns a `Table`, and knows nothing of labels.
     """
 
     module: str
     keys: set[str]
     suffixes: str = ""
     forms: tuple[str | bytes, ...] = (TEXT,)
+    is_table: bool = False
 
 
 # A file has the first format that recognises it.
 READERS = {
     "voc": Reader("voc", {"label", "train_folds", "test_folds", "encoder", "skip_bad_files"}, forms=(FOLDER,)),
-    "parquet": Reader("parquet", _TABLE, ".parquet", (rb"PAR1\x15", FOLDER)),
+    "parquet": Reader("parquet", TABLE_KEYS, ".parquet", (rb"PAR1\x15", FOLDER), is_table=True),
+    "xlsx": Reader("workbook", TABLE_KEYS | {"sheet", "header", "decimal"}, ".xlsx", (ZIP,), is_table=True),
+    "arff": Reader("arff", TABLE_KEYS | {"encoding"}, ".arff", is_table=True),
     "ts": Reader("timeseries", {"window", "noise", "encoding"}, ".ts"),
     "svmlight": Reader("svmlight", ARRAY_KEYS - {"label"} | {"encoding"}, ".svmlight .libsvm .svm"),
     "msrc12": Reader("msrc12", _SPLIT | {"window", "noise", "features"}, forms=(TEXT, FOLDER, ZIP)),
     "conllu": Reader("conll", _TAGGED, ".conllu"),
     "ocr": Reader("ocr", _SPLIT | {"noise", "encoding"}),
-    "musk": Reader("table", _TEXT_TABLE),
+    "musk": Reader("musk", _TEXT_TABLE - {"join"}),
     "conll": Reader("conll", _TAGGED | {"ignore"}, ".conll .iob .iob2 .iobes .bio .bioes .bilou .bmes"),
     "ucr": Reader("timeseries", {"window", "noise", "encoding"}),
-    "csv": Reader("table", _TEXT_TABLE),
+    "csv": Reader("delimited", _TEXT_TABLE, is_table=True),
     "npz": Reader("archives", ARRAY_KEYS | GRID_KEYS, ".npz", (ZIP,)),
     "mat": Reader("matlab", ARRAY_KEYS, ".mat", (b"MATLAB ",)),
     "files": Reader("listing", LISTING_KEYS | FILE_KEYS, forms=(FOLDER,)),

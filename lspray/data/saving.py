@@ -18,7 +18,7 @@ from lspray.support.files import write_whole
 # What may be given beside X, and the data key that each becomes.
 _BESIDE = {"y": "label", "groups": "group", "folds": "fold", "ids": "id"}
 _ARRAY_NAMES = {"label": "y", "id": "names"}
-_TABLE_KEYS = {"bag", "time", "ignore", "categorical", "missing"}
+_TABLE_KEYS = {"bag", "time", "ignore", "keep", "categorical", "missing"}
 
 
 def is_in_memory(section: Mapping[str, Any]) -> bool:
@@ -83,8 +83,9 @@ def _as_table(X: Any, asked: bool) -> Any:
 
 def _table(frame: Any, beside: dict[str, Any], section: Mapping[str, Any]) -> tuple[bytes, str, dict[str, Any]]:
     import pandas as pd
+    from pyarrow import parquet
 
-    from lspray.data.readers.parquet import frame_table, parquet_content
+    from lspray.data.tables.frames import from_frame, to_stored
 
     keys: dict[str, Any] = {}
     frame = frame.rename(columns=lambda name: str(name).strip())
@@ -104,7 +105,9 @@ def _table(frame: Any, beside: dict[str, Any], section: Mapping[str, Any]) -> tu
         keys |= _label_type(frame.iloc[:, label])
     elif isinstance(label, str) and label in frame:
         keys |= _label_type(frame[label])
-    return parquet_content(frame_table(frame)), ".parquet", keys
+    content = io.BytesIO()
+    parquet.write_table(to_stored(from_frame(frame)), content)
+    return content.getvalue(), ".parquet", keys
 
 
 def _arrays(X: Any, beside: dict[str, Any], suffix: str) -> tuple[bytes, str, dict[str, Any]]:

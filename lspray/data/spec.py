@@ -82,6 +82,20 @@ class TruthSpec(BaseModel):
         return {"path": value} if isinstance(value, str | Path) else value
 
 
+class Join(BaseModel):
+    """A table whose columns are added to the data's. Rows match on the columns `by`, or on all that the two share."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    path: Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
+    by: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str | Path) else value
+
+
 class DataSpec(BaseModel):
     """Where the data is and how to read it. docs/data.md describes every key."""
 
@@ -93,6 +107,7 @@ class DataSpec(BaseModel):
     path: Location = None
     test_path: Location = None
     format: Format | None = None  # type: ignore[valid-type]
+    join: Annotated[tuple[Join, ...], BeforeValidator(_listed)] = ()
 
     file: Column | None = None
     root: Location = None
@@ -111,12 +126,15 @@ class DataSpec(BaseModel):
     id: Column | None = None
     row_id: Column | None = None
     time: Column | None = None
+    channel: Column | None = None
     ignore: Values = ()
+    keep: Values = ()
     token: Column | None = None
     categorical: Values = ()
     missing: Literal["fill"] | None = None
     structure: Literal["bags", "sequences", "tagged"] | None = None
 
+    sheet: str | None = None
     header: bool | None = None
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -195,7 +213,8 @@ class DataSpec(BaseModel):
         if self.task == "regression" and (self.builtin or self.positive is not None):
             raise ValueError(f"'task: regression' does not go with '{'builtin' if self.builtin else 'positive'}'")
         if source := ("builtin" if self.builtin else "loader" if self.loader else self.format):
-            if source in ("csv", "parquet") and (self.file, self.text, self.encoder) != (None, None, None):
+            is_encoded = (self.file, self.text, self.encoder) != (None, None, None)
+            if source in READERS and READERS[source].is_table and is_encoded:
                 source = "text" if self.file is None else "files"
             self.check_keys(source)
         elif self.samples:
@@ -238,16 +257,23 @@ class DataSpec(BaseModel):
     def anchored(self, folder: str | Path) -> Self:
         """The same data, with relative paths taken from `folder`, which is also where a loader is looked for."""
         loader_path = self.loader and (self.loader_path or ".")
-        paths = {"path": self.path, "test_path": self.test_path, "root": self.root, "loader_path": loader_path}
-        paths["truth"] = self.truth.path if self.truth else None
+        paths = self.data_paths() | {"root": self.root, "loader_path": loader_path}
         local = {key: path for key, path in paths.items() if path and not is_url(path)}
         changes: dict[str, Any] = {key: str((folder / local_path(path)).absolute()) for key, path in local.items()}
         return self.with_paths(changes).model_copy(update={"encoder": self.encoder and self.encoder.anchored(folder)})
 
+    def data_paths(self) -> dict[str, str]:
+        """Return the locations of the data's own files, under the keys path, test_path, truth, join.0, join.1 ..."""
+        paths = {"path": self.path, "test_path": self.test_path, "truth": self.truth.path if self.truth else None}
+        paths |= {f"join.{k}": join.path for k, join in enumerate(self.join)}
+        return {key: path for key, path in paths.items() if path}
+
     def with_paths(self, paths: dict[str, str]) -> Self:
-        """Under the key truth is its path."""
+        """Return the same data at other locations, which have the keys of `data_paths`, or root or loader_path."""
         truth = self.truth and self.truth.model_copy(update={"path": paths.get("truth", self.truth.path)})
-        return self.model_copy(update=paths | {"truth": truth})
+        joins = tuple(Join(path=paths.get(f"join.{k}", join.path), by=join.by) for k, join in enumerate(self.join))
+        own = {key: path for key, path in paths.items() if not key.startswith("join.")}
+        return self.model_copy(update=own | {"truth": truth, "join": joins})
 
     def local_files(self) -> dict[str, Path]:
         """The files and folders of this machine that are read, under the keys path, test_path and loader.
@@ -259,6 +285,7 @@ class DataSpec(BaseModel):
             is_folder = Path(self.encoder.name or "").is_absolute()
             paths |= {"encoder.name": self.encoder.name if is_folder else None, "encoder.boxes": self.encoder.boxes}
         paths["truth.path"] = self.truth.path if self.truth else None
+        paths |= {f"join.{k}": join.path for k, join in enumerate(self.join)}
         files = {key: local_path(path) for key, path in paths.items() if path and not is_url(path)}
         if self.loader:
             top = Path(self.loader_path or ".", re.split("[.:]", self.loader)[0])

@@ -16,9 +16,10 @@ from lspray.data.marks import Marks, has_boxes
 from lspray.data.numerals import Numbers, is_missing
 from lspray.data.raw import objects, whole_number
 from lspray.data.readers.files import File
-from lspray.data.readers.tabular import joined, read_times
 from lspray.data.readers.truth_files import TruthTable, read_table
 from lspray.data.spec import DataSpec, TruthSpec
+from lspray.data.tables.dates import read_times
+from lspray.data.tables.examples import joined
 from lspray.errors import InputError, listed, shown, suggest
 
 _EXAMPLE = ("example", "file", "filename", "image", "imageid", "slide", "slideid", "bag", "bagid", "series", "id")

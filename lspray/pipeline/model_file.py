@@ -38,7 +38,10 @@ from lspray.support.files import write_json, write_whole
 FORMAT = 2
 _DESCRIPTION, _ARRAYS, _WEIGHTS, _SEEN = "model.json", "arrays.npz", "weights.safetensors", "seen.npy"
 # These data keys belong to the training file alone. The others give its layout, which a file to be predicted shares.
-_NOT_LAYOUT = {"builtin", "samples", "path", "test_path", "root", "loader", "loader_path", "options", "noise", "truth"}
+_NOT_LAYOUT = {
+    *("builtin", "samples", "path", "test_path", "join", "root"),
+    *("loader", "loader_path", "options", "noise", "truth"),
+}
 
 
 class Part(NamedTuple):

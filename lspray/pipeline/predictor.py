@@ -101,17 +101,23 @@ class Predictor:
         """Read and check whatever `predict` takes."""
         if listed := as_table(X, self.reading, self.view.structure):
             X = self._read(*listed)
-        has_coded_columns = self.layout.get("categorical") or self.layout.get("missing")
-        if has_coded_columns and isinstance(X, list | np.ndarray) and len(X) and np.ndim(X[0]) == 1:
+        if isinstance(X, list | np.ndarray) and len(X) and self._takes_as_table(X[0]):
             import pandas as pd
 
-            X = pd.DataFrame(X)  # its categories and gaps are read as a table's
+            X = pd.DataFrame(X)
         if isinstance(X, str | Path) or _is_frame(X):
             X = self.read(X)
         data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, self.reading.origins)
         if data.rows.shape[1] != self.n_features:
             raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")
         return data
+
+    def _takes_as_table(self, example: Any) -> bool:
+        """Whether this is a table's row that has categories or gaps, or columns that training left out."""
+        columns = self.reading.columns
+        if columns is None or self.view.structure == "graphs" or np.ndim(example) != 1:
+            return False
+        return bool(self.reading.coding) or columns.categories is not None or len(example) > columns.count
 
     def predict(self, X: Any) -> list[Prediction] | list[Risk]:
         """`X` is a path, a DataFrame laid out like the training table, or examples as the estimator takes them.

@@ -7,10 +7,11 @@ from statistics import median
 from unicodedata import normalize
 
 from lspray.data.numerals import Numbers, is_number, number
-from lspray.data.raw import plain
-from lspray.data.readers.delimited import Record, Sheet
+from lspray.data.raw import Request, plain
 from lspray.data.readers.files import File
+from lspray.data.readers.formats import read_table
 from lspray.data.spec import DataSpec
+from lspray.data.tables.table import Table
 from lspray.errors import InputError
 
 _REQUIRED = ("method", "fold", "loss")
@@ -22,45 +23,40 @@ FoldLosses = dict[str, dict[str, float]]  # by method, then by fold
 
 def read_losses(location: str, decimal: str | None = None) -> tuple[dict[str, FoldLosses], dict[str, str]]:
     """Return the losses of each condition, and its data set. "default" is the only one if the file names none."""
-    sheet = Sheet(File(location), DataSpec(path=location), _REQUIRED)
-    columns, records = _columns(sheet), list(sheet.records())
+    table = read_table(File(location), Request(DataSpec(path=location), column_names=_REQUIRED))
+    columns = _columns(table)
+    cells = {name: [normalize("NFC", text) for text in table.texts(j)] for name, j in columns.items()}
     for name in "repeat", "dataset":
-        if name in columns and len({_name(record.cells[columns[name]]) for record in records}) == 1:
-            del columns[name]  # it tells no rows apart
-    for record in records:
-        for name, j in columns.items():
-            if not record.cells[j].strip():
-                raise InputError(f"{sheet.at(record.line, j)}: the {name} is empty; fill it in or remove its row")
-    folds = _folds(sheet, records, columns["fold"]) if "fold" in columns else ["0"] * len(records)
-    if "repeat" in columns:
-        repeats = _folds(sheet, records, columns["repeat"])
-        folds = [_OF_REPEAT.join(pair) for pair in zip(folds, repeats, strict=True)]
-    places = [columns[name] for name in ("dataset", "condition") if name in columns]
-    conditions = [", ".join(_name(record.cells[j]) for j in places) or "default" for record in records]
-    values = _values(sheet, records, columns["loss"], decimal)
-    _check_units(sheet, columns["loss"], conditions, records, values)
+        if name in cells and len(set(cells[name])) == 1:
+            del cells[name]  # it tells no rows apart
+    for name, texts in cells.items():
+        if "" in texts:
+            where = table.origin.cell(texts.index(""), columns[name])
+            raise InputError(f"{where}: the {name} is empty; fill it in or remove its row")
+    folds = _folds(table, columns["fold"]) if "fold" in cells else ["0"] * len(table)
+    if "repeat" in cells:
+        folds = [_OF_REPEAT.join(pair) for pair in zip(folds, _folds(table, columns["repeat"]), strict=True)]
+    parts = [cells[name] for name in ("dataset", "condition") if name in cells]
+    conditions = [", ".join(part[row] for part in parts) or "default" for row in range(len(table))]
+    numbers = Numbers(decimal, table.usual_decimal, float)
+    values = numbers.convert(cells["loss"], lambda row: table.origin.cell(row, columns["loss"])).tolist()
+    _check_units(table, columns["loss"], conditions, values)
     losses: dict[str, FoldLosses] = defaultdict(lambda: defaultdict(dict))
-    for (line, cells), condition, fold, value in zip(records, conditions, folds, values, strict=True):
-        method = _name(cells[columns["method"]])
+    for row, (condition, method, fold) in enumerate(zip(conditions, cells["method"], folds, strict=True)):
         if fold in losses[condition][method]:
-            which = f"for fold {fold}" if "fold" in columns else "here; add a column 'fold'"
-            raise InputError(f"{sheet.file.at(line)}: {method!r} already has a loss {which}")
-        losses[condition][method][fold] = value
-    data_sets = [_name(record.cells[columns["dataset"]]) for record in records] if "dataset" in columns else conditions
-    return losses, dict(zip(conditions, data_sets, strict=True))
+            which = f"for fold {fold}" if "fold" in cells else "here; add a column 'fold'"
+            raise InputError(f"{table.origin.row(row)}: {method!r} already has a loss {which}")
+        losses[condition][method][fold] = values[row]
+    return losses, dict(zip(conditions, cells.get("dataset", conditions), strict=True))
 
 
 def count_repeats(losses: FoldLosses) -> int:
     return len({fold.partition(_OF_REPEAT)[2] for folds in losses.values() for fold in folds})
 
 
-def _name(cell: str) -> str:
-    return normalize("NFC", cell.strip())
-
-
-def _columns(sheet: Sheet) -> dict[str, int]:
+def _columns(table: Table) -> dict[str, int]:
     """With a dataset column, a method may have a single loss on each, and no fold."""
-    header, where = [plain(name) for name in sheet.header or ()], sheet.file.at(sheet.header_line)
+    header, where = [plain(name) for name in table.header or ()], table.origin.top
     for name in _KNOWN:
         if header.count(name) > 1:
             raise InputError(f"{where}: two columns are called '{name}'")
@@ -69,40 +65,33 @@ def _columns(sheet: Sheet) -> dict[str, int]:
     return {name: header.index(name) for name in _KNOWN if name in header}
 
 
-def _check_units(sheet: Sheet, j: int, conditions: list[str], records: list[Record], values: list[float]) -> None:
+def _check_units(table: Table, j: int, conditions: list[str], values: list[float]) -> None:
     """Beside 10%, a bare 0.2 is 20%, as in a spreadsheet. A bare number that is likelier a percentage is refused."""
-    sides: dict[str, dict[bool, list[tuple[Record, float]]]] = defaultdict(lambda: defaultdict(list))
-    for condition, record, value in zip(conditions, records, values, strict=True):
-        if value:
-            sides[condition][record.cells[j].strip().endswith("%")].append((record, abs(value)))
-    for side in sides.values():
-        if len(side) == 2:
-            record, largest = max(side[False], key=lambda pair: pair[1])
-            cell, marked = record.cells[j].strip(), side[True][0][0]
-            mixed = f"{sheet.at(record.line, j)}: '{cell}' has no % sign, but line {marked.line} has one"
-            if largest > 1 or math.log10(largest / median(value for _, value in side[True])) >= 1:
+    texts = table.texts(j)
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for row, condition in enumerate(conditions):
+        if values[row]:
+            rows_of[condition].append(row)
+    for rows in rows_of.values():
+        marked = [row for row in rows if texts[row].endswith("%")]
+        bare = [row for row in rows if not texts[row].endswith("%")]
+        if marked and bare:
+            row = max(bare, key=lambda row: abs(values[row]))
+            largest, other = abs(values[row]), table.origin.row(marked[0]).rpartition(", ")[2]
+            mixed = f"{table.origin.cell(row, j)}: '{texts[row]}' has no % sign, but {other} has one"
+            if largest > 1 or math.log10(largest / median(abs(values[row]) for row in marked)) >= 1:
                 raise InputError(f"{mixed}; write every loss with it, or none")
             warnings.warn(f"{mixed}; it is read as {100 * largest:g}%", stacklevel=2)
 
 
-def _folds(sheet: Sheet, records: list[Record], j: int) -> list[str]:
+def _folds(table: Table, j: int) -> list[str]:
     """Folds are all numbers or all names, which keeps a row of means from passing for one."""
-    cells = [record.cells[j].strip() for record in records]
+    cells = table.texts(j).tolist()
     numbered = [is_number(cell) for cell in cells]
     if any(numbered) and not all(numbered):
-        i = numbered.index(False)
+        row = numbered.index(False)
         raise InputError(
-            f"{sheet.at(records[i].line, j)}: {cells[i]!r} is not a number like the other folds; "
+            f"{table.origin.cell(row, j)}: {cells[row]!r} is not a number like the other folds; "
             "remove any row of totals or means"
         )
     return [cell if (value := number(cell, ".")) is None else f"{value:.15g}" for cell in cells]
-
-
-def _values(sheet: Sheet, records: list[Record], j: int, decimal: str | None) -> list[float]:
-    cells = [record.cells[j].strip() for record in records]
-    bare = [cell.removesuffix("%") for cell in cells]
-    numbers = Numbers(decimal, usual="," if sheet.delimiter == ";" else ".")
-    # This checks the cells and settles the decimal mark, but its single precision would hide a constant difference.
-    numbers.convert(bare, lambda i: sheet.at(records[i].line, j))
-    values = (number(text, numbers.mark or ".") or 0.0 for text in bare)
-    return [value / 100 if cell.endswith("%") else value for cell, value in zip(cells, values, strict=True)]

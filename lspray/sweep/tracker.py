@@ -22,7 +22,7 @@ from lspray.tracking.runs import Mirrored
 from lspray.tracking.target import Target
 
 _PROGRESS_SECONDS = 5
-_PLACES = {"path", "test_path", "root", "truth", "loader_path"}
+_PLACES = {"path", "test_path", "root", "truth", "join", "loader_path"}
 # In the record's key already, or of no effect on the results.
 _OTHERWISE_KNOWN = {"data", "data_dir", "conditions", "methods", "model", "search", "resources"}
 

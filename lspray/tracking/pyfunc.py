@@ -22,7 +22,19 @@ from mlflow.pyfunc import PythonModel, save_model
 
 _LIBRARIES = (
     *("mlflow", "numpy", "scipy", "scikit-learn", "numba", "llvmlite", "pandas", "pyarrow", "pydantic"),
-    *("chardet", "filelock", "fsspec", "h5py", "pillow", "psutil", "threadpoolctl", "xopen"),
+    *(
+        "chardet",
+        "clevercsv",
+        "filelock",
+        "fsspec",
+        "h5py",
+        "liac-arff",
+        "openpyxl",
+        "pillow",
+        "psutil",
+        "threadpoolctl",
+        "xopen",
+    ),
 )
 _BY_FORMAT = {"skops": ["skops"], "safetensors": ["torch", "safetensors"]}
 

@@ -170,8 +170,8 @@ def test_a_folder_for_each_class(tmp_path):
 
 def test_a_bag_may_have_several_files(tmp_path, on_disk):
     keys = write_slides(tmp_path, BAGS) | {"group": None}
-    with pytest.warns(DataWarning, match="set 'group: case_id'"):
-        assert len(read(keys)) == 12
+    with pytest.warns(DataWarning, match="share a value of 'case_id' stay on one side"):
+        assert len(set(read(keys).groups)) == 6
     data = read(keys, bag="case_id")
     assert data.names[:3] == ("p00", "p01", "p10")
     assert np.array_equal(data.rows[: data.offsets[1]], np.concatenate([BAGS[0], BAGS[2]]))
@@ -179,7 +179,7 @@ def test_a_bag_may_have_several_files(tmp_path, on_disk):
 
 def test_test_sets(tmp_path, on_disk):
     keys, later = write_slides(tmp_path / "a", BAGS), write_slides(tmp_path / "b", other := make_bags(4, seed=1))
-    data = read(keys, root=None, test_path=later["path"])
+    data = read(keys, root=None, test_path=later["path"], group=False)
     assert np.array_equal(data.rows.mapped(), np.concatenate(BAGS + other))
     assert data.is_test.sum() == 4
     data = read(keys, fold="case_id", train_folds=["p00", "p01"], test_folds="p21")

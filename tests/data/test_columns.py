@@ -17,8 +17,6 @@ def test_ids_name_the_examples(read, read_new):
     assert read_new("k7,a,1\nk3,b,2\n", "k9,5\n", id=0, label=1)[1].names == ("k9",)
     assert read_new("key,label,x\nk7,a,1\nk3,b,2\n", "x\n5\n", id="key")[1].names is None
     assert read('"","label","x"\n"Fiat","a",1\n"Volvo","b",2\n').names == ("Fiat", "Volvo")
-    with pytest.warns(DataWarning, match="share an id"):
-        read("key,label,x\nk,a,1\nk,b,2\n", id="key")
     with pytest.raises(InputError, match=r"line 3.*two ids"):
         read("key,bag,label,x\nk,1,a,1\nm,1,a,1\nn,2,b,2\n", id="key")
 
@@ -95,10 +93,10 @@ CODED = {"categorical": ["colour", "doors"], "missing": "fill"}
 def test_categories_and_gaps(read_new):
     with pytest.warns(DataWarning, match="'colour' that training never saw, such as 'green'"):
         data, new = read_new(MIXED, "doors,size,colour,age\n4,NA,green,7\n2,3,red,\n", **CODED)
-    numbers, colours = ("age", "size", "age is missing"), ("colour is missing", "colour=blue", "colour=red")
-    assert data.feature_names == new.feature_names == (*numbers, *colours, "doors=2", "doors=4")
-    assert data.rows.tolist() == [[30, 1, 0, 0, 0, 1, 1, 0], [30, 2, 1, 0, 1, 0, 0, 1], [50, 6, 0, 1, 0, 0, 0, 1]]
-    assert new.rows.tolist() == [[7, 2, 0, 0, 0, 0, 0, 1], [30, 3, 1, 0, 0, 1, 1, 0]]
+    assert data.feature_names == new.feature_names == ("age", "size", "colour", "doors")
+    assert data.categories == (None, None, ("blue", "red"), ("2", "4"))
+    np.testing.assert_array_equal(data.rows, [[30, 1, 1, 0], [np.nan, 2, 0, 1], [50, 6, np.nan, 1]])
+    np.testing.assert_array_equal(new.rows, [[7, np.nan, -1, 1], [np.nan, 3, 1, 0]])
 
 
 def test_categories_and_gaps_read_alike_in_every_kind_of_table(read, write, tmp_path):
@@ -109,13 +107,13 @@ def test_categories_and_gaps_read_alike_in_every_kind_of_table(read, write, tmp_
     assert read(MIXED.partition("\n")[2], label=2, categorical=[1, 4], missing="fill").digest == data.digest
     spec, stored = DataSpec(path="gone", **CODED), Reading.from_json(json.loads(json.dumps(data.reading.to_json())))
     assert stored == data.reading
-    assert np.array_equal(load_unlabelled(spec, frame, data.feature_names, 8, stored).rows, data.rows)
+    np.testing.assert_array_equal(load_unlabelled(spec, frame, data.feature_names, 4, stored).rows, data.rows)
     both = read(MIXED, test_path=write("doors,label,age,size,colour\n2,a,900,,red\n", "test.csv"), **CODED)
-    assert both.rows.tolist() == [*data.rows.tolist(), [900, 2, 0, 0, 0, 1, 1, 0]]
+    np.testing.assert_array_equal(both.rows, [*data.rows, [900, np.nan, 1, 0]])
 
 
 def test_a_table_of_categories_alone(read):
-    assert read("label,c\na,red\nb,tan\na,Red.\n", categorical="c").rows.tolist() == [[1, 0], [0, 1], [1, 0]]
+    assert read("label,c\na,red\nb,tan\na,Red.\n", categorical="c").rows.tolist() == [[0], [1], [0]]
 
 
 def test_timestamps_keep_their_differences(read_new, write):
@@ -146,7 +144,7 @@ def test_the_index_of_pandas_gives_ids(tmp_path):
     levels = pd.MultiIndex.from_arrays([[5, 5, 6], [0, 1, 2]], names=["patient", "visit"])
     assert saved(levels, bag="patient").offsets.tolist() == [0, 2, 3]
     assert saved(levels, group="patient").groups.tolist() == [0, 0, 1]
-    with pytest.warns(DataWarning, match=r"index \(patient\).*'bag' or 'group'"):
+    with pytest.warns(DataWarning, match="'patient' has only 2 values"):
         assert saved(levels).names == ("5/0", "5/1", "6/2")
 
 

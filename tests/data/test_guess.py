@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes, load_digits, load_iris
 
-from lspray.data import DataSpec, load
+from lspray.data import DataSpec, DataWarning, load
 from lspray.data.guess import guess_keys
 from lspray.errors import InputError
 
@@ -23,7 +23,8 @@ def guess(write):
     def guess(content, name="data.csv", has_header=True, **given):
         if isinstance(content, pd.DataFrame):
             content = content.to_parquet() if "parquet" in name else content.to_csv(index=False, header=has_header)
-        keys, sentences = guess_keys(write(content, name), given)
+        found = guess_keys(write(content, name), given)
+        keys, sentences = found.keys, found.sentences + found.findings
         assert len(sentences) > len(keys.keys() - {"path", "header", "format", "structure", *given})
         load(DataSpec(**keys))
         return {key: value for key, value in keys.items() if key != "path"}
@@ -36,10 +37,12 @@ def test_a_table_from_the_real_world(guess, name):
     frame = pd.DataFrame({"PassengerId": RNG.permutation(N), "Target": Y, "target_name": np.array(["no", "yes"])[Y]})
     frame = frame.assign(who=[f"Ms {i}, A." for i in range(N)], colour=COLOURS, age=np.where(UNIT % 7, X["u"], np.nan))
     frame = frame.assign(day=pd.date_range("2024-01-01", periods=N), unit="kg", fare=[*map(str, X["v"][1:]), "<5"])
-    assert guess(frame, name) == {
+    with pytest.warns(DataWarning, match="'<5' is not a finite number"):
+        keys = guess(frame, name)
+    assert keys == {
         "label": "Target",
         "id": "PassengerId",
-        "ignore": ["target_name", "who", "unit", "day", "fare"],
+        "ignore": ["who", "target_name", "unit", "day"],
         "categorical": ["colour"],
         "missing": "fill",
     }
@@ -63,7 +66,7 @@ def test_a_table_from_the_real_world(guess, name):
         ({"y": Y, "store_id": np.arange(N) % 6}, {"categorical": ["store_id"]}),
         ({"y": Y, "age": np.sort(RNG.integers(18, 60, N))}, {}),
         ({"y": RNG.integers(18, 80, N)}, {"task": "regression"}),
-        ({"y": np.arange(N) % 20}, {}),
+        ({"y": np.arange(N) % 20}, {"task": "classification"}),
     ],
 )
 def test_roles(guess, columns, keys):
@@ -86,7 +89,7 @@ def test_a_table_of_words_alone(guess):
     frame = pd.DataFrame({"colour": COLOURS, "shade": COLOURS[::-1], "safe": np.array(["no", "yes"])[Y]})
     with pytest.raises(InputError, match=r"which column is the label\? It could be 'colour', 'shade', 'safe'.*--label"):
         guess(frame)
-    assert guess(frame, label=-1) == {"label": -1, "header": True, "categorical": ["colour", "shade"]}
+    assert guess(frame, label=-1) == {"label": -1, "categorical": ["colour", "shade"]}
 
 
 def test_what_is_given_stands(guess):
@@ -115,10 +118,10 @@ def test_a_table_of_files(guess, tmp_path, suffix):
 def test_a_column_of_sentences(write):
     reviews = [f"I gave it {i} of 200, and {'never ' * (i % 3)}came back 2 times" for i in range(N)]
     frame = pd.DataFrame({"review_id": np.arange(N), "review": reviews, "mood": np.array(["sad", "glad"])[Y]})
-    keys = guess_keys(path := write(frame.to_csv(index=False)))[0]
+    keys = guess_keys(path := write(frame.to_csv(index=False))).keys
     assert keys == {"path": path, "id": "review_id", "text": "review", "label": "mood"}
     measured = frame.assign(**{f"x{j}": X["u"] * j for j in range(9)}).to_csv(index=False)
-    assert guess_keys(write(measured), {"label": "mood"})[0]["ignore"] == ["review"]
+    assert guess_keys(write(measured), {"label": "mood"}).keys["ignore"] == ["review"]
 
 
 def test_other_formats(guess, write):
@@ -126,6 +129,5 @@ def test_other_formats(guess, write):
     test = write(series, "A_TEST.ts")
     assert guess(series, "A_TRAIN.ts") == {"task": "regression", "test_path": test}
     assert guess({"X": X["u"][:, None], "y": X["v"]}) == {"task": "regression"}
-    assert guess({"X": X["u"][:, None], "y": Y, "subject": UNIT}) == {"group": "subject"}
     assert guess("1,0.5,2,3,4\n2,1.5,2,NaN,NaN\n" * 3) == {"format": "ucr"}
     assert guess({"X": X["u"][:, None], "y": Y}) == guess("Ann\tB-PER\nran\tO\n\n", "a.conll") == {}

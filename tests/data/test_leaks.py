@@ -29,34 +29,20 @@ def test_hashes_tell_examples_apart():
     assert np.array_equal(hashes("tagged", [a, b], [b, a], [a], form=sparse.csr_matrix), ordered)
 
 
-def doubts(read, frame, **keys):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        read(frame.to_csv(index=False, header="label" not in keys), **keys)
-    return [str(warning.message) for warning in caught]
+def findings(read, frame, **keys):
+    with warnings.catch_warnings(action="ignore"):
+        return read(frame.to_csv(index=False, header="label" not in keys), **keys).findings
 
 
-@pytest.mark.parametrize(
-    ("name", "values", "doubt"),
-    [
-        ("z", np.arange(N), "an identifier;"),
-        ("z", RNG.permutation(N) + 1000 * Y, "an identifier, and alone predicts"),
-        ("PatientID", RNG.choice(10**6, N, replace=False), "an identifier;"),
-        ("subject", RNG.integers(12, size=N), "belong together"),
-        ("z", np.arange(N) // 10, "belong together"),
-        ("z", RNG.permutation(40).reshape(2, 20)[Y, RNG.integers(20, size=N)], "belong together"),
-        ("z", Y + RNG.normal(0, 0.05, N), "alone predicts the label"),
-        ("z", 1 - Y, "alone predicts the label"),
-    ],
-)
-def test_a_suspect_column_is_named(read, name, values, doubt):
-    frame = pd.DataFrame({"label": Y, "x": np.sin(np.arange(N)), name: values})
-    [named], [numbered] = doubts(read, frame), doubts(read, frame, label=0) or [""]
-    assert doubt in named
-    assert f"ignore: ['{name}']" in named
-    assert name != "z" or "ignore: [2]" in numbered
+@pytest.mark.parametrize("values", [Y + RNG.normal(0, 0.05, N), 1 - Y])
+def test_a_column_that_gives_the_label_away_is_named(read, values):
+    frame = pd.DataFrame({"label": Y, "x": np.sin(np.arange(N)), "z": values})
+    [named], [numbered] = findings(read, frame), findings(read, frame, label=0)
+    assert (named.kind, named.action, named.columns) == ("gives_label_away", "kept", ("z",))
+    assert "ignore: [2]" in numbered.message
 
 
 @pytest.mark.parametrize("source", [load_iris, load_wine, load_breast_cancer, load_digits])
 def test_honest_columns_raise_no_doubt(read, source):
-    assert doubts(read, source(as_frame=True).frame.rename(columns={"target": "label"})) == []
+    found = findings(read, source(as_frame=True).frame.rename(columns={"target": "label"}))
+    assert [finding for finding in found if finding.columns] == []

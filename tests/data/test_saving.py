@@ -68,7 +68,7 @@ def test_a_dataframe_in_place_of_a_path(saved):
     frame = pd.DataFrame({"mol": list("mmn"), "on": [True, True, False], "x": [1, None, 3], "c": ["u", 5, "u"]})
     data = saved(path=frame.set_index("mol"), label="on", bag="mol", categorical="c", missing="fill")
     assert (data.names, data.classes) == (("m", "n"), (False, True))
-    assert data.rows.tolist() == [[1, 0, 0, 1], [1, 1, 1, 0], [3, 0, 0, 1]]
+    np.testing.assert_array_equal(data.rows, [[1, 1], [np.nan, 0], [3, 1]])
 
 
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])

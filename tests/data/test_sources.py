@@ -154,6 +154,6 @@ def test_reading_a_table_imports_nothing_heavy(write):
     code = (
         "import sys; from lspray.data import DataSpec; assert 'numpy' not in sys.modules; from lspray.data import load;"
         f"load(DataSpec(path={write(TABLE)!r})); load(DataSpec(builtin='digits'));"
-        "print(*{'pandas', 'pyarrow', 'sklearn', 'numba', 'fsspec'} & set(sys.modules))"
+        "print(*{'sklearn', 'numba', 'fsspec'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

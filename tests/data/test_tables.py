@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from lspray.data import DataSpec, DataWarning, load
-from lspray.data.readers import cells
 from lspray.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(is read as a class|labels that training lacks)")
@@ -68,7 +67,6 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
         (CLEAN.replace(",6", ',"6,5"'), "line 5, column 4.*decimal mark"),
         (CLEAN.replace(",3,4", ",3"), "line 4, column 4: this row has 3 cells"),
         (CLEAN.replace(",3,4", ",3,4,5"), "line 4, column 5: this row has 5 cells"),
-        (CLEAN.replace("b,EU", "b,"), "line 4, column 2.*label is empty"),
         (CLEAN.replace("b,EU", "a,EU"), "line 4, column 2.*two labels, 'EU' here and 'café' at .*line 2"),
         (CLEAN.replace("b,EU", 'b,"NA'), "line 4: .*quotes"),
         (CLEAN.replace("x2", "x 1"), "columns 3 and 4 are both called"),
@@ -105,9 +103,7 @@ def test_options_settle_what_is_ambiguous(read):
     assert read("label,x\nжук,1\nb,2\n".encode("cp1251"), encoding="cp1251").classes == ("b", "жук")
     assert len(read("a:1\nb:2\n", label=0, delimiter=":")) == 2
     spectra = "species,400,410\na,1,2\na,1,2\nb,3,4\nb,3,4\n"
-    with pytest.warns(DataWarning, match="line 1, column 1.*header: true"):
-        read(spectra, label=0)
-    assert read(spectra, label=0, header=True).feature_names == ("400", "410")
+    assert read(spectra, label=0).feature_names == ("400", "410")
 
 
 def test_numbered_columns_from_pandas_are_a_header(read):
@@ -128,11 +124,6 @@ def test_numbered_columns_from_pandas_are_a_header(read):
 )
 def test_only_plain_integers_stop_being_text(read, labels, classes):
     assert read("".join(f"{label},1\n" for label in labels.split()), label=0).classes == classes
-
-
-def test_likely_mistakes_warn(read):
-    with pytest.warns(DataWarning, match="'fold' is read as a feature"):
-        read("label,fold,x\na,1,1\nb,2,2\n")
 
 
 def test_places_name_the_first_row_of_each_bag(read):
@@ -238,29 +229,6 @@ def test_two_normal_forms_are_one_name(read):
 def test_the_encoding_is_found_and_named(read, encoding, classes, name):
     data = read(("label,x\n" + "{},0.125\n{},0.25\n".format(*classes) * 9).encode(encoding))
     assert (data.classes, data.encoding) == (classes, name)
-
-
-@pytest.mark.parametrize("form", [*SAVED, "gaps"])
-def test_pyarrow_reads_what_the_rows_give(read, monkeypatch, form):
-    text = SAVED.get(form, CLEAN.replace(",3,", ",?,") + ",,,\nd,b,,NA\n")
-    keys = {"missing": "fill"} if form == "gaps" else {}
-    by_row = read(text, **keys)
-    monkeypatch.setattr(cells, "_TALL_BYTES", 0)
-    monkeypatch.setattr(cells, "_TALL_LINES", 0)
-    if form in (
-        "clean",
-        "tabs",
-        "decimal commas",
-        "bom",
-        "latin-1",
-        "crlf",
-        "title",
-        "row numbers",
-        "empty first column",
-    ):
-        monkeypatch.delattr(cells, "_by_row")
-    data = read(text, **keys)
-    assert (data.digest, data.names, data.places) == (by_row.digest, by_row.names, by_row.places)
 
 
 def test_a_fault_deep_in_a_tall_table_is_placed(read):

@@ -7,7 +7,7 @@ from lspray.sweep.plan import make_plan
 from lspray.sweep.store.record import make_record
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-BAGS = {"path": str(FIXTURES / "store-1/bags.csv"), "ignore": ["person", "fold"], "label_type": "text"}
+BAGS = {"path": str(FIXTURES / "store-1/bags.csv"), "ignore": ["person", "fold"], "group": False, "label_type": "text"}
 TAGS = {"path": str(FIXTURES / "store-1/tags.conll"), "group": False}  # some of its sentences are duplicates
 RANGES = {"C": {"low": 1, "high": 100, "log": True}, "epsilon_h": [0.1, 1], "alpha": [0.5, "inf"], "beta": 0.5}
 SWEEPS = {

@@ -39,7 +39,7 @@ def bag_rows(n=60, seed=0):
 def write_bags(path, rows=None):
     lines = [["bag", "label", "person", "fold", "a", "b", "c", "d"], *(rows or bag_rows())]
     path.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
-    return {"path": str(path), "ignore": ["person", "fold"], "label_type": "text"}
+    return {"path": str(path), "ignore": ["person", "fold"], "group": False, "label_type": "text"}
 
 
 def sweep_of(data, **changes):

@@ -127,12 +127,12 @@ def test_a_change_of_metric_on_a_grid_repeats_no_validation_fit(bags, tmp_path):
 
 def test_a_first_release_store_gains_scores_only_when_they_are_asked_for(tmp_path):
     store = Path(shutil.copytree(STORED, tmp_path / "store"))
-    plain = search(store / "bags.yaml", store, overrides=["data.label_type=text"])
+    plain = search(store / "bags.yaml", store, overrides=["data.label_type=text", "data.group=false"])
     assert plain.counts["run"] == 0
     with pytest.raises(InputError, match="no calibrated probabilities; add metrics"):
         load_model(plain.model("uf")).predict_proba(store / "bags.csv")
     (store / "bags.yaml").write_text((store / "bags.yaml").read_text() + "\nmetrics: [log_loss]\n")
-    scored = search(store / "bags.yaml", store, overrides=["data.label_type=text"])
+    scored = search(store / "bags.yaml", store, overrides=["data.label_type=text", "data.group=false"])
     assert scored.counts["run"] and load_model(scored.model("uf")).has_probabilities
 
 

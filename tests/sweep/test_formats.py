@@ -16,7 +16,7 @@ from tests.sweep.small import Finished, search
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "store-1"
 # The bags have a class called NA, and some of the sentences are duplicates.
-UPGRADE = {"bags": ["data.label_type=text"], "tags": ["data.group=false"]}
+UPGRADE = {"bags": ["data.label_type=text", "data.group=false"], "tags": ["data.group=false"]}
 SWEEPS = {"bags": "bags.csv", "tags": "tags.conll"}
 
 

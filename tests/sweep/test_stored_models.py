@@ -113,6 +113,9 @@ def test_a_rerun_fits_nothing(tmp_path, sweep):
         pytest.skip(f"these fits were made with {library} {LIBRARIES[library]}")
     shutil.copy(FIXTURE / "ledger.db", tmp_path)
     then, now = Finished(FIXTURE / sweep), search(FIXTURE / f"{sweep}.yaml", tmp_path)
+    if sweep == "table":  # its gaps and categories were learnt from the whole file, so no fit of it may be reused
+        assert now.counts["run"] > 0
+        return
     assert now.counts["run"] == 0
     for old, new in zip(then.results["results"], now.results["results"], strict=True):
         if "members" in old:  # that release mixed the same fits by another rule

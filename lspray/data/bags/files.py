@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lspray.data import limits
 from lspray.data.bags.extractors import Attributes, Patches, patches_at
 from lspray.data.bags.tensors import read_tensors
-from lspray.data.raw import plain
+from lspray.data.raw import Request, plain
 from lspray.data.readers.files import File
 from lspray.data.spec import DataSpec, is_url, local_path
 from lspray.errors import InputError, listed
@@ -155,18 +155,16 @@ def _check_written(dataset: Any) -> None:
 
 
 def _delimited(file: File) -> Bag:
-    from lspray.data.numerals import Numbers, is_number
-    from lspray.data.readers.cells import read_features
-    from lspray.data.readers.delimited import Sheet
-    from lspray.data.readers.table import has_row_names
+    from lspray.data.numerals import is_number
+    from lspray.data.readers.delimited import read_csv
+    from lspray.data.tables.features import Gaps, number_columns
+    from lspray.data.tables.profile import Profile
 
     first = re.split(r"[,;\t| ]+", file.sample[0].strip(",;")) if file.sample else []
     counts = len(first) > 1 and all(cell == str(j) for j, cell in enumerate(first[:100]))  # pandas' own names
     if len(file.sample) < 2 and (counts or not any(map(is_number, first))):
         return Bag(_NOTHING)
-    sheet = Sheet(file, DataSpec(path=file.name, header=counts or None))
-    unused = sheet.blank + [0] * has_row_names(sheet)
-    features = [j for j in range(sheet.width) if j not in unused]
-    numbers = Numbers(None, "," if sheet.delimiter == ";" else ".", np.float32, True)
-    names = [plain(sheet.header[j]) for j in features] if sheet.header and not counts else None
-    return Bag(read_features(sheet, features, (), numbers)[0], columns=names)
+    table = read_csv(file, Request(DataSpec(path=file.name, header=counts or None)))
+    names = [plain(table.name(j)) for j in table.used] if table.header and not counts else None
+    rows = number_columns(Profile.of(table), table.used, Gaps.KEPT)
+    return Bag(rows.astype(np.float32, order="C"), columns=names)

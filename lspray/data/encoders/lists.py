@@ -17,6 +17,7 @@ def as_table(X: Any, reading: Reading, structure: str) -> tuple[Any, dict[str, A
         return None
     import pandas as pd
 
+    reading = replace(reading, columns=None)  # the table that is made here has columns of its own
     X, keys = list(X), dict.fromkeys(("file", "text", "bag", "id", "structure", "format"))
     are_names = all(isinstance(x, str | Path) for x in X)
     if structure == "tagged":

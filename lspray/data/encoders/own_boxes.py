@@ -6,13 +6,14 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from lspray.data.encoders.regions import Boxes, Pair
-from lspray.data.numerals import Numbers
 from lspray.data.raw import Request, plain
 from lspray.data.readers.files import File
+from lspray.data.readers.formats import read_table
 from lspray.data.readers.listing import Listing
-from lspray.data.readers.named_columns import text_table
 from lspray.data.readers.voc import read_annotation
 from lspray.data.spec import DataSpec
+from lspray.data.tables.features import number_columns
+from lspray.data.tables.profile import Profile
 from lspray.errors import InputError
 
 _CORNERS = ("x0 y0 x1 y1", "x1 y1 x2 y2", "xmin ymin xmax ymax", "left top right bottom")
@@ -56,21 +57,15 @@ def _annotated(folder: File, listing: Listing) -> dict[str, Boxes]:
 
 
 def _tabled(file: File, spec: DataSpec) -> dict[str, Boxes]:
-    table = text_table(file, Request(DataSpec(path=file.location, header=True)), "")
+    table = read_table(file, Request(DataSpec(path=file.location, header=True)))
     header = [plain(name) for name in table.header or ()]
     column = next((header.index(name) for name in (plain(str(spec.file)), *_FILES) if name in header), None)
     form = next((form for form in (*_CORNERS, *_EXTENTS) if set(form.split()) <= set(header)), None)
     if column is None or form is None:
         raise InputError(f"{file.name}: a table of boxes has the columns {spec.file or 'file'}, x0, y0, x1, y1")
-    numbers = Numbers(None, dtype=np.float64)
-    boxes = np.column_stack(
-        [
-            numbers.convert(table.column(j).tolist(), lambda row, j=j: table.where(row, j))  # type: ignore[misc]
-            for j in map(header.index, form.split())
-        ]
-    )
+    boxes = number_columns(Profile.of(table), [header.index(name) for name in form.split()]).astype(np.float64)
     boxes[:, 2:] += boxes[:, :2] * (form in _EXTENTS)
     rows = defaultdict(list)
-    for row, name in enumerate(table.column(column)):
+    for row, name in enumerate(table.texts(column)):
         rows[name].append(row)
     return {name: boxes[own] for name, own in rows.items()}

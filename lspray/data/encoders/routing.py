@@ -11,13 +11,12 @@ from lspray.data.raw import RawData, Request, plain
 from lspray.data.readers import formats
 from lspray.data.readers.files import File
 from lspray.data.readers.listing import read_files
-from lspray.data.readers.named_columns import text_table
 from lspray.data.readers.voc import is_voc, read_voc
 from lspray.data.reading import FileLayout, InputColumn
-from lspray.data.registry import FILE_KINDS
+from lspray.data.registry import FILE_KINDS, READERS
 from lspray.errors import InputError
 
-_TABLES = (".csv", ".tsv", ".parquet")
+_TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".arff")
 _SUFFIXES = FILE_KINDS["images"].suffixes + FILE_KINDS["texts"].suffixes
 
 
@@ -54,7 +53,7 @@ def _is_table(file: File, request: Request) -> bool:
         return True
     if trained.files or trained.input:
         return file.suffix in _TABLES
-    return formats.format_of(file, request) in ("csv", "parquet")
+    return READERS[formats.format_of(file, request)].is_table
 
 
 def _is_documents(file: File, column: str | int) -> bool:
@@ -68,8 +67,8 @@ def _is_documents(file: File, column: str | int) -> bool:
 
 def _input_column(source: Any, request: Request) -> InputColumn:
     """The one column that names images or text files, or else the one that holds prose."""
-    table = text_table(source, request, request.spec.label if isinstance(request.spec.label, str) else "")
-    samples = {table.header[j] if table.header else j: table.column(j)[:200] for j in range(table.width)}
+    table = formats.read_joined_table(source, replace(request, findings=[]))
+    samples = {table.key_of(j): table.texts(j)[:200] for j in table.used}
     samples.pop(request.spec.label, None)  # type: ignore[arg-type]
     files = [name for name, cells in samples.items() if all(cell.lower().endswith(_SUFFIXES) for cell in cells)]
     prose = [name for name, cells in samples.items() if np.median([len(cell.split()) for cell in cells]) >= 3]

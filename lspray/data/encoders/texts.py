@@ -18,8 +18,9 @@ from lspray.data.encoders.sentences import sentence_spans
 from lspray.data.encoders.work import Item, Job, Vectors, encoded, is_affordable, stacked
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.files import File
+from lspray.data.readers.formats import read_listed_table
 from lspray.data.readers.listing import Listing
-from lspray.data.readers.named_columns import read_named_columns
+from lspray.data.tables.roles import Role
 from lspray.errors import InputError
 
 # The depths of the layers that make a token's vector; the very last serves pretraining. The second set halves the cost.
@@ -53,7 +54,7 @@ def read_text_column(source: Any, request: Request) -> RawData:
         request.spec.check_keys("text", f"{source.name}: " if isinstance(source, File) else "")
     if request.spec.structure == "sequences":
         request.spec.refuse({"structure"}, "documents, whose sentences are a bag")
-    examples, cells = read_named_columns(source, request, "text")
+    examples, cells = read_listed_table(source, request, Role.TEXT)
     texts = cells[examples.rows[:, 0]].tolist()
     if examples.structure == "tagged":
         return with_token_vectors(examples, texts, request)

@@ -1,7 +1,6 @@
 """Choose the data keys for a file of which little is said, and say in plain sentences what was chosen."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,17 +8,19 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from lspray.data.guess.label import is_quantity
-from lspray.data.guess.profile import read_profile
+from lspray.data.guess.choices import Guess
 from lspray.data.guess.table import TableGuess
-from lspray.data.numerals import number
-from lspray.data.raw import Request, encode
+from lspray.data.guess.task import is_quantity
+from lspray.data.numerals import is_missing, number
+from lspray.data.raw import RawData, Request, encode
 from lspray.data.readers import formats
 from lspray.data.readers.files import File
+from lspray.data.registry import READERS
 from lspray.data.spec import DataSpec, is_url, local_path
+from lspray.data.tables.profile import Profile
 from lspray.errors import InputError
 
-__all__ = ["guess_keys"]
+__all__ = ["Guess", "guess_keys"]
 _FORMATS = {
     "ts": "time series in the .ts format",
     "ucr": "time series in the UCR archive's layout: a label, then the values",
@@ -34,47 +35,36 @@ _FORMATS = {
     "voc": "images in the PASCAL VOC layout",
     "files": "a folder for each class, with a file for each example",
 }
+_MAY_HOLD_QUANTITIES = ("ucr", "svmlight", "musk", "npz", "mat")
 _TEST = {"TRAIN": "TEST", "Train": "Test", "train": "test"}
 
 
-def guess_keys(path: str | Path, given: Mapping[str, Any] | None = None) -> tuple[dict[str, Any], list[str]]:
-    """The whole `data` section, and a sentence for each choice. A key that is `given` is never overruled.
+def guess_keys(path: str | Path, given: Mapping[str, Any] | None = None) -> Guess:
+    """Return the whole `data` section, with a sentence or a finding for each choice.
 
-    Raises InputError where the label could be one of several columns.
+    A key that is `given` is never overruled, and one that is given as None is not guessed. Raises InputError where the
+    label could be one of several columns, or could as well be classes as a quantity.
     """
-    keys = {"path": str(path)} | {key: value for key, value in (given or {}).items() if value is not None}
-    spec = _spec(keys)
+    given = given or {}
+    guess = Guess({"path": str(path)} | {key: value for key, value in given.items() if value is not None}, set(given))
+    spec = _spec(guess.keys)
     if spec.loader:
-        return keys, []
-    file = File(keys["path"], spec.encoding)
-    name = _format(file, spec)
-    has_own_test = spec.test_path or spec.fold is not None or spec.train_folds or spec.test_folds
-    sibling = None if has_own_test else _test_file(keys["path"])
-    profile = read_profile(file, spec, name) if name in ("csv", "parquet") else None
-    if profile and name == "csv" and keys.keys() <= {"path", "test_path"} and profile.holds_series():
-        profile, name, keys["format"] = None, "ucr", "ucr"
-        spec = _spec(keys)
-    if profile:
-        table = TableGuess(profile, keys)
-        test = spec.test_path or sibling
-        table.guess(_profile_of(test, spec) if test else None)
-        keys, sentences = table.keys, table.sentences
-        if sibling and not table.test_has_labels:
-            sentences.append(f"{Path(sibling).name} has no labels, so it is not used; lspray predict can label it.")
-        sibling = sibling if table.test_has_labels and "fold" not in keys else None
-    else:
-        sentences = [f"Read {Path(file.name).name} as {_FORMATS.get(name, f'the {name} format')}."]
-        quantities, group = _look_inside(file, spec, name)
-        if group:
-            keys["group"] = group
-            sentences.append(f"Examples with the same value of '{group}' stay on one side of every split.")
-        if quantities and spec.task is None and spec.positive is None:
-            keys["task"] = "regression"
-            sentences.append("Its labels are numbers on a scale, so the task is regression.")
-    if sibling:
-        keys["test_path"] = sibling
-        sentences.append(f"Took {Path(sibling).name}, which lies beside it, as the test set.")
-    return keys, sentences
+        return guess
+    file = File(str(path), spec.encoding)
+    has_own_split = spec.fold is not None or spec.train_folds or spec.test_folds
+    sibling = _test_file(str(path)) if guess.is_open("test_path") and not has_own_split else None
+    name = formats.format_of(file, Request(spec))
+    if READERS[name].is_table:
+        profile = _profile(file, spec)
+        if not (name == "csv" and guess.keys.keys() <= {"path", "test_path", "task"} and _holds_series(profile)):
+            test = spec.test_path or sibling
+            table = TableGuess(profile, guess, last_is_label=name == "arff")
+            table.choose(_spec(guess.keys), _profile(File(test, spec.encoding), spec) if test else None, sibling)
+            return guess
+        name = guess.keys["format"] = "ucr"
+    guess.say(f"Read {Path(file.name).name} as {_FORMATS.get(name, f'the {name} format')}.")
+    _look_inside(guess, file, name, sibling)
+    return guess
 
 
 def _spec(keys: dict[str, Any]) -> DataSpec:
@@ -85,38 +75,63 @@ def _spec(keys: dict[str, Any]) -> DataSpec:
         raise InputError(f"{'.'.join(map(str, ['data', *fault['loc'][:1]]))}: {fault['msg']}") from None
 
 
-def _format(file: File, spec: DataSpec) -> str:
-    name = formats.format_of(file, Request(spec))
-    return "csv" if spec.file is not None and name != "parquet" else name
-
-
-def _profile_of(location: str, spec: DataSpec) -> Any:
-    file = File(location, spec.encoding)
-    name = _format(file, spec)
-    return read_profile(file, spec, name) if name in ("csv", "parquet") else None
+def _profile(file: File, spec: DataSpec) -> Profile:
+    return Profile.of(formats.read_joined_table(file, Request(spec)), spec.decimal)
 
 
 def _test_file(location: str) -> str | None:
-    """X_TEST.ts for X_TRAIN.ts, or test.csv for train.csv, if it is there."""
+    """Return X_TEST.ts for X_TRAIN.ts, or test.csv for train.csv, if it is there."""
     path = local_path(location)
     name = re.sub(r"(?<![a-zA-Z])(TRAIN|train)(?![a-z])|Train(?![a-z])", lambda found: _TEST[found[0]], path.name)
     found = not is_url(location) and name != path.name and path.with_name(name).exists()
     return str(path.with_name(name)) if found else None
 
 
-def _look_inside(file: File, spec: DataSpec, name: str) -> tuple[bool, str | None]:
-    """Whether the labels are quantities, and the unused array or field that says who belongs together."""
-    if name == "ts":
-        return any(line.lower().split()[:2] == ["@targetlabel", "true"] for line in file.head), None
-    if name not in ("ucr", "svmlight", "musk", "npz", "mat"):
-        return False, None
-    with warnings.catch_warnings(record=True) as caught:  # loading gives them again
-        warnings.simplefilter("always")
-        examples = formats.read(file.location, Request(spec.model_copy(update={"task": "classification"})))
-    offered = (re.search(r"'group: ([^']+)'(?!.*store it as)", str(warning.message)) for warning in caught)
-    group = next((found[1] for found in offered if found), None)
+def _holds_series(profile: Profile) -> bool:
+    """Whether the rows are a label, then values that are padded at the end or change little from one to the next."""
+    columns = profile.at(profile.table.used)
+    if profile.table.header or len(columns) < 5 or not all(column.is_numeric for column in columns):
+        return False
+    if not columns[0].is_whole or columns[1].is_whole or 2 * columns[0].count > len(profile.table):
+        return False
+    values = np.column_stack([column.values[:500] for column in columns[1:]])
+    gaps = np.isnan(values)
+    if gaps.any():
+        return bool(np.all(gaps[:, 1:] >= gaps[:, :-1]) and gaps[:, -2].any())
+    values -= values.mean(axis=0)
+    return len(columns) > 24 and bool(np.mean(np.diff(values) ** 2) < 0.3 * values.var())
+
+
+def _look_inside(guess: Guess, file: File, name: str, sibling: str | None) -> None:
+    """Choose the task and the test set of data that is no table."""
+    spec = _spec(guess.keys)
+    task_is_open = guess.is_open("task") and spec.positive is None and spec.label_type != "text"
+    task, shared_group = None, None
+    if name == "ts" and any(line.lower().split()[:2] == ["@targetlabel", "true"] for line in file.head):
+        task = "regression"
+    elif name in _MAY_HOLD_QUANTITIES:
+        request = Request(spec.model_copy(update={"task": "classification"}))
+        examples = formats.read(file.location, request)
+        task = _task_of(examples, holds_classes=name in ("ucr", "musk")) if task_is_open else None
+        if sibling and examples.groups is not None and spec.group is not False:
+            test = formats.read(sibling, Request(request.spec, reading=examples.reading))
+            shared = set(encode(examples.groups)[1]).intersection(() if test.groups is None else encode(test.groups)[1])
+            shared_group = min(map(str, shared), default=None)
+    if task and task_is_open:
+        guess.keys["task"] = task
+        guess.say(f"Its labels are {'numbers on a scale' if task == 'regression' else 'codes'}, so the task is {task}.")
+    if sibling:
+        guess.take_test_file(sibling, shared_group)
+
+
+def _task_of(examples: RawData, holds_classes: bool) -> str | None:
+    """Return the task, if the labels are numbers and it would not be clear without the key."""
     if examples.labels is None or examples.label_lists or examples.structure not in ("bags", "sequences"):
-        return False, group
-    codes, classes = encode(examples.labels)
-    values = [number(str(label), ".") for label in classes]
-    return None not in values and spec.label_type != "text" and is_quantity(np.array(values)[codes]), group
+        return None
+    codes, classes = encode(examples.labels if examples.label_names is None else examples.label_names[examples.labels])
+    values = [np.nan if is_missing(str(label)) else number(str(label), ".") for label in classes]
+    if None in values:
+        return None
+    if is_quantity(np.array(values)[codes], ["class"] if holds_classes else [], f"{examples.source}: the label"):
+        return "regression"
+    return "classification" if len(classes) > 10 else None

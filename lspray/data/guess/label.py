@@ -1,76 +1,78 @@
-"""Which column of a table is the label, and whether it holds classes or a quantity."""
+"""Which column of a table is the label."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lspray.data.guess.profile import Field
 from lspray.data.raw import plain
+from lspray.data.tables.defaults import nearly_fixes
+from lspray.data.tables.names import LABELS
+from lspray.data.tables.profile import Column, ColumnType
 from lspray.errors import InputError, listed
 
-LABEL_WORDS = ("label", "labels", "class", "target")
-# From the surest to the least sure.
-_NAMES = (
-    {"label"},
-    {"labels", "class", "target"},
-    {"y"},
-    {"outcome", "response", "diagnosis", "result", "groundtruth", "truth", "gt", "tag", "sentiment"},
-)
+_LIKELY_NAMES = {"outcome", "response", "diagnosis", "result", "groundtruth", "truth", "gt", "tag", "sentiment"}
 
 
-def find_label(fields: Sequence[Field], absent_from_test: Sequence[Field], source: str) -> tuple[Field, str]:
-    """The label, and the reason for taking it. `fields` are the columns that have no role yet."""
+def find_label(
+    columns: Sequence[Column], absent_from_test: Sequence[Column], last_is_label: bool
+) -> tuple[Column, str]:
+    """Return the label, and the reason for taking it. `columns` are those that have no role yet."""
     if len(absent_from_test) == 1:
         return absent_from_test[0], "the test file lacks it"
-    coordinates = any(plain(field.name) == "x" for field in fields)
-    tiers = [[field for field in fields if plain(field.name) in names] for names in _NAMES]
-    tiers[2] = [field for field in tiers[2] if not coordinates or _could_be_classes(field) or len(fields) == 2]
-    tiers.insert(3, [field for field in fields if set(field.words[:1] + field.words[-1:]).intersection(LABEL_WORDS)])
-    if named := next(filter(None, tiers), None):
-        if all(field.fixes(named[0]) and named[0].fixes(field) for field in named[1:]):
+    if named := _named_like_labels(columns):
+        first = named[0].partition
+        if all(nearly_fixes(first, other.partition) and nearly_fixes(other.partition, first) for other in named[1:]):
             return named[0], "of its name"
-        raise _unclear(source, named)
-    likely = list(filter(_could_be_classes, fields))
-    texts = [field for field in likely if not field.is_numeric]
+        raise _unclear(columns, named)
+    last = columns[-1]
+    if last_is_label:
+        return last, "this format puts the label last"
+    likely = list(filter(_could_be_classes, columns))
+    texts = [column for column in likely if not column.is_numeric]
     # Identifiers often come before a leading label.
-    first = next((field for field in fields if field.count < len(field.values) or not _could_name_rows(field)), None)
-    ends = [field for field in likely if field is first or field is fields[-1]]
+    leading = next((column for column in columns if not column.could_name or column.partition.has_repeats), None)
+    ends = [column for column in likely if column is leading or column is last]
     if len(likely) == len(ends) == 1:
         return likely[0], "no other column has so few values"
-    if len(texts) == 1 and texts[0] in ends and (len(ends) == 1 or not texts[0].name or texts[0] is fields[-1]):
+    if len(texts) == 1 and texts[0] in ends and (len(ends) == 1 or not texts[0].name or texts[0] is last):
         return texts[0], "it is the only column of words that repeat"
-    if len(ends) == 1 and (not ends[0].name or (ends[0] is fields[-1] and ends[0].count == 2)):
-        return ends[0], f"it is the {'last' if ends[0] is fields[-1] else 'first'} column, and has few values"
-    raise _unclear(source, ends if len(ends) > 1 and not ends[0].name else likely)
+    if len(ends) == 1 and (not ends[0].name or (ends[0] is last and last.count == 2)):
+        return ends[0], f"it is the {'last' if ends[0] is last else 'first'} column, and has few values"
+    raise _unclear(columns, ends if len(ends) > 1 and not ends[0].name else likely)
 
 
-def is_quantity(labels: NDArray[Any]) -> bool:
-    """Whether these numbers, one for each example, are better predicted as a number than as classes."""
-    values, counts = np.unique(labels, return_counts=True)
-    if len(values) > 10 and np.any(values % 1):
-        return True
-    if len(values) > 15:  # classes are numbered without gaps, and none is very rare
-        return bool(counts.min() < 5 or np.ptp(values) > 2 * len(values) or counts.max() > 20 * counts.min())
-    return len(values) > 5 and counts.min() < 3 < counts.max()
+def _named_like_labels(columns: Sequence[Column]) -> list[Column]:
+    """Return the columns that have the surest sort of name that any has."""
+
+    def called(names: set[str]) -> list[Column]:
+        return [column for column in columns if plain(column.name) in names]
+
+    y_is_a_coordinate = bool(called({"x"})) and len(columns) > 2
+    return (
+        called({"label"})
+        or called(LABELS)
+        or [column for column in called({"y"}) if not y_is_a_coordinate or _could_be_classes(column)]
+        or [column for column in columns if LABELS.intersection(column.words[:1] + column.words[-1:])]
+        or called(_LIKELY_NAMES)
+    )
 
 
-def _could_name_rows(field: Field) -> bool:
-    return field.is_whole or not field.is_numeric
-
-
-def _could_be_classes(field: Field) -> bool:
-    if field.is_numeric and (not field.is_whole or field.has_gaps):
+def _could_be_classes(column: Column) -> bool:
+    """Whether it has few values, and few gaps. Numbers must be numbered as codes are."""
+    if not column.could_name or column.partition.n_filled < 0.9 * len(column.table) - 1:
         return False
-    most = max(len(field.values) // 5, 2)
-    if not field.is_numeric:
-        return 2 <= field.count <= min(most, 1000) and not (field.has_gaps or field.is_date)
-    return 2 <= field.count <= min(most, 100) and np.ptp(field.values) <= field.count and not is_quantity(field.values)
+    if not 2 <= column.count <= min(max(len(column.table) // 5, 2), 100 if column.is_numeric else 1000):
+        return False
+    if not column.is_numeric:
+        return column.type is not ColumnType.DATE
+    sizes = column.partition.sizes
+    is_thin = column.count > 5 and np.count_nonzero(sizes < 3) > 1
+    return bool(np.nanmax(column.values) - np.nanmin(column.values) <= column.count) and not is_thin
 
 
-def _unclear(source: str, candidates: Sequence[Field]) -> InputError:
+def _unclear(columns: Sequence[Column], candidates: Sequence[Column]) -> InputError:
     among = f"It could be {listed(candidates, 8)}. " if candidates else ""
     return InputError(
-        f"{source}: which column is the label? {among}Give its name, or its index from 0, as the label (--label)"
+        f"{columns[0].table.source}: which column is the label? {among}"
+        "Give its name, or its index from 0, as the label (--label)"
     )

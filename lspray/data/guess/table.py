@@ -1,273 +1,256 @@
-"""Give each column of a table its role."""
+"""Give each column of a table the role that the user left open, and write it as a data key."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from lspray.data.findings import Action, Finding, FindingKind
+from lspray.data.guess.bags import find_bag, find_long_form, find_time
+from lspray.data.guess.choices import Guess
 from lspray.data.guess.files import find_files
-from lspray.data.guess.label import LABEL_WORDS, find_label, is_quantity
-from lspray.data.guess.profile import Field, Profile
-from lspray.data.numerals import is_number
-from lspray.data.raw import plain
-from lspray.data.readers.columns import USUAL_NAMES, find_column
-from lspray.data.readers.tabular import joined
-from lspray.data.spec import PART_NAMES
-from lspray.data.suspects import PEOPLE, UNIT_WORDS, is_id_name, naming
-from lspray.errors import listed, shown
+from lspray.data.guess.label import find_label
+from lspray.data.guess.task import is_quantity
+from lspray.data.raw import encode
+from lspray.data.spec import DataSpec
+from lspray.data.tables import defaults, names
+from lspray.data.tables.profile import Column, ColumnType, Profile
+from lspray.data.tables.roles import Role, Roles, check_roles, given_roles, with_usual
+from lspray.errors import InputError, listed
 
-_ROLES = ("label", "bag", "group", "fold", "id", "time", "file", "text", "ignore", "categorical")
-_FOLDS = {"fold", "folds", "kfold", "cv", "cvfold", "foldid"}
-_TIMES = {"t", "time", "timestamp", "timestep", "timepoint", "step", "frame", "date", "datetime", "position", "pos"}
-_SEQUENCES = {"sequence", "seq", "sentence", "series"}
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?:\d\d[:.\d]*")
 _MOST_CATEGORIES = 300
 
 
 class TableGuess:
-    """`guess` adds to `keys` and `sentences`. `free` are the columns that have no role so far."""
+    """`choose` adds to the guess. With `last_is_label`, the format has a custom of putting the label last."""
 
-    def __init__(self, profile: Profile, given: dict[str, Any]) -> None:
-        self.profile, self.keys = profile, given | profile.keys
-        self.roles: dict[str, list[Field]] = {}
-        self.free = list(profile.fields.values())
-        self.n_rows = len(self.free[0].values) if self.free else 0
-        self.test_has_labels = False
-        header = "" if profile.header else " with no header (columns count from 0)"
-        name = Path(profile.source).name
-        self.sentences = [f"Read {name} as a table of {self.n_rows:,} rows and {profile.width:,} columns{header}."]
-        for key in filter(given.__contains__, _ROLES):
-            self._take_given(key, given[key])
+    def __init__(self, profile: Profile, guess: Guess, last_is_label: bool = False) -> None:
+        self.profile, self.table, self.guess, self.last_is_label = profile, profile.table, guess, last_is_label
+        self.roles = Roles()
+        self.splits: list[Column] = []
+        for role in Role.LABEL, Role.BAG, Role.GROUP, Role.FILE:  # a command line gives an index as text
+            written = guess.keys.get(role)
+            if isinstance(written, str) and written.removeprefix("-").isdecimal() and not self.table.has(written):
+                guess.keys[role] = int(written)
 
-    def guess(self, test: Profile | None) -> None:
-        self._fold()
+    def choose(self, spec: DataSpec, test: Profile | None, sibling: str | None) -> None:
+        """`test` is the user's test file or, if there is a `sibling`, that file, which lies beside the data."""
+        table, guess = self.table, self.guess
+        header = "" if table.header else " with no header (columns count from 0)"
+        guess.say(
+            f"Read {Path(table.source).name} as a table of {len(table):,} rows and {table.width:,} columns{header}."
+        )
+        self.roles = given_roles(table, spec)
+        self.splits = [column for column in self._free() if defaults.describes_split(column)]
+        self._choose_file(spec)
+        self._choose_label(test)
+        self._choose_text()
         if not self._is_encoded:
-            self._file()
-        self._label(test)
+            self._choose_bag()
+            self._choose_order()
+        check_roles(table, self.roles)
+        if sibling and test and not self._has_labels(test):
+            guess.say(f"{Path(sibling).name} has no labels, so it is not used; lspray predict can label it.")
+            test = sibling = None
+        self._apply_defaults(spec.model_copy(update={"test_path": spec.test_path or sibling}), test)
+        if sibling and test and Role.FOLD not in self.roles:
+            guess.take_test_file(sibling, self._shared_group(test))
+        self._choose_task(spec)
         if not self._is_encoded:
-            self._text()
-        if not self._is_encoded:
-            self._bag()
-            self._order()
-        self._group()
-        self._task()
-        if "file" not in self.keys:
-            self._identifiers()
-        if not self._is_encoded:
-            self._features(test)
-        elif self.free:
-            self.sentences.append(f"Only the files or texts give features, so {listed(self.free, 8)} will not be used.")
+            self._choose_features(test if "test_path" in guess.keys else None)
+        elif unused := self._free():
+            guess.say(f"Only the files or texts give features, so {listed(unused, 8)} will not be used.")
 
     @property
     def _is_encoded(self) -> bool:
         """Whether the features come from files or texts, and the other columns are passed over."""
-        return "file" in self.keys or "text" in self.keys
+        return Role.FILE in self.roles or Role.TEXT in self.roles
 
-    def _take_given(self, key: str, written: Any) -> None:
-        header, fields = self.profile.header, self.profile.fields
-        columns = list(written) if isinstance(written, list | tuple) else [written]
-        for i, column in enumerate(columns):  # the command line gives an index as text
-            if isinstance(column, str) and re.fullmatch(r"-?\d+", column) and column not in (header or ()):
-                columns[i] = int(column)
-        self.keys[key] = columns if isinstance(written, list | tuple) else columns[0]
-        # What is not a column may be a level of pandas' index, which loading finds or complains of.
-        known = [c for c in columns if key == "label" or isinstance(c, int) or plain(c) in map(plain, header or ())]
-        found = [find_column(key, column, header, self.profile.width, self.profile.source) for column in known]
-        self.roles[key] = [fields[j] for j in found if j in fields]
-        self.free = [field for field in self.free if field not in self.roles[key]]
+    def _free(self) -> list[Column]:
+        """Return the columns that have no role yet, and that describe no split."""
+        passed = self.roles.kept | {column.position for column in self.splits}
+        return self.profile.at(j for j in self.roles.free(self.table) if j not in passed)
 
-    def _take(self, key: str, fields: Sequence[Field], sentence: str) -> None:
-        """`sentence` has {} where the columns are named."""
-        if not fields or (key == "ignore" and self._is_encoded):
+    def _take(self, role: Role, columns: Sequence[Column], sentence: str = "") -> None:
+        """Give the columns a role, and write its key. `sentence` has {} where they are named."""
+        if not columns:
             return
-        self.roles.setdefault(key, []).extend(fields)
-        taken = set(fields)
-        self.free = [field for field in self.free if field not in taken]
-        if key in ("ignore", "categorical"):
-            before = self.keys.get(key, [])
-            self.keys[key] = [*(before if isinstance(before, list) else [before]), *(field.key for field in fields)]
+        self.roles = self.roles.adding(role, [column.position for column in columns])
+        keys = [column.key for column in columns]
+        if role in (Role.IGNORE, Role.CATEGORICAL):
+            before = self.guess.keys.get(role, [])
+            self.guess.keys[str(role)] = [*(before if isinstance(before, list | tuple) else [before]), *keys]
         else:
-            self.keys[key] = fields[0].key
-        self.sentences.append(sentence.replace("{}", listed(fields, 8), 1))
+            self.guess.keys[str(role)] = keys[0] if len(keys) == 1 else keys
+        if sentence:
+            self.guess.say(sentence.replace("{}", listed(columns, 8), 1))
 
-    def _where(self, test: Callable[[Field], Any]) -> list[Field]:
-        return list(filter(test, self.free))
+    def _choose_file(self, spec: DataSpec) -> None:
+        if self._is_encoded or not self.guess.is_open("file"):
+            return
+        if found := find_files(self._free(), str(spec.path), spec.root):
+            self._take(Role.FILE, [found[0]], "Each example is the file that {} names.")
+            if found[1]:
+                self.guess.keys["root"] = found[1]
 
-    def _one(self, key: str) -> Field | None:
-        """The role's columns as one."""
-        fields = self.roles.get(key, [])
-        if len(fields) < 2:
-            return fields[0] if fields else None
-        return Field(key, key, joined([field.codes for field in fields]))
+    def _choose_label(self, test: Profile | None) -> None:
+        if Role.LABEL in self.roles:
+            return
+        free = self._free()
+        if not free:
+            raise InputError(f"{self.table.source}: no column is left to be the label")
+        absent = [column for column in free if test and test.table.header and not test.table.has(column.name)]
+        label, reason = find_label(free, absent if self.table.header else [], self.last_is_label)
+        self._take(Role.LABEL, [label], f"Took {{}} for the label, because {reason}.")
 
-    def _fold(self) -> None:
-        def is_fold(field: Field) -> bool:
-            parts = not field.is_numeric and field.count <= 3 and all(map(PART_NAMES.fullmatch, set(field.values)))
-            return (parts and field.count > 1) or (plain(field.name) in _FOLDS and 2 <= field.count <= 100)
-
-        found = self._where(is_fold)
-        if "fold" not in self.keys and "test_path" not in self.keys:
-            self._take("fold", found[:1], "Took {} for your own split of the examples.")
-        self._take("ignore", [field for field in found if field in self.free], "Left out {}: it describes a split.")
-
-    def _file(self) -> None:
-        if found := find_files(self.free, self.keys["path"], self.keys.get("root")):
-            self._take("file", [found[0]], "Each example is the file that {} names.")
-            self.keys |= {"root": found[1]} if found[1] else {}
-
-    def _text(self) -> None:
+    def _choose_text(self) -> None:
         """Beside many features, a column of prose is a remark, or a name."""
-        prose = sorted(
-            self._where(lambda field: field.is_prose), key=lambda field: -np.mean(list(map(len, field.sample)))
+        free = self._free()
+        prose = [column for column in free if not column.is_numeric and column.type is ColumnType.TEXT]
+        if self._is_encoded or not self.guess.is_open("text") or not prose:
+            return
+        longest = max(prose, key=lambda column: np.mean(list(map(len, column.sample))))
+        features = [
+            c for c in free if c.type in (ColumnType.NUMBER, ColumnType.CATEGORY) and not names.is_id_name(c.name)
+        ]
+        is_long = np.mean([len(text.split()) for text in longest.sample]) >= 12
+        if len(features) <= (8 if is_long else 2):
+            self._take(Role.TEXT, [longest], "Each example is the text in {}.")
+
+    def _choose_bag(self) -> None:
+        if Role.BAG in self.roles or len(self.roles[Role.LABEL]) > 1:
+            return
+        bags = self.profile.at(with_usual(self.table, self.roles, Role.BAG)[Role.BAG])
+        if not bags and self.guess.is_open("bag"):
+            units = defaults.unit_columns(self.profile, self.roles, self._free())
+            found = find_bag(units, self.profile.columns[self.roles[Role.LABEL][0]].partition, self._free())
+            bags = [found] if found else []
+        self._take(Role.BAG, bags, "Rows with the same value of {} are one example.")
+
+    def _choose_order(self) -> None:
+        bag, label = self.profile.partition(self.roles[Role.BAG]), self.profile.partition(self.roles[Role.LABEL])
+        if bag is None or label is None or not bag.has_repeats:
+            return
+        if self.guess.is_open("time"):
+            time = find_time(bag, self._free())
+            long_form = find_long_form(bag, self._free()) if not time and self.guess.is_open("channel") else None
+            if long_form:
+                time = long_form[0]
+                self._take(Role.CHANNEL, [long_form[1]], "Each row has the value of one channel, which {} names.")
+            self._take(Role.TIME, [time] if time else [], "Each example's rows are a sequence, in the order of {}.")
+        if not self.guess.is_open("structure"):
+            return
+        # A few bags with two labels are mistakes, which loading reports.
+        if 10 * bag.divided_by(label) > bag.count and not defaults.nearly_fixes(bag, label):
+            self.guess.keys["structure"] = "tagged"
+            self.guess.say("The label changes within an example, so each row is tagged on its own.")
+        elif Role.TIME in self.roles:
+            self.guess.keys["structure"] = "sequences"
+
+    def _has_labels(self, test: Profile) -> bool:
+        if not (test.table.header and self.table.header):
+            return test.table.width == self.table.width
+        own = [self._in_test(column, test) for column in self.profile.at(self.roles[Role.LABEL])]
+        return all(column is not None and 2 * column.partition.n_filled > len(test.table) for column in own)
+
+    def _in_test(self, column: Column, test: Profile) -> Column | None:
+        if test.table.header and self.table.header:
+            return test.columns[test.table.find(column.name, "column")] if test.table.has(column.name) else None
+        return test.columns[column.position] if test.table.width == self.table.width else None
+
+    def _apply_defaults(self, spec: DataSpec, test: Profile | None) -> None:
+        """Write out what every command does unasked. The folds are chosen between, as they must respect the group."""
+        found = defaults.with_group(self.profile, self.roles, spec, self.guess.findings)
+        groups = self.profile.at(j for j in found[Role.GROUP] if j not in self.roles[Role.GROUP])
+        # A key names a column that every file must have, and only one of the file's own columns can have an index.
+        is_everywhere = all(test is None or self._in_test(column, test) for column in groups)
+        if is_everywhere and all(column.name or column.position < self.table.width for column in groups):
+            self._take(Role.GROUP, groups)
+        self.roles = found
+        self._choose_folds()
+        found = defaults.without_giveaways(self.profile, self.roles, self.guess.findings)
+        for role in Role.ID, Role.IGNORE:
+            self._take(role, self.profile.at(j for j in found[role] if j not in self.roles[role]))
+
+    def _choose_folds(self) -> None:
+        guess = self.guess
+        if not guess.is_open("fold") or "test_path" in guess.keys:
+            return
+        bag = self.profile.partition(self.roles[Role.BAG])
+        splits = [column for column in self.splits if not column.has_gaps and (not bag or bag.fixes(column.partition))]
+        if not splits:
+            return
+        is_round = [column.words == splits[0].words and not defaults.holds_parts(column) for column in splits]
+        rounds = [column for column, alike in zip(splits, is_round, strict=True) if alike] or splits[:1]
+        group = self.profile.partition(self.roles[Role.GROUP])
+        divided = max(group.divided_by(column.partition) for column in rounds) if group else 0
+        if not divided:
+            self._take(Role.FOLD, rounds, "Took {} for your own split of the examples.")
+            return
+        message = (
+            f"{self.table.source}: the split in {listed(rounds, 3)} is not used. It divides {divided:,} of the groups "
+            f"of {listed(self.profile.at(self.roles[Role.GROUP]))}, so its scores would be too good. "
+            "To use it anyway, set 'group: false'."
         )
-        others = self._where(lambda field: not (field.is_prose or field.is_date or is_id_name(field.name)))
-        long = prose and np.mean([len(text.split()) for text in prose[0].sample]) >= 12
-        if len(others) <= (8 if long else 2):
-            self._take("text", prose[:1], "Each example is the text in {}.")
+        keys = tuple(str(column.key) for column in rounds)
+        guess.findings.append(Finding(FindingKind.SPLIT_DIVIDES_GROUP, Action.LEFT_OUT, message, keys, key="group"))
 
-    def _label(self, test: Profile | None) -> None:
-        names = set(map(plain, test.header)) if test and test.header and self.profile.header else None
-        if "label" not in self.keys:
-            absent = self._where(lambda field: names and plain(field.name) not in names)
-            field, reason = find_label(self.free, absent, self.profile.source)
-            self._take("label", [field], f"Took {{}} for the label, because {reason}.")
-        labels = self.roles["label"]
-        if test and names:
-            own = {plain(field.name): field for field in test.fields.values()}
-            self.test_has_labels = all(plain(f.name) in own and not own[plain(f.name)].has_gaps for f in labels)
-        elif test:
-            self.test_has_labels = test.width == self.profile.width
-        if len(labels) == 1:
-            alike = {*LABEL_WORDS, *labels[0].words}
-            copies = self._where(lambda f: alike.intersection(f.words) and f.fixes(labels[0]) and labels[0].fixes(f))
-            copies = [field for field in copies if 2 * field.count <= self.n_rows]
-            self._take("ignore", copies, "Left out {}: it is the label in other words.")
+    def _shared_group(self, test: Profile) -> str | None:
+        """Return a group that has rows in both files, if there is one."""
+        columns = self.profile.at(self.roles[Role.GROUP])
+        in_test = [found for column in columns if (found := self._in_test(column, test))]
+        if not columns or len(in_test) < len(columns):
+            return None
+        both = [np.concatenate([own.texts, other.texts]) for own, other in zip(columns, in_test, strict=True)]
+        filled = np.all([texts != "" for texts in both], axis=0)
+        is_test = np.arange(len(filled))[filled] >= len(self.table)
+        groups = np.unique([encode(texts[filled])[0] for texts in both], axis=1, return_inverse=True)[1].ravel()
+        shared = np.flatnonzero(is_test & np.isin(groups, groups[~is_test]))
+        return str(both[0][filled][shared[0]]) if len(shared) else None
 
-    def _units(self) -> list[Field]:
-        """Columns that seem to name something that has several rows."""
-        label = self._one("label")
-        ends = {*self.free[:20], *self.free[-20:]}
-
-        def is_unit(field: Field) -> bool:
-            named = is_id_name(field.name) or plain(field.name) in {"group", "groups", *_SEQUENCES}
-            if not (named or field in ends) or (field.is_numeric and not field.is_whole) or field.has_gaps:
-                return False
-            if not 5 <= field.count < self.n_rows or field.is_date:
-                return False
-            if named:  # a few kinds of something are categories, even if they are called ids
-                return field.count > 30 or field.is_in_runs or bool({"group", *UNIT_WORDS}.intersection(field.words))
-            together = field.count >= 10 if field.is_in_runs else field.count >= 20 and not field.is_numeric
-            runs = together and self.n_rows >= 1.5 * field.count
-            # A table that is sorted by a measurement has runs too, but its labels change seldom.
-            return runs and label is not None and field.fixes(label) and _could_be_names(field)
-
-        return self._where(is_unit)
-
-    def _bag(self) -> None:
-        label = self._one("label")
-        if "bag" in self.keys or label is None or len(self.roles["label"]) > 1:
+    def _choose_task(self, spec: DataSpec) -> None:
+        label, bag = self.profile.columns[self.roles[Role.LABEL][0]], self.profile.partition(self.roles[Role.BAG])
+        is_settled = not self.guess.is_open("task") or spec.positive is not None or spec.label_type == "text"
+        has_one_each = len(self.roles[Role.LABEL]) == 1 and self.guess.keys.get("structure") != "tagged"
+        if is_settled or not has_one_each or not label.is_numeric:
             return
-        usual = self._where(lambda field: plain(field.name) in USUAL_NAMES["bag"])
-        units = [field for field in self._units() if self.n_rows >= 1.5 * field.count]
-        # A person's rows are separate examples, unless they are a series.
-        whole = [f for f in units if f.fixes(label) and (not PEOPLE.intersection(f.words) or self._times(f))]
-        whole = [field for field in whole if "group" not in plain(field.name) and field.count >= 10]
-        tagged = [field for field in units if _SEQUENCES.intersection(field.words)]
-        found = usual or sorted(whole, key=lambda field: -field.count) or tagged
-        self._take("bag", found[:1], "Rows with the same value of {} are one example.")
+        labels = label.values if bag is None else label.values[bag.crossed(label.partition).first_rows]
+        if is_quantity(labels, label.words, f"{self.table.source}: the label {label}"):
+            self.guess.keys["task"] = "regression"
+            self.guess.say(f"The label has {label.count:,} values on a scale, so the task is regression.")
+        elif label.count > 10:
+            self.guess.keys["task"] = "classification"
+            self.guess.say(f"The label's {label.count:,} numbers are the codes of classes.")
 
-    def _times(self, bag: Field) -> list[Field]:
-        def orders(field: Field) -> bool:
-            named = _TIMES.intersection(field.words[:1]) and len(field.words) <= 2 and not field.name[-1].isdecimal()
-            if not ((named and field.is_numeric) or (field.is_date and all(map(_ISO.fullmatch, field.sample)))):
-                return False
-            return not field.has_gaps and len(np.unique(bag.codes * field.count + field.codes)) == self.n_rows
+    def _choose_features(self, test: Profile | None) -> None:
+        most = max(min(len(self.table) // 4, _MOST_CATEGORIES), 10)
+        empty = [c for c in self._free() if (np.isnan(c.values).all() if c.is_numeric else c.count + c.has_gaps <= 1)]
+        self._take(Role.IGNORE, empty, "Left out {}: the same in every row.")
+        words = [column for column in self._free() if not column.is_numeric]
+        dates = [column for column in words if column.type is ColumnType.DATE]
+        self._leave_out(dates, FindingKind.DATES, "dates or times")
+        varied = [column for column in words if column.count > most and column not in dates]
+        self._leave_out(varied, FindingKind.TOO_MANY_VALUES, "text with too many values to be categories")
+        coded = [
+            c
+            for c in self._free()
+            if not c.is_numeric or (names.is_id_name(c.name) and c.is_whole and 2 < c.count <= 30)
+        ]
+        self._take(Role.CATEGORICAL, coded, "Took {} for categories; each of their values gives a 0/1 feature.")
+        numeric = [c for c in self._free() + self.profile.at(self.roles[Role.KEEP]) if c.is_numeric]
+        gaps = [c for c in numeric if c.has_gaps or (test and (own := self._in_test(c, test)) and own.has_gaps)]
+        frames = self.profile.partition(self.roles[Role.BAG] + self.roles[Role.TIME])
+        if Role.CHANNEL in self.roles and frames and np.ptp(frames.sizes):
+            gaps = numeric
+        if gaps and self.guess.is_open("missing"):
+            self.guess.keys["missing"] = "fill"
+            self.guess.say(f"The gaps of {listed(gaps, 8)} are marked, and filled from each fit's training rows.")
 
-        return self._where(orders)
-
-    def _order(self) -> None:
-        bag, label = self._one("bag"), self._one("label")
-        if bag is None or label is None or bag.count == self.n_rows:
-            return
-        if "time" not in self.keys:
-            self._take("time", self._times(bag)[:1], "Each example's rows are a sequence, in the order of {}.")
-        if "structure" in self.keys:
-            return
-        # One bag with two labels is a mistake, which loading reports.
-        if 10 * len(set(bag.codes[label.codes != label.codes[bag.first][bag.codes]])) > bag.count:
-            self.keys["structure"] = "tagged"
-            self.sentences.append("The label changes within an example, so each row is tagged on its own.")
-        elif "time" in self.keys:
-            self.keys["structure"] = "sequences"
-
-    def _group(self) -> None:
-        bag, fold = self._one("bag"), self._one("fold")
-        units = self._units()
-        found = [f for f in units if bag is None or (bag.fixes(f) and f.count < bag.count)]
-        found = [field for field in found if fold is None or field.fixes(fold)]
-        found.sort(key=lambda field: (not PEOPLE.intersection(field.words), field.count))
-        if "group" not in self.keys:
-            sentence = "Examples with the same value of {} stay on one side of every split."
-            self._take("group", found[:1], sentence + " If they are one example, make it the bag." * (bag is None))
-        self._take("ignore", [field for field in units if field in self.free], "Left out {}: names, not measurements.")
-
-    def _identifiers(self) -> None:
-        ends, bag = {*self.free[:20], *self.free[-20:]}, self._one("bag")
-
-        def names_rows(field: Field) -> bool:
-            if field.is_numeric:
-                if not (is_id_name(field.name) or field in ends) or not field.is_whole or field.has_gaps:
-                    return False
-                counts_rows = bag is not None and is_id_name(field.name) and not bag.fixes(field)
-                unique = field.count == self.n_rows
-                leads = field.key == 0 and self.n_rows >= 100 and field.values.min() >= 1000
-                return counts_rows or (unique and (is_id_name(field.name) or leads or naming(field.values, "") == "id"))
-            return field.count == self.n_rows and not (field.has_gaps or field.is_prose or field.is_date)
-
-        found = sorted(self._where(names_rows), key=lambda field: not is_id_name(field.name))
-        if "id" not in self.keys and "bag" not in self.keys:
-            self._take("id", found[:1], "Took {} for the examples' ids.")
-        self._take("ignore", [field for field in found if field in self.free], "Left out {}: names, not measurements.")
-
-    def _task(self) -> None:
-        label, bag = self._one("label"), self._one("bag")
-        is_decided = {"task", "positive"}.intersection(self.keys) or self.keys.get("label_type") == "text"
-        if is_decided or label is None or not label.is_numeric or self.keys.get("structure") == "tagged":
-            return
-        if is_quantity(label.values if bag is None else label.values[bag.first]):
-            self.keys["task"] = "regression"
-            self.sentences.append(f"The label has {label.count:,} values on a scale, so the task is regression.")
-
-    def _features(self, test: Profile | None) -> None:
-        empty = self._where(lambda field: np.isnan(field.values).all() if field.is_numeric else field.count == 1)
-        self._take("ignore", empty, "Left out {}: the same in every row.")
-        self._take("ignore", self._where(lambda field: field.is_date), "Left out {}: dates or times.")
-        for field in self._where(lambda f: f.count > 20 if _mostly_numbers(f) else False):
-            odd = next(text for text in field.values if text and not is_number(text))
-            self._take(
-                "ignore", [field], f"Left out {{}}: it has numbers, but also {shown(odd)}; correct that to use it."
+    def _leave_out(self, columns: list[Column], kind: FindingKind, what: str) -> None:
+        if columns:
+            self._take(Role.IGNORE, columns)
+            message = (
+                f"{self.table.source}: left out {listed(columns, 8)}: {what}. Name a column under 'keep' to use it."
             )
-        most = max(min(self.n_rows // 4, _MOST_CATEGORIES), 10)
-        varied = self._where(lambda field: not field.is_numeric and field.count > most)
-        self._take("ignore", varied, "Left out {}: text with too many values to be categories.")
-        coded = self._where(lambda f: not f.is_numeric or (is_id_name(f.name) and f.is_whole and 2 < f.count <= 30))
-        self._take("categorical", coded, "Took {} for categories, and made a 0/1 feature of each value.")
-        gaps = self._where(lambda field: field.has_gaps)
-        later = test is not None and self.test_has_labels and any(f.has_gaps for f in test.fields.values())
-        if "missing" not in self.keys and (gaps or later):
-            self.keys["missing"] = "fill"
-            self.sentences.append(f"Filled in the gaps of {listed(gaps, 8) or 'the test set'}, and marked them.")
-
-
-def _could_be_names(field: Field) -> bool:
-    """Text, or numbers that count up from 0 or 1, or that come in no order."""
-    if not field.is_numeric:
-        return True
-    steps = np.diff(field.values)
-    return (field.values.min() <= 1 and np.ptp(field.values) < field.count) or steps.min() < 0 < steps.max()
-
-
-def _mostly_numbers(field: Field) -> bool:
-    return sum(map(is_number, field.sample)) > 0.8 * len(field.sample)
+            keys = tuple(str(column.key) for column in columns)
+            self.guess.findings.append(Finding(kind, Action.LEFT_OUT, message, keys, key="keep"))

@@ -11,7 +11,7 @@ from scipy import sparse
 from lspray.data import limits
 from lspray.data.raw import RawData, Request
 from lspray.data.readers.arrays import from_arrays
-from lspray.data.readers.files import WORKBOOK, File
+from lspray.data.readers.files import File
 from lspray.errors import InputError
 
 _SPARSE_PARTS = (("data", "indices", "indptr"), ("data", "row", "col"), ("data", "coords"))
@@ -20,8 +20,9 @@ _SPARSE_PARTS = (("data", "indices", "indptr"), ("data", "row", "col"), ("data",
 def is_npz(file: File, _: Request) -> bool:
     members = member_names(file)
     if not any(name.endswith(".npy") for name in members):
-        workbook = "[Content_Types].xml" in members or "mimetype" in members
-        raise InputError(f"{file.name} {WORKBOOK if workbook else 'is a zip archive with no arrays; unpack it'}")
+        if "[Content_Types].xml" in members or "mimetype" in members:
+            raise InputError(f"{file.name} is an office document; save the sheet as CSV, or the workbook as .xlsx")
+        raise InputError(f"{file.name} is a zip archive with no arrays; unpack it")
     return True
 
 

@@ -1,211 +1,193 @@
-"""Find the table in delimited text: its separator, its header, its width, and the titles and blanks to pass over."""
+"""Tables as delimited text. CleverCSV finds the separator, and Arrow splits the rows into cells."""
 
 import csv
+import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from lspray.data import limits
-from lspray.data.findings import DataWarning
-from lspray.data.numerals import is_number, is_word, number
-from lspray.data.raw import plain
+from lspray.data.dataset import Index
+from lspray.data.numerals import is_number
+from lspray.data.raw import Request, plain
 from lspray.data.readers.files import File
-from lspray.data.reading import ColumnLayout
-from lspray.data.spec import DataSpec
-from lspray.errors import InputError, shown
+from lspray.data.tables.roles import expected_names
+from lspray.data.tables.sheets import SAMPLE, Row, Top, find_top, table_below
+from lspray.data.tables.table import Table
+from lspray.errors import InputError
 
-_SAMPLE = 50  # records that the layout is judged from
-_WIDE = 200  # cells of each that are enough to judge the separator
-_DELIMITERS = "\t;|, "
-_HEADER_WORDS = {"label", "class", "bagid", "example"}
-
-
-class Record(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        """The number of cells, up to the last that is not blank."""
-        return next(j + 1 for j in reversed(range(len(self.cells))) if self.cells[j].strip())
+_DELIMITERS = ",;\t| "
+_QUOTED = rb'"(?:[^"]++|"")*+"'
+_DEBRIS = re.compile(r"\x1a|```\w*")  # DOS ends a file with Ctrl-Z, and a chat or a README puts it in a fence
 
 
-class Sheet:
-    """`header` has a name for each of the `width` columns, or is None. `records()` gives the rows below it.
-
-    Columns are those of the file; the ones in `blank` have no name and, so far, no content.
-    """
-
-    def __init__(
-        self, file: File, spec: DataSpec, names: Iterable[str] = (), trained: ColumnLayout | None = None
-    ) -> None:
-        """`names` are columns that the caller expects, which give a header away. `trained` is the training table's."""
-        self.file = file
-        self.delimiter = spec.delimiter or _find_delimiter(file)
-        records = _records(file, self.delimiter)
-        sample = list(islice(records, _SAMPLE))
-        if not sample:
-            raise InputError(f"{file.name} is empty")
-        known = _HEADER_WORDS | set(map(plain, names))
-        sample = sample[_count_titles(sample, known) :]
-        has_header = _is_header(sample, known) if spec.header is None else spec.header
-        if spec.header is None and len(sample) > 1 < len(sample[0].cells) and _is_count(sample[0].cells):
-            headless = trained and not trained.names
-            has_header = not headless and _counts_columns(sample, file.at(sample[0].line), bool(trained))
-        self.header: list[str] | None = None
-        self.header_line = sample[0].line
-        if has_header:
-            self.width = sample[0].filled
-            self.header = [name.strip() for name in sample.pop(0).cells[: self.width]]
-            self.header[0] = self.header[0].removeprefix("# ")  # as numpy.savetxt writes it
-            if not sample:
-                raise InputError(f"{file.name} has a header but no rows")
-        else:
-            # A last cell left empty is a hole, not a shorter row, if most rows fill it.
-            self.width = _usual_width(sample)
-        self.sample = [self._fitted(record) for record in sample]
-        self._rest = records
-        unnamed = (j for j in range(self.width) if not (self.header and self.header[j]))
-        self.blank = [j for j in unnamed if not any(record.cells[j].strip() for record in self.sample)]
-
-    def records(self) -> Iterator[Record]:
-        for record in chain(self.sample, map(self._fitted, self._rest)):
-            for j in self.blank:
-                if record.cells[j].strip():
-                    raise InputError(f"{self.at(record.line, j)}: a value in a column that is empty above it")
-            yield record
-
-    def at(self, line: int, column: int) -> str:
-        return self.file.at(line, column) + (f" ({shown(self.header[column])})" if self.header else "")
-
-    def _fitted(self, record: Record) -> Record:
-        count = len(record.cells)
-        if count < self.width or (count > self.width and (count := record.filled) > self.width):
-            model = f"the header on line {self.header_line} has" if self.header else "other rows have"
-            raise InputError(
-                f"{self.file.at(record.line, min(count, self.width))}: this row has {count} cells, "
-                f"but {model} {self.width}"
-            )
-        return record
+def read_csv(file: File, request: Request) -> Table:
+    """Return the table in a text file. All its cells are text."""
+    delimiter = request.spec.delimiter or _find_delimiter(file, request)
+    text = _utf8(file)
+    if not delimiter.isascii():  # Arrow takes a single byte
+        text, delimiter = text.replace(delimiter.encode(), b"\x1f"), "\x1f"
+    text = _without_padding(text, delimiter)
+    # Tabs seldom come with quoting, and a text may well start with a quotation mark.
+    has_quotes = b'"' in text and not (delimiter in "\t|" and _stray_quote(text, delimiter) is not None)
+    sample = list(islice(_rows(file, io.BytesIO(text), delimiter, has_quotes), SAMPLE))
+    top = find_top(sample, request, file.name, "line")
+    cells, lines = _cells(file, text, top, delimiter, has_quotes)
+    return table_below(top, cells, lines, request, "," if delimiter == ";" else ".")
 
 
 def rough_rows(file: File) -> list[list[str]]:
-    """The cells of the first lines that hold numbers, split at any separator: enough to recognise a layout by."""
+    """Return the cells of the first lines that hold numbers, split at any separator: enough to recognise a layout."""
     lines = (line.replace('"', "") for line in file.sample)
     rows = (re.split(r" *[,;\t|] *" if re.search("[,;\t|]", line) else " +", line) for line in lines)
     return [cells for cells in rows if any(map(is_number, cells))]
 
 
-def _records(file: File, delimiter: str) -> Iterator[Record]:
-    """The rows that are not blank. A space as the delimiter stands for any run of spaces and tabs."""
-    lines = file.lines()
+def _find_delimiter(file: File, request: Request) -> str:
+    import clevercsv
+
+    lines = list(islice((line for line in file.lines() if line.strip()), 30))
+    if lines and (named := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):  # a line that Excel writes and obeys
+        return named[1]
+    if not lines or plain(lines[0].replace('"', "")) in map(plain, expected_names(request)):
+        return "\t"  # there is one column, whose texts may hold any other separator
+    # The judging is slow, so it gets the start of each line, and none of the text within quotes.
+    emptied = re.sub(r'(?<![^,;\t| \n])"(?:[^"]++|"")*+"(?![^,;\t| \n])', "x", "".join(lines))
+    sample = "\n".join(
+        re.sub(" +", " ", line[:400].strip(" ")) for line in emptied.replace('"', "").split("\n") if line
+    )
+    dialect = clevercsv.Detector().detect(sample, delimiters=[mark for mark in _DELIMITERS if mark in sample])
+    if dialect is None:
+        raise InputError(f"{file.name}: its cells could be separated in more than one way; set 'delimiter'")
+    return str(dialect.delimiter or "\t")
+
+
+def _utf8(file: File) -> bytes:
+    """Return the text in UTF-8, with no byte-order mark, and with every line ended by a line feed."""
+    if file.encoding != "utf-8":
+        return "".join(file.lines()).encode()
+    text = file.content.removeprefix(b"\xef\xbb\xbf")
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _without_padding(text: bytes, delimiter: str) -> bytes:
+    """Remove the spaces that Arrow would take for cells, or that would hide a cell's opening quote from it."""
     if delimiter == " ":
-        lines = (line.strip().replace("\t", " ") for line in lines)
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+        if b'"' not in text:
+            return b"\n".join(b" ".join(line.split()) for line in text.split(b"\n"))
+        text = re.sub(rb"(?m)^[ \t]+|[ \t]+$", b"", text)
+        return re.sub(rb"(?<![^ \t\n])(%b)|[ \t]+" % _QUOTED, lambda found: found[1] or b" ", text)
+    if delimiter.encode() + b' "' in text or b'\n "' in text:
+        return re.sub(rb"(?<![^%b\n]) *(%b)" % (re.escape(delimiter.encode()), _QUOTED), rb"\1", text)
+    return text
+
+
+def _stray_quote(text: bytes, delimiter: str) -> int | None:
+    """Return the offset of the first quote that opens a cell and does not close it, or that swallows whole rows."""
+    mark = delimiter.encode()
+    edge = b"[^%b\n]" % re.escape(mark)
+    for found in re.finditer(rb'"(?<!%b")(?:(?P<cell>(?:[^"]++|"")*+)" *(?!%b))?' % (edge, edge), text):
+        if found["cell"] is None:
+            return found.start()
+        if b"\n" in found["cell"]:
+            end = text.find(b"\n", found.end())
+            lines = text[text.rfind(b"\n", 0, found.start()) + 1 : end if end >= 0 else None].split(b"\n")
+            outside = lines[0].count(mark) + lines[-1].count(mark) - found["cell"].count(mark)
+            widths = {line.count(mark) for line in lines}
+            if len(widths) == 1 and 0 not in widths and (delimiter in "\t|" or (len(lines) > 2 and outside)):
+                return found.start()
+    return None
+
+
+def _rows(file: File, lines: Iterable[bytes], delimiter: str, has_quotes: bool) -> Iterator[Row]:
+    """Yield the rows that are not blank. This is for the few that Arrow cannot give, as they differ in width."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.TEXT_BYTES - 1))
+    reader = csv.reader((line.decode() for line in lines), delimiter=delimiter, quotechar='"' if has_quotes else None)
+    number = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)) and cells != ["\x1a"]:  # DOS ends a file with Ctrl-Z
-                yield Record(line, cells)
-            line = reader.line_num + 1
-    except csv.Error:
-        raise InputError(f"{file.at(line)}: a cell is far too long, or its quotes do not match") from None
+            cells = [cell.strip() for cell in cells]
+            if any(cells) and not (len(cells) == 1 and _DEBRIS.fullmatch(cells[0])):
+                yield Row(number, cells)
+            number = reader.line_num + 1
+    except UnicodeError:
+        raise _not_text(file) from None
 
 
-def _find_delimiter(file: File) -> str:
-    """The one that Excel's `sep=` line names, or else the one that sets the most numbers apart."""
-    lines = list(islice((line[: 20 * _WIDE] for line in file.lines() if line.strip()), _SAMPLE))
-    if lines and (named := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):
-        return named[1]
+def _cells(file: File, text: bytes, top: Top, delimiter: str, has_quotes: bool) -> tuple[pa.Table, Index]:
+    """Return all the rows below the header, and the line on which each starts."""
+    first_line, stream = top.rows[0].number, io.BytesIO(text)
+    start = sum(map(len, islice(stream, first_line - 1)))
+    n_lines = text.count(b"\n", start) + (not text.endswith(b"\n"))
+    width = max(Counter(len(row.cells) for row in top.rows).most_common(1)[0][0], top.width)
+    limits.check_dense(n_lines, width, file.name)
+    uneven: dict[int, str] = {}  # the rows that have more or fewer separators than most, by their number from 0
 
-    def numbers(delimiter: str) -> tuple[int, int]:
-        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
-        rows = [cells for cells in rows if len(cells) > 1]
-        if 2 * len(rows) < len(lines):
-            return 0, 0
-        # Splitting "1, 2, 3" at its spaces must not count "1," as a number.
-        return sum(is_number(cell) and cell[-1] != "," for cells in rows for cell in cells[:_WIDE]), len(rows)
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip"
 
-    scores = {delimiter: numbers(delimiter) for delimiter in _DELIMITERS}
-    if scores[";"][0] or scores["|"][0]:
-        del scores[" "]  # it only pads them
-    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    # Sentences hold spaces, commas and numbers too, but not as many in every row.
-    even = (delimiter for delimiter in ranked if _evenness(lines, delimiter) >= 0.9)
-    return ranked[0] if _evenness(lines, ranked[0]) > 0.8 else next(even, ranked[0])
-
-
-def _evenness(lines: list[str], delimiter: str) -> float:
-    """The share of the rows that have the commonest number of cells, unless that is one."""
-    widths = Counter(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
-    return max((count / widths.total() for width, count in widths.most_common(1) if width > 1), default=0)
-
-
-def _usual_width(records: list[Record]) -> int:
-    counts = Counter(record.filled for record in records)
-    return max(counts, key=lambda width: (counts[width], width))
-
-
-def _count_titles(sample: list[Record], known: set[str]) -> int:
-    """How many records come before the table. A damaged first row must never pass for one of them."""
-    sizes = [sum(bool(cell.strip()) for cell in record.cells) for record in sample]
-    width = _usual_width([record for record in sample if any(map(is_number, record.cells[:_WIDE]))] or sample)
-    remarks = [record.cells[0].startswith("#") and record.filled != width for record in sample]
-    wide = (i for i, record in enumerate(sample) if record.filled >= width and sizes[i] >= min(width, 2))
-    full = next((i for i in wide if not remarks[i]), 0)
-    while _is_header(sample[full:], known):
-        # A title can be as wide as the table, but then a header follows it that is no less likely.
-        names = [len(known.intersection(map(plain, record.cells))) for record in sample[full : full + 2]]
-        if not (sample[full + 2 :] and names[1] >= names[0] and _is_header(sample[full + 1 :], known)):
-            return full
-        full += 1
-    for i, record in enumerate(sample[:full]):
-        if not record.cells[0].startswith("#") and (sizes[i] > 1 or not any(map(is_word, record.cells))):
-            return i
-    return full
-
-
-def _is_header(sample: list[Record], known: set[str]) -> bool:
-    """Whether the first record has words above every column of numbers, or a column name that nothing below repeats."""
-    first, below = sample[0].cells, [record.cells for record in sample[1:6]]
-    if len(first) > 4 and _is_count(first[not first[0] :]):
-        return True  # the names that pandas gives when it has none
-    if not below:
-        return all(is_word(cell) for cell in first if cell.strip())
-    above_numbers = []
-    for j, cell in enumerate(first):
-        column = [cells[j].strip() for cells in below if j < len(cells)]
-        if is_word(cell) and plain(cell.removeprefix("# ")) in known and cell.strip() not in column:
-            return True
-        if j < _WIDE and cell.strip() and 2 * sum(map(is_number, column)) > len(column):
-            above_numbers.append(cell)
-    return bool(above_numbers) and all(map(is_word, above_numbers))
-
-
-def _counts_columns(sample: list[Record], place: str, expected: bool) -> bool:
-    """Whether a first row of 0, 1, 2, ... is the header that pandas writes for columns without names, or is data."""
-    width, odd = len(sample[0].cells), 0
-    for j in range(min(width, _WIDE)):
-        cells = [record.cells[j] for record in sample[1:] if j < len(record.cells)]
-        values = [value for cell in cells if (value := number(cell, ".")) is not None]
-        if cells and all(map(is_word, cells)) and width > 4:
-            return True
-        odd += not (values and min(values) <= j <= max(values) and any(value % 1 == 0 for value in values))
-    if 4 < width <= 16 and 2 * odd < width and not expected:
-        raise InputError(
-            f"{place}: the row 0, 1, 2, ... could be data, or the names that pandas gives to columns; "
-            "set 'header: false' or 'header: true'"
+    names = list(map(str, range(width)))
+    try:
+        cells = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(text)[start:]),
+            arrow_csv.ReadOptions(use_threads=False, block_size=2 * limits.LINE_BYTES, column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char='"' if has_quotes else False,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
         )
-    if odd < 8 and (width > 4 or (2 * odd > width and len(sample[1].cells) == width)):
-        taken, other = ("a header", "false") if width > 4 else ("data", "true")
-        message = f"{place}: the row 0, 1, ... is read as {taken}; if it is not, set 'header: {other}'"
-        warnings.warn(message, DataWarning, stacklevel=2)
-    return width > 4
+    except pa.ArrowInvalid as error:
+        _check_quotes(file, text, delimiter)
+        raise _not_text(file) if "UTF8" in str(error) else InputError(f"{file.name}: a cell is far too long") from None
+    numbers = np.arange(len(cells) + len(uneven))
+    is_even = ~np.isin(numbers, list(uneven))
+    if has_quotes and (uneven or len(numbers) < n_lines):
+        _check_quotes(file, text, delimiter)
+    if len(numbers) < n_lines:  # some cells have line breaks
+        breaks = np.zeros(len(numbers), np.int64)
+        breaks[is_even] = sum(pc.count_substring(column, "\n").fill_null(0).to_numpy() for column in cells.columns)
+        breaks[list(uneven)] = [row.count("\n") for row in uneven.values()]
+        numbers += np.cumsum(breaks) - breaks
+    lines = first_line + numbers
+    # A row may be blank, or differ only by separators at its end. Any other is ragged.
+    mended = []
+    for k, written in uneven.items():
+        for row in _rows(file, [written.encode()], delimiter, has_quotes):
+            if len(row.cells) < top.width or row.filled > top.width:
+                raise top.wrong_width(lines[k], min(len(row.cells), max(row.filled, top.width)))
+            mended.append(Row(lines[k], row.cells))
+    return _merged(cells, lines[is_even], mended)
 
 
-def _is_count(cells: list[str]) -> bool:
-    return all(cell == str(j) for j, cell in enumerate(cells))
+def _merged(cells: pa.Table, lines: Index, rows: list[Row]) -> tuple[pa.Table, Index]:
+    """Return `cells` with `rows` put among them, in the order of their lines."""
+    if not rows:
+        return cells, lines
+    named = [{name: cell or None for name, cell in zip(cells.column_names, row.cells, strict=False)} for row in rows]
+    lines = np.append(lines, [row.number for row in rows])
+    order = np.argsort(lines)
+    return pa.concat_tables([cells, pa.Table.from_pylist(named, cells.schema)]).take(order), lines[order]
+
+
+def _check_quotes(file: File, text: bytes, delimiter: str) -> None:
+    offset = _stray_quote(text, delimiter)
+    if offset is not None:
+        line = text.count(b"\n", 0, offset) + 1
+        raise InputError(f'{file.at(line)}: a cell\'s quotes do not match; write a quotation mark within quotes as ""')
+
+
+def _not_text(file: File) -> InputError:
+    return InputError(f"{file.name} is not {file.encoding} text; set 'encoding' to what it is")

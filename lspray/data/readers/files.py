@@ -21,7 +21,6 @@ from lspray.support.text import encoding_of
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
-WORKBOOK = "is a spreadsheet's workbook; save the sheet as CSV"
 _HELD_BYTES = 64 << 20  # a larger file is measured against the limits before any of it is kept
 
 

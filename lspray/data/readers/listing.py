@@ -13,11 +13,12 @@ from lspray.data.raw import RawData, Request, gather, objects, plain
 from lspray.data.readers.class_folders import has_class_folders, labelled_files, unlabelled_files
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder, Located, parent, suffix_of
-from lspray.data.readers.named_columns import read_named_columns
+from lspray.data.readers.formats import read_listed_table
 from lspray.data.readers.roots import folder_of, roots_to_keep
 from lspray.data.reading import FileLayout, Reading
 from lspray.data.registry import FILE_KEYS, FILE_KINDS, RAW_SLIDE, SCAN_SUFFIXES
 from lspray.data.spec import DataSpec
+from lspray.data.tables.roles import Role
 from lspray.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -178,7 +179,7 @@ def _is_table(file: File, spec: DataSpec, suffixes: Sequence[str]) -> bool:
 def _with_table(file: File, frame: "DataFrame | None", request: Request) -> tuple[RawData, list[str]]:
     if request.spec.file is None:
         raise InputError(f"{file.name}: which column names each example's file? Set 'file'")
-    examples, names = read_named_columns(file if frame is None else frame, request, "file")
+    examples, names = read_listed_table(file if frame is None else frame, request, Role.FILE)
     if examples.names is None:
         examples.names = names
     return examples, names.tolist()

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from lspray.data import limits
 from lspray.data.features.skeletons import JOINTS
 from lspray.data.findings import DataWarning
-from lspray.data.numerals import Numbers
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.archives import member_names, npz_arrays
 from lspray.data.readers.arrays import Arrays
-from lspray.data.readers.delimited import Sheet
+from lspray.data.readers.delimited import read_csv
 from lspray.data.readers.files import File
-from lspray.data.readers.table import read_features
 from lspray.data.registry import ZIP
+from lspray.data.tables.features import number_columns
+from lspray.data.tables.profile import Profile
 from lspray.errors import InputError
 
 RECORDING = re.compile(r"P\d+_\d+_(?P<gesture>\d+)A?_p(?P<subject>\d+)", re.IGNORECASE)
@@ -107,10 +107,10 @@ def _raw(recordings: list[File], request: Request, source: str) -> tuple[RawData
 
 
 def _frames(file: File, request: Request) -> NDArray[np.float32]:
-    sheet = Sheet(file, request.spec)
-    if sheet.width != _WIDTH:
-        raise InputError(f"{file.at(sheet.header_line)}: a frame has {_WIDTH} numbers, not {sheet.width}")
-    return read_features(sheet, _POSITIONS, (), Numbers(None))[0]
+    table = read_csv(file, request)
+    if table.width != _WIDTH:
+        raise InputError(f"{table.origin.top}: a frame has {_WIDTH} numbers, not {table.width}")
+    return number_columns(Profile.of(table), _POSITIONS).astype(np.float32, order="C")
 
 
 def _without_blank(examples: RawData) -> RawData:

@@ -4,11 +4,12 @@ import re
 
 import numpy as np
 
-from lspray.data.numerals import Numbers, is_number, number
+from lspray.data.numerals import is_number, number
 from lspray.data.raw import RawData, Request, gather, objects
-from lspray.data.readers.delimited import Sheet, rough_rows
+from lspray.data.readers.delimited import read_csv, rough_rows
 from lspray.data.readers.files import File, most
-from lspray.data.readers.table import read_features
+from lspray.data.tables.features import number_columns
+from lspray.data.tables.profile import Profile
 from lspray.errors import InputError
 
 _LETTER, _NEXT, _WORD, _POSITION, _FOLD, _PIXELS = range(1, 7)
@@ -30,25 +31,27 @@ def read_ocr(file: File, request: Request) -> RawData:
     spec = request.spec
     if request.labelled and (spec.fold not in (None, "fold", _FOLD) or spec.column("group") not in (None, "word")):
         raise InputError(f"{file.name}: the OCR layout offers only 'fold: fold' and 'group: word'")
-    sheet = Sheet(file, spec)
-    if sheet.width <= _PIXELS:
-        raise InputError(f"{file.at(sheet.header_line)}: expected id, letter, next id, word id, position, fold, pixels")
-    cut = int(not request.labelled and sheet.width == _PIXELS - 1 + (request.n_features or 0))  # no letter column
+    table = read_csv(file, request)
+    origin = table.origin
+    if table.width <= _PIXELS:
+        raise InputError(f"{origin.top}: expected id, letter, next id, word id, position, fold, pixels")
+    cut = int(not request.labelled and table.width == _PIXELS - 1 + (request.n_features or 0))  # no letter column
     role = {"label": _LETTER, "bag": _WORD - cut, "fold": _FOLD - cut}
-    pixels = list(range(_PIXELS - cut, sheet.width))
-    rows, texts, lines = read_features(sheet, pixels, range(_PIXELS - cut), Numbers())
+    pixels = list(range(_PIXELS - cut, table.width))
+    rows = number_columns(Profile.of(table, "."), pixels).astype(np.float32, order="C")
+    texts = [table.texts(j) for j in range(_PIXELS - cut)]
     ids, following = (np.array([number(text, ".") for text in texts[j]], float) for j in (0, _NEXT - cut))
     ends = following == -1
     for row in np.flatnonzero(~ends & (following != np.append(ids[1:], np.nan)))[:1]:
-        raise InputError(f"{sheet.at(lines[row], _NEXT - cut)}: the next letter's id is not that of the next line")
+        raise InputError(f"{origin.cell(row, _NEXT - cut)}: the next letter's id is not that of the next line")
     columns = {"bag": np.cumsum(ends) - ends}
     if request.labelled:
         for row in np.flatnonzero(texts[_LETTER] == "")[:1]:
-            raise InputError(f"{sheet.at(lines[row], _LETTER)}: the letter is empty")
+            raise InputError(f"{origin.cell(row, _LETTER)}: the letter is empty")
         columns["label"] = texts[_LETTER]
         if spec.fold is not None or spec.train_folds or spec.test_folds:
             columns["fold"] = texts[_FOLD]
-    examples = gather(rows, columns, "tagged", file.name, lambda row, key: sheet.at(lines[row], role[key]))
+    examples = gather(rows, columns, "tagged", file.name, lambda row, key: origin.cell(row, role[key]))
     examples.names = texts[role["bag"]][examples.offsets[:-1]]
     if request.labelled and spec.group:
         examples.groups = objects("\t".join(word) for word in np.split(texts[_LETTER], examples.offsets[1:-1]))

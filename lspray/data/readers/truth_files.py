@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from lspray.data.raw import plain
-from lspray.data.readers.delimited import Sheet
+from lspray.data.raw import Request, plain
+from lspray.data.readers import formats
 from lspray.data.readers.files import File
 from lspray.data.readers.voc import read_annotation
 from lspray.data.spec import Column, DataSpec
@@ -41,17 +41,10 @@ def read_table(file: File, layout: DataSpec, names: Iterable[str]) -> TruthTable
     """`names` give the header away. A table with none has its columns' numbers for names."""
     if file.is_folder:
         return _read_voc(file)
-    if file.starts_with(b"PAR1"):
-        import pyarrow.parquet
-
-        with file.opened_as("Parquet") as stream:
-            columns = pyarrow.parquet.read_table(stream).to_pydict()
-        rows = [["" if cell is None else str(cell) for cell in row] for row in zip(*columns.values(), strict=True)]
-        return TruthTable(file.name, list(columns), rows, lambda i: f"{file.name}, row {i + 1}")
-    sheet = Sheet(file, layout, names)
-    lines, rows = map(list, zip(*sheet.records(), strict=True))
-    header = sheet.header or [str(j) for j in range(sheet.width)]
-    return TruthTable(file.name, header, rows, lambda i: file.at(lines[i]), "," if sheet.delimiter == ";" else ".")
+    table = formats.read_table(file, Request(layout, column_names=tuple(names)))
+    rows = list(map(list, zip(*map(table.texts, range(table.width)), strict=True)))
+    header = table.header or [str(j) for j in range(table.width)]
+    return TruthTable(file.name, header[: table.width], rows, table.origin.row, table.usual_decimal)
 
 
 def _read_voc(folder: File) -> TruthTable:

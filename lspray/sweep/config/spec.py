@@ -99,7 +99,7 @@ def _anchored(data: DataSpec, document: Document, data_dir: str) -> DataSpec:
     start = data_dir if is_url(data_dir) else str(document.folder / local_path(data_dir))
     paths = {
         key: f"{start.rstrip('/')}/{path}"
-        for key, path in (("path", data.path), ("test_path", data.test_path), ("truth", data.truth and data.truth.path))
-        if path and not is_url(path) and not local_path(path).is_absolute()
+        for key, path in data.data_paths().items()
+        if not is_url(path) and not local_path(path).is_absolute()
     }
     return data.with_paths(paths).anchored(document.folder)

@@ -137,6 +137,8 @@ def _moved(spec: DataSpec, copies: dict[str, Path]) -> dict[str, Any]:
         outer, _, inner = key.partition(".")
         if key == "loader":
             keys["loader_path"] = path.parent.as_posix()
+        elif outer == "join":
+            keys[outer][int(inner)]["path"] = path.as_posix()
         else:
             keys[outer] = keys[outer] | {inner: path.as_posix()} if inner else path.as_posix()
     return keys
