@@ -55,7 +55,7 @@ def print_summary(results: Results, console: Console) -> None:
         console.print()
         _print_part(Part(_heading(results, condition), _sentence(results, verdict), [table]), console)
         use = wording.result_of(results, condition, results["best"][condition])
-        print_line(f"Chosen for {use['method']}: {tables.chosen_setting(use)}.", console)
+        print_line(f"The final model of {use['method']}: {tables.chosen_setting(use)}.", console)
     if across := results["across"]:
         console.print()
         print_across(across, console)

@@ -144,7 +144,7 @@ class Condition(TypedDict):
     classes: list[Any]
     task: str
     structure: str
-    target: str | None  # the column of the label, if the sweep names one
+    target: str | None  # the column of the label, if it has a name
     splitting: list[str]  # "grouped" if groups were kept whole, and "given" if the folds are the user's
     counts_training: bool  # whether the verdict's test allows for the variation from training
 

@@ -27,7 +27,7 @@ def test_the_terminal_ends_with_one_table_and_the_verdict(tmp_path):
     notices, table, end = printed(results).split("\n\n")
     assert "In the data: Column 'id' is left out." in notices and "30 trials failed" in notices
     assert [line.split()[0] for line in table.splitlines()[3:]] == ["uf", "epsilon", "mssvm", "m3e", "lssvm"]
-    assert end.startswith(f"Verdict: {results['verdicts'][0]['sentence']}\nChosen for uf: C=")
+    assert end.startswith(f"Verdict: {results['verdicts'][0]['sentence']}\nThe final model of uf: C=")
 
 
 def test_the_description_gives_losses_settings_tests_and_counts(tmp_path):

@@ -92,7 +92,10 @@ def _introduction(result: Result, arm: Arm, folds: list[_Fold]) -> Iterator[str]
         yield "The labels and probabilities are the whole ensemble's, and the evidence is that of one member."
     held_out = np.unique(np.concatenate([split.held_out for outer in condition.outers for split in outer.tests]))
     if count < len(held_out):
-        yield f"The fits of {len(held_out) - count:,} more kept no evidence; see docs/evidence.md."
+        yield (
+            f"{len(held_out) - count:,} more are missing, as their fits kept no evidence. "
+            "`lspray explain` shows the final model's evidence for any example."
+        )
     for name, chance in result.get("chance", {}).items():
         estimate = result["metrics"][name]
         yield (

@@ -117,7 +117,7 @@ def _described(condition: LoadedCondition) -> Condition:
         "classes": list(condition.data.classes),
         "task": condition.data.task.public_name,
         "structure": condition.data.structure,
-        "target": label if isinstance(label := condition.written.data.label, str) else None,
+        "target": _label_column(condition),
         "splitting": [
             word
             for word, column in (("grouped", condition.data.groups), ("given", condition.data.folds))
@@ -125,6 +125,13 @@ def _described(condition: LoadedCondition) -> Condition:
         ],
         "counts_training": True,
     }
+
+
+def _label_column(condition: LoadedCondition) -> str | None:
+    """Return the name of the label's column, if the data is a table with a header and has one such column."""
+    layout = condition.data.reading.columns
+    names = layout.names.get("label", []) if layout else []
+    return names[0] if len(names) == 1 else None
 
 
 def write_results(folder: Path, results: Results, searches: Searches) -> list[str]:
