@@ -12,6 +12,7 @@ from lspray.sweep import protocols
 from lspray.sweep.config import document
 from lspray.sweep.config.spec import read_sweep
 from lspray.sweep.protocols import Outer
+from lspray.sweep.site_splits import site_outers
 
 Keys = dict[str, Any]  # of a sweep file's `protocol` section
 
@@ -49,7 +50,9 @@ def designs_for(content: dict[str, Any], data: Dataset) -> list[Design]:
         try:
             sweep = read_sweep(document.read(content | {"protocol": protocol, "methods": {"dummy": {}}, "use": None}))
             settled = protocols.settle(sweep, [data])
-            found.append(Design(protocol, settled.identity(), protocols.draw(data, settled, sweep.heading.seed)))
+            outers = protocols.draw(data, settled, sweep.heading.seed)
+            outers += site_outers(data, outers, [], [], sweep.heading.seed)
+            found.append(Design(protocol, settled.identity(), outers))
         except InputError as error:
             refusals.append(error)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from lspray.auto.roster import Methods, methods_for, neural_methods_for, scoring_for
+from lspray.auto.roster import Methods, covariate_methods_for, methods_for, neural_methods_for, scoring_for
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError
 from lspray.pipeline.recipe import Recipe
@@ -45,7 +45,8 @@ class Draft:
     @cached_property
     def learners(self) -> list[str]:
         """All the methods but those that ignore the features, unless there are no others."""
-        return [name for name, arm in self.arms.items() if arm.method.base != "dummy"] or list(self.arms)
+        methods = [arm.method for arm in self.arms.values()]
+        return [m.name for m in methods if m.base != "dummy" and not m.covariates_only] or list(self.arms)
 
     @property
     def lead(self) -> str:
@@ -61,7 +62,7 @@ class Draft:
         for base in _QUICK:
             for name, arm in self.arms.items():
                 is_mapped = first_keys(arm).get("feature_map") == "nystroem"
-                if arm.method.base == base and not starts_slowly(arm) and not is_mapped:
+                if name in self.learners and arm.method.base == base and not starts_slowly(arm) and not is_mapped:
                     return name
         return None
 
@@ -126,7 +127,9 @@ def draft_sweep(
     spec = sweep.conditions[0].data
     data = load_once(spec, sweep.heading.seed, loaded)[0]
     methods = Methods()
-    for method, written in (methods_for(data) | neural_methods_for(data, seconds)).items():
+    for method, written in (
+        methods_for(data) | neural_methods_for(data, seconds) | covariate_methods_for(data)
+    ).items():
         try:
             make_plan(start | {"search": _SEARCH, "protocol": _SMALLEST, "methods": {method: written}}, (), loaded)
         except InputError:

@@ -55,6 +55,14 @@ def neural_methods_for(data: Dataset, seconds: float) -> Methods:
     return {name: _up_to(4) for name in names}
 
 
+def covariate_methods_for(data: Dataset) -> Methods:
+    """Return the linear model of the covariates alone. The others are tested against it, so it is never raced out."""
+    if data.covariates is None:
+        return {}
+    linear = {Task.CLASSES: "logistic", Task.NUMBERS: "ridge"}.get(data.task, "cox")
+    return {"covariates_only": {"method": linear, "search": {"trials": 8, "race": False}}}
+
+
 def scoring_for(data: Dataset) -> dict[str, Any]:
     if data.task is Task.SURVIVAL:
         return {"metric": "c_index"}

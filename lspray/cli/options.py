@@ -29,7 +29,7 @@ LabelColumn = Annotated[
 ]
 BagColumn = Annotated[str | None, Option("--bag", metavar="B", help="The column that says which rows are one example.")]
 GroupColumn = Annotated[
-    str | None, Option("--group", metavar="G", help="The column of what must stay on one side of a split.")
+    str | None, Option("--group", metavar="G", help="The column of what must stay on one side of a split, or false.")
 ]
 FileColumn = Annotated[str | None, Option("--file", metavar="F", help="The column that names each example's file.")]
 TestData = Annotated[str | None, Option("--test", metavar="DATA", help="A test set, on which the models are scored.")]
@@ -43,6 +43,8 @@ def data_keys(
     for key, text in {"label": label, "bag": bag, "group": group, "file": file}.items():
         if text:
             keys[key] = int(text) if text.removeprefix("-").isdecimal() else text
+    if group == "false":
+        keys["group"] = False
     if test:
         keys["test_path"] = test
     return keys

@@ -8,7 +8,7 @@ import numpy as np
 from lspray.data.dataset import Dataset
 
 _VALUES = 1 << 22
-_PER_EXAMPLE = ("labels", "groups", "copies", "folds", "sites", "is_test", "places", "files", "whole")
+_PER_EXAMPLE = ("labels", "groups", "copies", "folds", "sites", "covariates", "is_test", "places", "files", "whole")
 
 
 def in_blocks(data: Dataset) -> Iterator[Dataset]:

@@ -60,6 +60,8 @@ class Dataset:
     is_test: NDArray[np.bool_] | None = None  # (n,); the user's own test set
     sites: Index | None = None  # (n,); positions in `site_names`
     site_names: tuple[Label, ...] = ()
+    # (n, k), a column for each of `reading.covariates`, with gaps and categories coded as in `rows`.
+    covariates: NDArray[np.float32] | None = field(default=None, repr=False)
     edges: Index | None = None  # (E, 2); each example's nodes are numbered from 0
     edge_offsets: Index | None = None
     edge_features: NDArray[np.float32] | None = None
@@ -85,6 +87,21 @@ class Dataset:
         """Then visit the rows with `blocks.in_blocks`, and never all at once."""
         return isinstance(self.rows, DiskSource)
 
+    def of_covariates(self) -> "Dataset":
+        """Return the same examples as a plain table whose features are the covariates."""
+        assert self.covariates is not None
+        return Dataset(
+            "bags",
+            self.covariates,
+            np.arange(len(self) + 1),
+            self.labels,
+            self.classes,
+            feature_names=tuple(column.name for column in self.reading.covariates),
+            categories=tuple(column.categories for column in self.reading.covariates),
+            task=self.task,
+            source=self.source,
+        )
+
     def place(self, example: int) -> str:
         """Where to look for an example's label, such as "musk.csv, line 12, column 1"."""
         return self.places[example] if self.places else f"{self.source}, example {example}"
@@ -100,6 +117,8 @@ class Dataset:
         state = hashlib.sha256(json.dumps([self.structure, self.rows.shape, classes]).encode())
         if self.categories is not None:
             state.update(json.dumps(self.categories).encode())
+        if self.covariates is not None:
+            state.update(self.of_covariates().digest.encode())
         for array in (*rows, self.offsets, self.labels, self.edges, self.edge_offsets, self.edge_features):
             state.update(b"-" if array is None else f"{array.dtype}{array.shape}".encode())
             if array is not None:

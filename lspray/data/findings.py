@@ -28,6 +28,7 @@ class FindingKind(StrEnum):
     LAYOUT = auto()  # which sheet, which header, and which rows are no data
     UNMATCHED_ROWS = auto()
     UNKNOWN_FEATURES = auto()
+    COVARIATE_GAPS = auto()
 
     # About labels.
     UNLABELLED = auto()
@@ -41,8 +42,8 @@ class FindingKind(StrEnum):
     DUPLICATES = auto()
     NO_FOLD = auto()
     TEST_SET_POOLED = auto()
-    LARGE_TEST_SET = auto()
     SITE_GIVES_LABEL_AWAY = auto()
+    TOO_FEW_SITES = auto()
 
     # About files, arrays and series.
     BAD_FILES = auto()

@@ -23,6 +23,7 @@ from lspray.data.readers.files import File
 from lspray.data.readers.loader import call_loader
 from lspray.data.readers.svmlight import settle_label_lists
 from lspray.data.reading import Reading
+from lspray.data.sites import with_checked_sites
 from lspray.data.sources import DiskSource
 from lspray.data.spec import DataSpec
 from lspray.data.suspects import suspect_features
@@ -62,11 +63,15 @@ def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Datas
             spec.refuse({"features"}, f"{examples.source}, which has its own features")
     if examples.structure not in ("bags", "sequences") or len(examples) == examples.rows.shape[0]:
         spec.refuse({"window"}, f"{examples.source}, which has no sequences of frames with one label each")
+    if examples.structure not in ("bags", "sequences"):
+        spec.refuse({"covariates"}, f"{examples.source}, whose examples have several labels each")
     _add_features(examples, request, seed)
     data = _dataset(examples, request)
     if not request.is_later_file:
         refuse_divided_groups(data, spec)
         data, findings = with_copies(data, keep_together=spec.group is not False)
+        request.findings.extend(findings)
+        data, findings = with_checked_sites(data, examples.site_column, is_given=spec.site is not None)
         request.findings.extend(findings)
     request.findings.extend(suspect_features(data))
     warn_of(request.findings)

@@ -65,6 +65,8 @@ class RawData:
     groups: NDArray[Any] | None = None
     folds: NDArray[Any] | None = None
     sites: NDArray[Any] | None = None
+    site_column: str | None = None  # the one that holds `sites`, which the `site` key need not have named
+    covariates: NDArray[np.float32] | None = None  # as in `Dataset`
     is_test: NDArray[np.bool_] | None = None
     shapes: Index | None = None  # (n, 2) heights and widths of grids
     edges: Index | None = None
@@ -109,7 +111,7 @@ _IF_IT_VARIES = {
     "label": "; for a label on every row, set 'structure: tagged'",
     "id": "; 'id' names whole examples, so list a column that names rows under 'ignore'",
 }
-_PER_EXAMPLE = ("names", "places", "groups", "folds", "sites", "is_test", "shapes", "files", "whole")
+_PER_EXAMPLE = ("names", "places", "groups", "folds", "sites", "covariates", "is_test", "shapes", "files", "whole")
 
 
 def running_total(sizes: Any) -> Index:
@@ -161,7 +163,8 @@ def gather(
     """Bring each bag's rows together. Bags come in order of first appearance, and their rows keep theirs,
     unless they have a time.
 
-    `columns` has a value per row for any of ROLES, "id" and "time", and `where(row, role)` names such a value's place.
+    `columns` has a value per row for any of ROLES, "site", "id" and "time", and
+    `where(row, role)` names such a value's place.
     """
     if structure in ("sequences", "tagged") and "bag" not in columns:
         raise InputError(f"{source}: 'structure: {structure}' needs 'bag', to say which sequence a row belongs to")
@@ -170,7 +173,7 @@ def gather(
         _, first, bags = np.unique(encode(columns["bag"])[0], return_index=True, return_inverse=True)
         owner, first = first[bags], np.sort(first)
         bags = np.searchsorted(first, owner)
-        for role in ("label", "group", "fold", "id"):
+        for role in ("label", "group", "fold", "site", "id"):
             if role in columns and (role, structure) != ("label", "tagged"):
                 _check_one_per_bag(columns, role, owner, where)
     order = np.lexsort((columns["time"], bags)) if "time" in columns else np.argsort(bags, kind="stable")
@@ -180,7 +183,7 @@ def gather(
     ordered = rows if np.all(np.diff(order) > 0) else rows[order]
     examples = RawData(structure or "bags", ordered, running_total(np.bincount(bags)), source)
     examples.labels, examples.names, examples.groups, examples.folds = map(chosen.get, ROLES)
-    examples.names = chosen.get("id", examples.names)
+    examples.names, examples.sites = chosen.get("id", examples.names), chosen.get("site")
     if len(first) < len(order) and structure != "tagged":
         examples.locations = table(row=order, **{k: columns[k][order] for k in ("row_id", "time") if k in columns})
     examples.places = Places(lambda row: where(row, "label"), first) if "label" in columns else None

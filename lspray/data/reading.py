@@ -48,6 +48,14 @@ class Coding:
 
 
 @dataclass(frozen=True)
+class Covariate:
+    """A column that describes the whole example. `categories` names its codes, or is None if it holds numbers."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
 class FileLayout:
     """What the table's `file` column named: `kind` is a key of `FILE_KINDS`, and `roots` are the files' folders."""
 
@@ -83,6 +91,7 @@ class Reading:
     columns: ColumnLayout | None = None
     coding: Coding | None = None
     origins: dict[int, float] = field(default_factory=dict)  # what is subtracted from a feature; see precision.py
+    covariates: tuple[Covariate, ...] = ()
     files: FileLayout | None = None
     bags: BagLayout | None = None
     encoder: Encoder | None = None

@@ -9,13 +9,16 @@ from typing import NamedTuple
 TEXT, FOLDER, ZIP = "text", "folder", rb"PK(\x03\x04|\x05\x06)"
 
 _SPLIT = {"group", "fold", "train_folds", "test_folds"}
-ARRAY_KEYS = _SPLIT | {"label", "bag", "structure", "window", "noise"}
+ARRAY_KEYS = _SPLIT | {"site", "label", "bag", "structure", "window", "noise"}
 GRID_KEYS = {"features", "neighbourhood", "edge_features"}
 _TAGGED = {"label", "token", "group", "features", "encoding", "encoder"}
-TABLE_KEYS = ARRAY_KEYS | {"ignore", "keep", "id", "row_id", "time", "channel", "categorical", "missing", "join"}
+_OF_FEATURES = {"ignore", "keep", "categorical", "missing"}
+TABLE_KEYS = ARRAY_KEYS | _OF_FEATURES | {"id", "row_id", "time", "channel", "join", "covariates"}
 _DELIMITED = {"header", "delimiter", "decimal", "encoding"}
 _TEXT_TABLE = TABLE_KEYS | _DELIMITED
-_ANY_TABLE = _SPLIT | _DELIMITED | {"sheet", "join", "label", "bag", "id", "ignore"}
+_ANY_TABLE = (
+    _SPLIT | _DELIMITED | {"sheet", "join", "site", "covariates", "categorical", "label", "bag", "id", "ignore"}
+)
 LISTING_KEYS = _ANY_TABLE | {"file", "root", "skip_bad_files"}
 TEXT_COLUMN_KEYS = _ANY_TABLE | {"text", "encoder", "structure"}
 _IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm", ".jp2", ".avif", ".jfif")
@@ -75,7 +78,7 @@ READERS = {
     "xlsx": Reader("workbook", TABLE_KEYS | {"sheet", "header", "decimal"}, ".xlsx", (ZIP,), is_table=True),
     "arff": Reader("arff", TABLE_KEYS | {"encoding"}, ".arff", is_table=True),
     "ts": Reader("timeseries", {"window", "noise", "encoding"}, ".ts"),
-    "svmlight": Reader("svmlight", ARRAY_KEYS - {"label"} | {"encoding"}, ".svmlight .libsvm .svm"),
+    "svmlight": Reader("svmlight", ARRAY_KEYS - {"label", "site"} | {"encoding"}, ".svmlight .libsvm .svm"),
     "msrc12": Reader("msrc12", _SPLIT | {"window", "noise", "features"}, forms=(TEXT, FOLDER, ZIP)),
     "conllu": Reader("conll", _TAGGED, ".conllu"),
     "ocr": Reader("ocr", _SPLIT | {"noise", "encoding"}),

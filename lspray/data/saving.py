@@ -16,7 +16,7 @@ from lspray.errors import InputError
 from lspray.support.files import write_whole
 
 # What may be given beside X, and the data key that each becomes.
-_BESIDE = {"y": "label", "groups": "group", "folds": "fold", "ids": "id"}
+_BESIDE = {"y": "label", "groups": "group", "folds": "fold", "sites": "site", "ids": "id"}
 _ARRAY_NAMES = {"label": "y", "id": "names"}
 _TABLE_KEYS = {"bag", "time", "ignore", "keep", "categorical", "missing"}
 
@@ -30,7 +30,8 @@ def save_data(section: Mapping[str, Any], folder: str | os.PathLike[str]) -> dic
     """The `data` section with a file in `folder`, named by its content, in place of each thing in memory.
 
     `X` is an array, a sparse matrix, a DataFrame, or a list of examples as the estimators take them. Beside it may be
-    `y`, `groups`, `folds` and `ids`; the same names ending in `_test` give a test set.
+    `y`, `groups`, `folds`, `sites` and `ids`;
+    the same names ending in `_test` give a test set.
     """
     keys = {key: value for key, value in section.items() if value is not None}
     for suffix, path in ("_test", "test_path"), ("", "path"):
@@ -114,11 +115,11 @@ def _arrays(X: Any, beside: dict[str, Any], suffix: str) -> tuple[bytes, str, di
     if "label" not in beside:
         raise InputError(f"the data has X{suffix}, but no labels; give y{suffix}")
     arrays = {_ARRAY_NAMES.get(role, role): values for role, values in beside.items()} | {"X": X}
-    keys: dict[str, Any] = {}
+    keys: dict[str, Any] = {"site": "site"} if "site" in beside else {}
     if not sparse.issparse(X) and not (isinstance(X, np.ndarray) and X.dtype != object):
         arrays["X"] = X = list(X)
         if not isinstance(X[0], tuple) and np.ndim(X[0]) == 1:
-            arrays["X"], keys = [np.reshape(series, (-1, 1)) for series in X], {"structure": "sequences"}
+            arrays["X"], keys["structure"] = [np.reshape(series, (-1, 1)) for series in X], "sequences"
         if len(beside["label"]) != len(X):
             raise InputError(f"X{suffix} has {len(X):,} examples, but y{suffix} has {len(beside['label']):,}")
         pack_lists(arrays, "")

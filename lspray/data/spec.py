@@ -123,6 +123,8 @@ class DataSpec(BaseModel):
     bag: Column | tuple[Column, ...] | None = None
     group: Column | tuple[Column, ...] | Literal[False] | None = None
     fold: Annotated[Column | tuple[Column, ...] | None, BeforeValidator(_alone_if_one)] = None
+    site: Column | None = None
+    covariates: Values = ()
     id: Column | None = None
     row_id: Column | None = None
     time: Column | None = None

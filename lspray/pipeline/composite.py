@@ -29,6 +29,9 @@ class Pipeline(Model):
 
     def prepared(self, examples: Examples) -> Examples:
         """Return a copy of the examples as `model` takes them."""
+        if self.view.covariates_only:
+            assert examples.covariates is not None
+            examples = examples.covariates
         return self.steps.transform(examples.copy())
 
     @property
@@ -59,7 +62,7 @@ class Pipeline(Model):
         return decoded
 
     def evidence(self, examples: Examples) -> Evidence | None:
-        if self.view.summary:
+        if self.view.summary or self.view.covariates_only:
             return None
         found = self.model.evidence(self.prepared(examples))
         if self.risk_factor:

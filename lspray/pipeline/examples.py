@@ -22,6 +22,7 @@ class View(NamedTuple):
     window: tuple[int, int, int | None] | None = None  # length, stride, pool
     summary: bool | tuple[str, ...] = False
     convolved: bool = False  # series stay whole, and the convolutions make their windows or their summary
+    covariates_only: bool = False  # the model sees a table of the covariates, and nothing of the rows
 
     def identity(self) -> list[Any]:
         return by_position(self, 4)
@@ -43,6 +44,7 @@ class Examples:
     is_arranged: bool = True
     categories: tuple[tuple[str, ...] | None, ...] | None = None
     whole: NDArray[np.float32] | None = None
+    covariates: "Examples | None" = None  # a table with a row for each example, until the step `Covariates`
 
     @classmethod
     def as_read(cls, data: Dataset, structure: str | None = None) -> Self:
@@ -51,7 +53,8 @@ class Examples:
         if data.edges is not None and data.edge_offsets is not None:
             X = Graphs(data.rows, data.offsets, data.edges, data.edge_offsets, data.edge_features)
         per_row = (structure or data.structure) in ("tagged", "graphs")
-        return cls(X, data.labels, per_row, is_arranged=False, categories=data.categories, whole=data.whole)
+        covariates = None if data.covariates is None else cls.as_read(data.of_covariates())
+        return cls(X, data.labels, per_row, "", False, data.categories, data.whole, covariates)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -81,7 +84,8 @@ class Examples:
             X = _take(self.X, chosen, members, offsets)
         labels = None if self.labels is None else self.labels[members if self.per_row else chosen]
         whole = None if self.whole is None else self.whole[chosen]
-        return Examples(X, labels, self.per_row, "", self.is_arranged, self.categories, whole)
+        covariates = None if self.covariates is None else self.covariates.take(chosen)
+        return Examples(X, labels, self.per_row, "", self.is_arranged, self.categories, whole, covariates)
 
     def copy(self) -> "Examples":
         return self.take(np.arange(len(self)))

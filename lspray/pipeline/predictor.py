@@ -14,7 +14,7 @@ from lspray.data.findings import DataWarning
 from lspray.data.leaks import example_hashes
 from lspray.data.reading import Reading
 from lspray.data.spec import DataSpec
-from lspray.errors import InputError
+from lspray.errors import InputError, listed
 from lspray.metrics import Predictions
 from lspray.metrics.calibration import decide
 from lspray.metrics.threshold import Threshold
@@ -99,8 +99,8 @@ class Predictor:
 
     def dataset(self, X: Any) -> Dataset:
         """Read and check whatever `predict` takes."""
-        if listed := as_table(X, self.reading, self.view.structure):
-            X = self._read(*listed)
+        if table := as_table(X, self.reading, self.view.structure):
+            X = self._read(*table)
         if isinstance(X, list | np.ndarray) and len(X) and self._takes_as_table(X[0]):
             import pandas as pd
 
@@ -110,6 +110,9 @@ class Predictor:
         data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, self.reading.origins)
         if data.rows.shape[1] != self.n_features:
             raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")
+        if self.reading.covariates and data.covariates is None:
+            names = listed([column.name for column in self.reading.covariates])
+            raise InputError(f"the model needs the covariates {names}; give a table or DataFrame with those columns")
         return data
 
     def _takes_as_table(self, example: Any) -> bool:

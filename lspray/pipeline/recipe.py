@@ -58,7 +58,7 @@ class Recipe:
     def streams(self) -> bool:
         """Whether its fits read the rows where they lie, and share their passes."""
         steps, view = self.preprocessing, self.view
-        is_affine = not (steps.components or steps.context or isinstance(steps.standardize, str))
+        is_affine = not (steps.components or steps.context or steps.covariates or isinstance(steps.standardize, str))
         as_stored = is_affine and not (view.window or view.summary or view.convolved)
         return view.kind == "latent" and self.arguments.get("solver") == "streamed" and as_stored
 

@@ -29,6 +29,7 @@ class StoredExamples(Examples):
     def __init__(self, data: Dataset, arrange: Arrange) -> None:
         bare = Dataset(data.structure, data.rows, data.offsets, None, data.classes)
         vars(self).update(data=bare, arrange=arrange, labels=data.labels, per_row=False, digest=data.digest)
+        vars(self).update(covariates=Examples.as_read(data).covariates)
 
     def __len__(self) -> int:
         return len(self.data)
@@ -70,6 +71,13 @@ def check_size(recipe: Recipe, data: Dataset) -> None:
     values = len(data.rows) * (data.rows.shape[1] + recipe.preprocessing.components)
     if values <= limits.VALUES:
         return
+    if recipe.preprocessing.covariates and not recipe.preprocessing.components:
+        raise BadKey(
+            "method",
+            f"with covariates, each fit of this method holds its rows in memory: {values:,} values; the limit is "
+            f"{limits.VALUES:,}. Use attention or neural_uf, which read the bags from disk, or a method that takes a "
+            "summary of each bag",
+        )
     if recipe.preprocessing.components:
         key = "feature_map"
     elif data.task is not Task.CLASSES or recipe.view.kind != "latent":

@@ -87,6 +87,11 @@ def _splits(results: Results, condition: str) -> Iterator[str]:
         if "given" not in splitting:
             yield "Folds were stratified by event."
         yield "Risk groups were cut at the median risk of each model's training examples."
+    if any("new_sites" in result for result in under(condition, results["results"])):
+        yield (
+            "Performance at a new site was estimated with whole sites held out from both the choice of settings and "
+            "the training."
+        )
     yield "Each model's preprocessing was learnt from its training examples only."
 
 
@@ -102,6 +107,8 @@ def _searches(results: Results, condition: str) -> Iterator[str]:
 
 
 def _searched(result: Result) -> str:
+    if result.get("covariates_only"):
+        return _searched(result | {"method": f"{result['method']} (on the covariates alone)", "covariates_only": False})
     if "members" in result:
         return f"{result['method']}, a weighted mean of other methods' models, with weights chosen on validation folds"
     fixed = {name: axis["values"][0] for name, axis in result["space"].items() if len(axis.get("values", ())) == 1}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lspray.metrics.threshold import RATES
 from lspray.report.wording import LossFormat, counted, result_of, under
 from lspray.stats.results import Results, Verdict
-from lspray.stats.verdict import listed
+from lspray.stats.verdict import LEVEL, listed
 
 _IN_TARGETS_UNITS = ("rmse", "mae")
 
@@ -15,6 +15,11 @@ def add_remarks(results: Results) -> None:
     for verdict in results["verdicts"]:
         verdict["remarks"] = [sentence for remark in _REMARKS for sentence in remark(results, verdict)]
         verdict["sentence"] = " ".join([*verdict["sentences"], *verdict["remarks"]])
+
+
+def study_remarks(results: Results, verdict: Verdict) -> list[str]:
+    """Return the remarks without which even a short summary would mislead."""
+    return [sentence for remark in (_sites, _covariates, _duplicates) for sentence in remark(results, verdict)]
 
 
 def _estimate(results: Results, verdict: Verdict) -> Iterator[str]:
@@ -69,6 +74,58 @@ def _threshold(results: Results, verdict: Verdict) -> Iterator[str]:
         )
 
 
+def _sites(results: Results, verdict: Verdict) -> Iterator[str]:
+    """Give the model to use's score beside its score at a new site, and its AUC likewise if that is reported."""
+    condition = verdict["condition"]
+    result = result_of(results, condition, results["best"][condition])
+    known, new = result["metrics"], result.get("new_sites", {})
+    for name in dict.fromkeys([results["conditions"][condition]["metric"], "auc"]):
+        if name in known and name in new:
+            shown, estimate = LossFormat.usual(name), new[name]
+            as_new = (
+                f"{shown.amount(estimate['mean'])} "
+                f"(95% interval {shown.amount(estimate['low'])} to {shown.amount(estimate['high'])})"
+            )
+            start = f"The {shown.name} of {result['method']} is"
+            if estimate == known[name]:
+                yield f"{start} {as_new} at a new site, as the test examples' sites were all held out."
+            else:
+                yield (
+                    f"{start} {shown.amount(known[name]['mean'])} at the sites that it was trained on, and {as_new} "
+                    "at a new site."
+                )
+
+
+def _covariates(results: Results, verdict: Verdict) -> Iterator[str]:
+    """Answer whether the examples' own features add anything to the covariates, by the verdict's test."""
+    condition = verdict["condition"]
+    ranked = sorted(under(condition, results["results"]), key=lambda result: result["mean"])
+    plain = [result["method"] for result in ranked if result.get("covariates_only")]
+    full = [result["method"] for result in ranked if not result.get("covariates_only")]
+    if not (names := results["conditions"][condition].get("covariates")) or not full:
+        return
+    if not plain:
+        yield f"To learn whether the features add anything to {listed(names)}, add the method covariates_only."
+        return
+    method = results["best"][condition] if results["best"][condition] in full else full[0]
+    metric = results["conditions"][condition]["metric"]
+    tests = {
+        (test["a"], test["b"]): test
+        for test in under(condition, results["tests"])
+        if (test["test"], test["metric"]) == (verdict["test"], metric)
+    }
+    test, shown = tests[method, plain[0]], LossFormat.named(metric)
+    if test["p_holm"] < LEVEL:
+        claim = f"The features add to {listed(names)}"
+    else:
+        claim = f"Nothing shows that the features add to {listed(names)}"
+    gain = shown.with_interval(-test["difference"], -test["high"], -test["low"])
+    yield (
+        f"{claim}: the gain of {method} over {plain[0]} in {LossFormat.usual(metric).name}{shown.gap_unit}, with its "
+        f"95% interval, is {gain} (adjusted p = {test['p_holm']:.2g})."
+    )
+
+
 def _failures(results: Results, verdict: Verdict) -> Iterator[str]:
     if failed := [failure["method"] for failure in under(verdict["condition"], results["failures"])]:
         yield f"{listed(failed)} failed, and {'is' if len(failed) == 1 else 'are'} not compared."
@@ -76,6 +133,8 @@ def _failures(results: Results, verdict: Verdict) -> Iterator[str]:
 
 _REMARKS = (
     _estimate,
+    _sites,
+    _covariates,
     _duplicates,
     _threshold,
     _failures,

@@ -101,6 +101,19 @@ class ChosenThreshold(TypedDict):
     tested: list[float]
 
 
+class SiteLoss(TypedDict):
+    """The held-out loss on one site's examples: as the protocol splits them, and with the whole site held out.
+
+    A loss is None where it has no value, as the AUC of a site with one class has none. Classes also have the error.
+    """
+
+    examples: int
+    loss: float | None
+    loss_as_new: float | None
+    error: NotRequired[float | None]
+    error_as_new: NotRequired[float | None]
+
+
 class Result(Entry):
     """One method under one condition: a loss per test fold, and a winning setting per outer split.
 
@@ -127,6 +140,9 @@ class Result(Entry):
     threshold: NotRequired[ChosenThreshold]
     importance: NotRequired[dict[str, Estimate]]  # the rise in loss when a column is shuffled, the largest first
     without_duplicates: NotRequired[WithoutDuplicates]
+    covariates_only: NotRequired[bool]
+    by_site: NotRequired[dict[str, SiteLoss]]
+    new_sites: NotRequired[dict[str, Estimate]]  # `metrics`, with whole sites held out
 
 
 class Failure(Entry):
@@ -146,6 +162,7 @@ class Condition(TypedDict):
     structure: str
     target: str | None  # the column of the label, if it has a name
     splitting: list[str]  # "grouped" if groups were kept whole, and "given" if the folds are the user's
+    covariates: NotRequired[list[str]]
     counts_training: bool  # whether the verdict's test allows for the variation from training
 
 

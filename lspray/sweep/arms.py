@@ -1,6 +1,6 @@
 """The cells of a sweep: a condition with its data loaded and split, and one method on such a condition."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,7 @@ from lspray.sweep.protocols import Outer
 from lspray.sweep.shuffling import has_own_columns, plan_shuffles
 
 _MOST_SHOWN = 5_000_000  # scores of candidates that a test fit keeps unasked
+_OF_CLASSES = ("class_weight", "cost_matrix")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ class LoadedCondition:
     marks: Marks | None = None
     operating_point: OperatingPoint | None = None
     importance: bool | None = None
+    site_outers: list[Outer] = field(default_factory=list)  # further searches, each with whole sites held out
 
     @property
     def name(self) -> str:
@@ -51,6 +53,10 @@ class LoadedCondition:
     @property
     def metric_name(self) -> str:
         return next(iter(self.metrics))
+
+    @property
+    def all_outers(self) -> list[Outer]:
+        return self.outers + self.site_outers
 
     @cached_property
     def _is_shown(self) -> dict[str, bool]:
@@ -76,7 +82,7 @@ class LoadedCondition:
         kept = self._evidence_kept(split, recipe)
         if self.operating_point:
             kept["keep"] |= {"scores"}
-        if self.shuffles and split.digest in self._is_shown:
+        if self.shuffles and split.digest in self._is_shown and not recipe.view.covariates_only:
             kept["shuffles"] = self.shuffles
             if self.importance:
                 kept["keep"] |= {"shuffles"}
@@ -116,21 +122,35 @@ class Arm:
         return self.method.base == ENSEMBLE
 
     @cached_property
+    def data(self) -> Dataset:
+        """What the method learns from."""
+        return self.condition.data.of_covariates() if self.method.covariates_only else self.condition.data
+
+    @cached_property
+    def _model(self) -> dict[str, Any]:
+        """The condition's `model` keys. Those about the bag mean nothing to a model of the covariates."""
+        model = self.condition.written.model
+        return {key: model[key] for key in _OF_CLASSES if key in model} if self.method.covariates_only else model
+
+    @cached_property
     def kind(self) -> Kind:
-        default = self.condition.written.model.get("kind") or default_kind(self.condition.data.structure)
+        default = self._model.get("kind") or default_kind(self.data.structure)
         return KINDS[self.method.model.get("kind", default)]
 
     @cached_property
     def shared(self) -> dict[str, Any]:
         """The condition's `model` keys that this kind has."""
-        model = self.condition.written.model
-        return {key: model[key] for key in model if key in self.kind.parameters} | {"kind": self.kind.name}
+        return {key: value for key, value in self._model.items() if key in self.kind.parameters} | {
+            "kind": self.kind.name
+        }
 
     def keys(self, params: dict[str, Any]) -> dict[str, Any]:
         return self.method.keys(self.shared, params)
 
     def recipe(self, params: dict[str, Any]) -> Recipe:
-        recipe = resolve(self.keys(params), self.condition.data, self.seed)
+        recipe = resolve(self.keys(params), self.data, self.seed)
+        if self.method.covariates_only:
+            return replace(recipe, view=recipe.view._replace(covariates_only=True))
         return recipe.kind.warmed(recipe, self.condition.data) if self.method.search.warm_start else recipe
 
     def fits(self, outer: Outer) -> int:

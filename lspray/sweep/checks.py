@@ -12,6 +12,7 @@ from lspray.pipeline.stored import check_size
 from lspray.sweep.arms import Arm, LoadedCondition
 from lspray.sweep.config.document import Document, Keys
 from lspray.sweep.config.methods import model_keys
+from lspray.sweep.site_splits import holds_out_sites
 
 _SHAPES = {
     "bags": "one label for each example",
@@ -24,7 +25,7 @@ _SHAPES = {
 
 def check_keys(document: Document, arm: Arm, arms: list[Arm]) -> None:
     """A method's own keys must suit its kind. A shared key need only suit some method's."""
-    kind, data, error = arm.kind.name, arm.condition.data, document.error
+    kind, data, error = arm.kind.name, arm.data, document.error
     if data.structure not in arm.kind.structures:
         message = f"the data has {_SHAPES[data.structure]}, which kind '{kind}' cannot learn; use kind: "
         raise error(place_of(arm, "kind"), message + default_kind(data.structure))
@@ -61,7 +62,7 @@ def check_values(document: Document, arm: Arm) -> None:
     for params in trials:
         try:
             (recipe := arm.recipe(params)).check()
-            check_size(recipe, arm.condition.data)
+            check_size(recipe, arm.data)
         except InputError as error:
             raise placed(document, arm, error) from None
         for metric in arm.condition.metric, arm.condition.selector:
@@ -113,12 +114,12 @@ def split_findings(condition: LoadedCondition) -> Iterator[Finding]:
     if protocol.kind == "holdout" and data.folds is not None and data.folds.ndim == 2:
         message = "Under holdout only the first fold column is used; 'kind: nested' runs them all."
         yield Finding(FindingKind.NO_FOLD, Action.LEFT_OUT, message, key="protocol.kind")
-    if len(outers) == 1 and 3 * len(outers[0].tests[0].held_out) > 2 * len(data):
+    if data.sites is not None and not condition.site_outers and not holds_out_sites(data, outers):
         message = (
-            "The test set is over twice the size of the training set, so the verdict overstates differences "
-            "between methods; it holds for models trained on these very examples."
+            "There is no estimate for a new site: the sites are too few to hold some out, while the others can still "
+            f"be trained on and the {condition.metric.title} has a value."
         )
-        yield Finding(FindingKind.LARGE_TEST_SET, Action.KEPT, message, key="protocol.kind")
+        yield Finding(FindingKind.TOO_FEW_SITES, Action.KEPT, message, key="site")
 
 
 def _searching(arms: list[Arm], condition: LoadedCondition) -> list[Arm]:

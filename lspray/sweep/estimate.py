@@ -22,7 +22,7 @@ _SECONDS_A_FIT = 0.1  # all that a fit on summaries takes
 
 def estimate(plan: Plan, workers: int | None) -> Iterator[str]:
     """Lines for `lspray check`; none unless the bags are in files."""
-    arms = [arm for arm in plan.arms if arm.condition.data.reading.bags and not arm.is_ensemble]
+    arms = [arm for arm in plan.arms if not arm.is_ensemble and arm.data.reading.bags]
     if not arms:
         return
     workers = workers or max(1, cpu_count() // plan.sweep.resources.cpus)
@@ -60,8 +60,8 @@ def _copied_bytes(recipe: Recipe, data: Dataset) -> int:
 def _core_seconds(arm: Arm) -> float:
     data, recipe = arm.condition.data, _first_recipe(arm)
     rate = _SECONDS_A_VALUE[not recipe.copies_rows] * math.ceil(max(len(data.classes), 2) / 2)
-    counted = [(split, arm.method.trials) for outer in arm.condition.outers for split in outer.inner]
-    counted += [(split, 1) for outer in arm.condition.outers for split in (*outer.tests, outer.final) if split]
+    counted = [(split, arm.method.trials) for outer in arm.condition.all_outers for split in outer.inner]
+    counted += [(split, 1) for outer in arm.condition.all_outers for split in (*outer.tests, outer.final) if split]
     return sum(
         n * (_SECONDS_A_FIT + rate * _values(recipe, data) * len(split.train) / len(data)) for split, n in counted
     )

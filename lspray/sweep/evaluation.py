@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lspray.data.dataset import Index
+from lspray.data.splits import Split
 from lspray.metrics import Metric, Predictions
 from lspray.metrics.base import Floats
 from lspray.metrics.probabilities import Brier, LogLoss
@@ -77,6 +78,8 @@ def result(arm: Arm, choices: Sequence[Choice], searched_effects: Effects) -> Re
         method = arm.method
         sampler = "grid" if method.exhaustive else str(method.search.sampler)
         found["search"] = {"method": str(method.base), "sampler": sampler, "trials": method.trials}
+        if method.covariates_only:
+            found["covariates_only"] = True
     else:
         total = sum(final.members.values())
         found["members"] = [
@@ -115,7 +118,7 @@ def comparison(condition: LoadedCondition, choices: Mapping[str, Sequence[Choice
         example_losses=by_example(metric, sets),
         margin=_MARGIN if protocol.margin is None and metric.is_fraction else protocol.margin,
         repeats=protocol.repeats,
-        examples=_labels_tested(condition, metric),
+        examples=_labels_tested(_test_splits(condition), metric),
         metric=condition.metric_name,
         brier=by_fold(Brier(metric.truth), with_probabilities),
         example_brier=by_example(Brier(metric.truth), with_probabilities),
@@ -124,26 +127,58 @@ def comparison(condition: LoadedCondition, choices: Mapping[str, Sequence[Choice
 
 def tested_to_trained(condition: LoadedCondition) -> float:
     """Return the ratio of test to training examples, which the corrected test and intervals allow for."""
-    splits = [split for outer in condition.outers for split in outer.tests]
+    return _test_train_ratio(_test_splits(condition))
+
+
+def _test_splits(condition: LoadedCondition) -> list[Split]:
+    return [split for outer in condition.outers for split in outer.tests]
+
+
+def _test_train_ratio(splits: Sequence[Split]) -> float:
     return sum(len(split.held_out) for split in splits) / sum(len(split.train) for split in splits)
 
 
-def _estimate(condition: LoadedCondition, metric: Metric, sets: Tested) -> Estimate | None:
-    """Return a metric over the test folds on which it is defined, or None for a method that cannot have it."""
-    sets = [(examples, predicted) for examples, predicted in sets if metric.is_defined(examples)]
-    if isinstance(metric, Rate):
-        sets = [each for each in sets if metric.count_cases(*each)]
-    if not sets or (metric.needs == "evidence" and any(predicted.evidence is None for _, predicted in sets)):
+def over_folds(metric: Metric, sets: Tested, splits: Sequence[Split]) -> Estimate | None:
+    """Return a metric over the folds of a cross-validation on which it is defined, or None if it has no value."""
+    if not (sets := _defined(metric, sets)):
         return None
-    bounds, labels = (0, 1 if metric.is_fraction else math.inf), _labels_tested(condition, metric)
-    if isinstance(metric, Rate):
-        times_tested = np.bincount(np.concatenate([examples for examples, _ in sets])).max()
-        labels = math.ceil(sum(metric.count_cases(*each) for each in sets) / times_tested)
+    losses = [metric.loss(*each) for each in sets]
+    found = interval(losses, _test_train_ratio(splits), bounds=_bounds(metric), examples=_cases(metric, sets, splits))
+    return _in_usual_sense(metric, *found)
+
+
+def _estimate(condition: LoadedCondition, metric: Metric, sets: Tested) -> Estimate | None:
+    """Return a metric under the condition's protocol, or None for a method that cannot have it."""
+    splits = _test_splits(condition)
     if PROTOCOLS[condition.protocol.kind].test == "corrected":
-        losses = [metric.loss(*each) for each in sets]
-        mean, *ends = interval(losses, tested_to_trained(condition), bounds=bounds, examples=labels)
-    else:
-        mean, *ends = holdout_interval(unit_losses(condition, metric, sets), bounds=bounds, examples=labels)
+        return over_folds(metric, sets, splits)
+    if not (sets := _defined(metric, sets)):
+        return None
+    losses, labels = unit_losses(condition, metric, sets), _cases(metric, sets, splits)
+    return _in_usual_sense(metric, *holdout_interval(losses, bounds=_bounds(metric), examples=labels))
+
+
+def _defined(metric: Metric, sets: Tested) -> Tested:
+    """Return the test sets on which the metric has a value."""
+    if metric.needs == "evidence" and any(predicted.evidence is None for _, predicted in sets):
+        return []
+    sets = [(examples, predicted) for examples, predicted in sets if metric.is_defined(examples)]
+    return [each for each in sets if metric.count_cases(*each)] if isinstance(metric, Rate) else sets
+
+
+def _cases(metric: Metric, sets: Tested, splits: Sequence[Split]) -> int | None:
+    """Return how many cases the metric is a fraction of, if it is one."""
+    if not isinstance(metric, Rate):
+        return _labels_tested(splits, metric)
+    times_tested = np.bincount(np.concatenate([examples for examples, _ in sets])).max()
+    return math.ceil(sum(metric.count_cases(*each) for each in sets) / times_tested)
+
+
+def _bounds(metric: Metric) -> tuple[float, float]:
+    return 0, 1 if metric.is_fraction else math.inf
+
+
+def _in_usual_sense(metric: Metric, mean: float, *ends: float) -> Estimate:
     low, high = sorted(map(metric.usual, ends))
     return {"mean": metric.usual(mean), "low": low, "high": high}
 
@@ -158,8 +193,8 @@ def _chance_levels(metrics: Mapping[str, Metric], sets: Tested) -> dict[str, flo
     return found
 
 
-def _labels_tested(condition: LoadedCondition, metric: Metric) -> int | None:
-    examples = np.unique(np.concatenate([split.held_out for outer in condition.outers for split in outer.tests]))
+def _labels_tested(splits: Sequence[Split], metric: Metric) -> int | None:
+    examples = np.unique(np.concatenate([split.held_out for split in splits]))
     return metric.counted(examples) if metric.is_fraction else None
 
 

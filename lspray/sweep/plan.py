@@ -27,6 +27,7 @@ from lspray.sweep.config import document
 from lspray.sweep.config.methods import ENSEMBLE
 from lspray.sweep.config.sections import ProtocolOptions
 from lspray.sweep.config.spec import Condition, Sweep, read_sweep
+from lspray.sweep.site_splits import site_outers
 
 Loaded = dict[str, tuple[Dataset, list[str]]]  # data sets by how they were read, with the warnings of reading them
 _DEFAULT_METRICS = {Task.CLASSES: "error", Task.NUMBERS: "rmse", Task.TAGS: "hamming", Task.SURVIVAL: "c_index"}
@@ -64,13 +65,16 @@ class Plan:
     def _filled(self, arm: Arm) -> Arm:
         """With what the condition searches, and the default space where that is asked for."""
         method, given = arm.method, {*arm.method.model, *arm.method.space}
-        if "window" not in given and arm.keys({}).get("summary") is not True:
+        if method.covariates_only and arm.condition.data.covariates is None:
+            message = "this method needs 'covariates' among the data keys, as in covariates: [age, sex]"
+            raise self.sweep.document.error(("methods", method.name), message)
+        if not method.covariates_only and "window" not in given and arm.keys({}).get("summary") is not True:
             method = replace(method, space=arm.condition.written.space | method.space)
-        is_bare = arm.kind.searches_unasked and not given & {*method.arguments, "arguments"}
-        if (method.search.space == "default" or is_bare) and arm.condition.data.structure in arm.kind.structures:
+        is_bare = (arm.kind.searches_unasked or method.covariates_only) and not given & {*method.arguments, "arguments"}
+        if (method.search.space == "default" or is_bare) and arm.data.structure in arm.kind.structures:
             fixed = method.keys(arm.shared, {key: axis.extremes[0] for key, axis in method.space.items()})
             try:
-                default = arm.kind.default_space(method.base, fixed, arm.condition.data)
+                default = arm.kind.default_space(method.base, fixed, arm.data)
             except InputError as error:
                 raise checks.placed(self.sweep.document, arm, error) from None
             method = method.filled(self.sweep.document, default, arm.shared)
@@ -79,7 +83,7 @@ class Plan:
     @property
     def fits(self) -> int:
         """At most: equivalent settings share their fits, and pruning drops some."""
-        return sum(arm.fits(outer) for arm in self.arms for outer in arm.condition.outers)
+        return sum(arm.fits(outer) for arm in self.arms for outer in arm.condition.all_outers)
 
     @property
     def width(self) -> int:
@@ -87,7 +91,7 @@ class Plan:
         return sum(
             arm.method.window * (1 if arm.method.search.prune else len(outer.inner))
             for arm in self.arms
-            for outer in arm.condition.outers
+            for outer in arm.condition.all_outers
             if not arm.is_ensemble
         )
 
@@ -206,4 +210,5 @@ def _joined(
         marks=marks,
         operating_point=point,
         importance=heading.importance,
+        site_outers=site_outers(data, outers, [selector], list(metrics.values()), heading.seed),
     )

@@ -26,6 +26,8 @@ from lspray.sweep.execution.futures import gather
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.plan import Arm, Plan, make_plan
 from lspray.sweep.progress import Watcher
+from lspray.sweep.protocols import Outer
+from lspray.sweep.search.choice import Choice
 from lspray.sweep.search.ensemble import Ensemble
 from lspray.sweep.search.loop import Search
 from lspray.sweep.search.race import Race
@@ -169,25 +171,37 @@ def search_all(
     plan: Plan, scheduler: Scheduler, on_trial: Callable[[Arm, Trial], None], tick: Callable[[], None]
 ) -> Searches:
     """Run every search and every ensemble of the plan to its end."""
-    searches: Searches = {arm: [] for arm in plan.arms}
+    searches = Searches(plan.arms)
     for condition in plan.conditions:
         arms = [arm for arm in plan.arms if arm.condition is condition]
         for outer in condition.outers:
-            racing = [arm for arm in arms if arm.method.search.race]
-            race = Race(scheduler, len(racing))
-            found = {
-                arm.method.name: Search(arm, outer, scheduler, on_trial, race=race if arm in racing else None)
-                for arm in arms
-                if not arm.is_ensemble
-            }
-            for arm in arms:
-                sources = [found[name] for name in arm.method.model["of"]] if arm.is_ensemble else []
-                searches[arm].append(
-                    found.get(arm.method.name) or Ensemble(arm, outer, scheduler, on_trial, sources=sources)
-                )
-    running = [scheduler.spawn(search.steps()) for own in searches.values() for search in own]
+            for choice in _choices(arms, outer, scheduler, on_trial):
+                searches[choice.arm].append(choice)
+        for outer in condition.site_outers:  # only their test scores are kept, so nobody is told of their trials
+            for choice in _choices(arms, outer, scheduler, lambda _arm, _trial: None):
+                searches.at_new_sites[choice.arm].append(choice)
+    running = [scheduler.spawn(choice.steps()) for choice in chain(*searches.values(), *searches.at_new_sites.values())]
     scheduler.finish(gather(running), tick)
     return searches
+
+
+def _choices(
+    arms: list[Arm], outer: Outer, scheduler: Scheduler, on_trial: Callable[[Arm, Trial], None]
+) -> list[Choice]:
+    """Return each arm's search or ensemble on one outer split."""
+    racing = [arm for arm in arms if arm.method.search.race]
+    race = Race(scheduler, len(racing))
+    found = {
+        arm.method.name: Search(arm, outer, scheduler, on_trial, race=race if arm in racing else None)
+        for arm in arms
+        if not arm.is_ensemble
+    }
+    ensembles = [
+        Ensemble(arm, outer, scheduler, on_trial, sources=[found[name] for name in arm.method.model["of"]])
+        for arm in arms
+        if arm.is_ensemble
+    ]
+    return [*found.values(), *ensembles]
 
 
 @contextmanager

@@ -182,9 +182,10 @@ class Entries:
             return Entry(key, self.key, name, "FAILED", tags | {"error": result["error"]}, params, notes=notes)
         tags |= {name: _json(result[name]) for name in ("params", "final_params")} | {"best": str(best).lower()}
         metrics = {"test_fold_loss": result["test_losses"], "test_loss": [result["mean"]], "test_sem": [result["sem"]]}
-        for metric, figures in (result.get("metrics") or {}).items():
-            ends = {"": figures["mean"], "_low": figures.get("low"), "_high": figures.get("high")}
-            metrics |= {metric_key("test", metric + end): [value] for end, value in ends.items()}
+        for prefix, estimates in ("test", result.get("metrics")), ("new_sites", result.get("new_sites")):
+            for metric, figures in (estimates or {}).items():
+                ends = {"": figures["mean"], "_low": figures.get("low"), "_high": figures.get("high")}
+                metrics |= {metric_key(prefix, metric + end): [value] for end, value in ends.items()}
         model = self.folder / result["model"] if result["model"] else None
         metrics["rank"] = [rank]
         return Entry(

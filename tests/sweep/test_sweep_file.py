@@ -73,15 +73,13 @@ def test_overrides_reach_any_key_and_are_named_when_wrong(plan):
         plan(text, "search.trails=3")
 
 
-def test_warnings_about_blind_searches_idle_workers_and_a_large_test_set(plan):
+def test_warnings_about_blind_searches_and_idle_workers(plan):
     ranged = "methods: {uf: {C: {low: 1, high: 9}}}\n"
     assert plan(ranged).notes == []
     (note,) = plan(ranged + "search: {window: 8, startup_trials: 10}").notes
     assert "only 3 of 20 TPE trials" in note
     assert plan(ranged).idle_workers(8) == []
     assert "starve 256 workers" in plan(ranged).idle_workers(256)[0]
-    (finding,) = plan(ranged + "protocol: {test_fraction: 0.8}", "data.samples=300").findings
-    assert "overstates" in finding.message
 
 
 @pytest.mark.parametrize("job", sorted(path.name for path in resource("jobs").glob("*.yaml")))

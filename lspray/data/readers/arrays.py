@@ -63,6 +63,8 @@ def _read(arrays: Arrays) -> RawData:
         _add_edges(arrays, examples)
     if examples.structure in ("graphs", "multilabel") and arrays.request.labelled:
         spec.refuse({"structure"}, f"{examples.structure} data")
+    if spec.site is not None and arrays.request.labelled:
+        examples.sites, examples.site_column = _sites(arrays, examples, layouts == ["bag"], kept), str(spec.site)
     if arrays.has("names", len(examples)):  # and not those of the classes or the features
         examples.names = arrays.values("names", len(examples))
     shared = Arrays(arrays.stored, "", arrays.request, arrays.source)
@@ -119,6 +121,17 @@ def _packed(arrays: Arrays, X: Any, layouts: list[str], kept: Kept) -> RawData:
     _add_labels(arrays, examples, X.shape[:-1], kept)
     examples.groups, examples.folds = (_one_each(arrays, role, examples, kept) for role in ("group", "fold"))
     return examples
+
+
+def _sites(arrays: Arrays, examples: RawData, has_bag_ids: bool, kept: Kept) -> NDArray[Any] | None:
+    """Rows that a `bag` array gathers have been reordered, so they are gathered again with their sites."""
+    if not has_bag_ids:
+        return _one_each(arrays, "site", examples, kept)
+    n_rows = examples.rows.shape[0]
+    bags, sites = arrays.values("bag", n_rows), arrays.values("site", n_rows)
+    assert bags is not None and sites is not None
+    columns = {"bag": bags, "site": sites}
+    return gather(np.empty((n_rows, 0)), columns, None, arrays.source, lambda i, _: f"{arrays.source}, row {i}").sites
 
 
 def _one_each(arrays: Arrays, role: str, examples: RawData, kept: Kept) -> NDArray[Any] | None:

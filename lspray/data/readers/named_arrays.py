@@ -38,7 +38,8 @@ _TOGETHER = re.compile(
     r"(bag|group|fold|subject|patient|participant|person|user|speaker|session|site|slide|molecule|video|recording"
     r"|doc|document|seq|sequence|sentence|q|query)(s|ids?|idx|index|names?)?(train|test)?"
 )
-_KEYS = {"label": "label", "bag": "bag", "group": "group", "fold": "fold", "names": "id"}  # that can name an array
+# The data key that can name each role's array.
+_KEYS = {"label": "label", "bag": "bag", "group": "group", "fold": "fold", "site": "site", "names": "id"}
 
 
 class Unreadable(NamedTuple):
@@ -56,7 +57,7 @@ class Arrays:
     def name(self, role: str) -> str | None:
         """The stored name of the array that plays `role`, if there is one."""
         chosen = self._chosen(role)
-        if not self.request.labelled and role in ("label", "group", "fold"):
+        if not self.request.labelled and role in ("label", "group", "fold", "site"):
             return None
         if isinstance(chosen, str) and chosen + self.suffix in self.stored:
             return chosen + self.suffix

@@ -11,10 +11,10 @@ from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.numerals import Numbers, is_missing
 from lspray.data.precision import narrowed
 from lspray.data.raw import RawData, Request, encode, gather, objects
-from lspray.data.reading import Reading
 from lspray.data.tables import channels, features, names
 from lspray.data.tables.dates import read_times
 from lspray.data.tables.defaults import with_group, without_giveaways
+from lspray.data.tables.details import add_details
 from lspray.data.tables.later import later_roles, layout_of, roles_beside_features
 from lspray.data.tables.profile import ColumnType, Profile
 from lspray.data.tables.roles import Role, Roles, check_roles, given_roles, with_usual
@@ -63,7 +63,7 @@ def table_examples(table: Table, request: Request) -> RawData:
 
     examples = _examples_of_rows(narrowed(rows, keep=bool(request.reading.origins)), profile, roles, request)
     examples.feature_names, examples.categories = feature_names, categories
-    examples.reading = Reading(columns=layout, decimal=_shown_mark(profile))
+    examples.reading = replace(examples.reading, columns=layout, decimal=_shown_mark(profile))
     return examples
 
 
@@ -78,7 +78,9 @@ def listed_examples(table: Table, request: Request, role: Role) -> tuple[RawData
     else:
         roles = roles_beside_features(table, request)
     examples = _examples_of_rows(np.arange(len(table))[:, None], profile, roles, request)
-    examples.reading = Reading(columns=request.reading.columns or layout_of(table, roles), decimal=_shown_mark(profile))
+    examples.reading = replace(
+        examples.reading, columns=request.reading.columns or layout_of(table, roles), decimal=_shown_mark(profile)
+    )
     return examples, _filled(profile, role, roles[role][0])
 
 
@@ -145,7 +147,8 @@ def _examples_of_rows(rows: NDArray[Any], profile: Profile, roles: Roles, reques
         raise InputError(f"{table.source}: with several label columns each row is an example, so there can be no bag")
     values: dict[str, NDArray[Any]] = {}
     for role in present:
-        if role not in (Role.LABEL, Role.GROUP):
+        is_several_folds = role is Role.FOLD and len(roles[role]) > 1  # `add_details` reads those
+        if role not in (Role.LABEL, Role.GROUP) and not is_several_folds:
             values[role] = joined([_filled(profile, role, j) for j in roles[role]])
     if Role.TIME in values:
         where = partial(table.origin.cell, column=roles[Role.TIME][0])
@@ -159,6 +162,7 @@ def _examples_of_rows(rows: NDArray[Any], profile: Profile, roles: Roles, reques
         _check_bags(profile, roles)
     first_columns = {str(role): roles[role][0] for role in present}
     examples = gather(rows, values, spec.structure, table.source, partial(_place, table.origin, first_columns))
+    add_details(examples, profile, roles, values.get(Role.BAG), request)
     if examples.names is None:
         examples.names = _row_names(profile)
     if has_label_sets:

@@ -11,6 +11,7 @@ UNITS = PEOPLE | {"case", "session", "recording", "molecule", "mol", "slide", "s
 SEQUENCES = {"sequence", "seq", "sentence", "series"}
 TIMES = {"t", "time", "timestamp", "timestep", "timepoint", "step", "frame", "date", "datetime", "position", "pos"}
 PERIODS = {"second", "minute", "hour", "day", "week", "month", "year", "age", "period", "epoch"}
+SITES = {"site", "hospital", "centre", "center", "institution", "clinic", "lab", "scanner", "cohort", "tss"}
 LABELS = {"label", "labels", "class", "target"}
 
 _NAMING = {
@@ -46,6 +47,12 @@ def names_units(name: str) -> bool:
     """Return whether a column of this name would name people, slides, sessions or the like."""
     parts = words(name)
     return _unit(parts) in ("group", "groups") or (is_id_name(name) and bool({*parts, _unit(parts)} & UNITS))
+
+
+def names_sites(name: str) -> bool:
+    """Return whether a column of this name would say where each example comes from, as tissue_source_site does."""
+    parts = [word for word in words(name) if word not in _NAMING]
+    return bool(parts) and parts[-1] in SITES
 
 
 def is_fold_name(name: str) -> bool:

@@ -18,6 +18,8 @@ class Role(StrEnum):
     BAG = auto()
     GROUP = auto()
     FOLD = auto()
+    SITE = auto()
+    COVARIATES = auto()
     ID = auto()
     ROW_ID = auto()
     TIME = auto()
@@ -75,6 +77,8 @@ def named_columns(spec: DataSpec) -> dict[Role, tuple[Column, ...]]:
     named = {}
     for role in Role:
         value = None if role is Role.FEATURE else getattr(spec, role)
+        if role is Role.CATEGORICAL:  # a covariate may be categorical, and is still no feature
+            value = tuple(column for column in spec.categorical if column not in spec.covariates)
         if value is not None and value is not False and value != ():
             named[role] = value if isinstance(value, tuple) else (value,)
     return named
@@ -118,7 +122,7 @@ def check_roles(table: Table, roles: Roles) -> None:
         if shared and role is not Role.LABEL:
             raise InputError(f"{where}, column {min(shared) + 1}: 'label' and '{role}' are the same column")
     for role in Role.CATEGORICAL, Role.KEEP:
-        no_features = set(roles[role]) & (roles.taken - set(roles[Role.GROUP]))
+        no_features = set(roles[role]) & (roles.taken - {*roles[Role.GROUP], *roles[Role.SITE]})
         if no_features:
             raise InputError(
                 f"{where}, column {min(no_features) + 1}: it is listed under '{role}', but is not a feature"

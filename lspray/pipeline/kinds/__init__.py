@@ -37,6 +37,8 @@ def resolve(keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
 def represent(data: Dataset, view: View) -> Examples:
     """Return the examples that all fits with this view read."""
     arrange = Arrange(view, KINDS[view.kind].layout)
+    if view.covariates_only:
+        return replace(Examples.as_read(data.of_covariates()), digest=data.digest)
     if data.on_disk:
         return StoredExamples(data, arrange)
     examples = replace(Examples.as_read(data, view.structure), digest=data.digest)

@@ -63,7 +63,7 @@ def amount(key: str, value: Any) -> float:
 
 def preprocessing(keys: dict[str, Any], data: Dataset, seed: int) -> Preprocessing:
     """Convolutions are pooled over each `window` or, with none or with a `summary`, over the whole series."""
-    steps = _scaler_and_map(keys, data, seed)
+    steps = _scaler_and_map(keys, data, seed)._replace(covariates=data.covariates is not None)
     if not (count := keys.get("convolutions")):
         return steps
     if type(count) is not int or not 1 <= count <= _MOST_CONVOLUTIONS:

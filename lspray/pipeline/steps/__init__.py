@@ -9,6 +9,7 @@ from lspray.pipeline.steps.base import Preprocessing, Step
 from lspray.pipeline.steps.categories import Categories
 from lspray.pipeline.steps.context import Context
 from lspray.pipeline.steps.convolutions import Convolve
+from lspray.pipeline.steps.covariates import Covariates
 from lspray.pipeline.steps.fills import Fills
 from lspray.pipeline.steps.kernel_map import KernelMap
 from lspray.pipeline.steps.ranks import Ranks
@@ -24,6 +25,7 @@ STEPS: list[type[Step] | type[Arrange]] = [
     Scaling,
     KernelMap,
     Context,
+    Covariates,
 ]
 
 

@@ -1,6 +1,6 @@
 """Cut windows, take summaries, and put examples in the container that a kind of model takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import pairwise
 from typing import Any
@@ -32,7 +32,7 @@ class Arrange:
         """The result may share its rows with `examples`."""
         if examples.is_arranged:
             return examples
-        return Examples(self._container(examples), examples.labels, examples.per_row, examples.digest)
+        return replace(examples, X=self._container(examples), is_arranged=True, categories=None, whole=None)
 
     def _container(self, examples: Examples) -> Any:
         X, view = examples.X, self.view

@@ -20,6 +20,7 @@ class Preprocessing(NamedTuple):
     convolutions: int = 0  # how many features they give; 0 for none
     window: tuple[int, int] | None = None  # length and stride of the stretches that they are pooled over
     context: bool = False  # each candidate is followed by its example's mean
+    covariates: bool = False  # each candidate is followed by its example's covariates
 
     def identity(self) -> list[Any]:
         return by_position(self, 4)

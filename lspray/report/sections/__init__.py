@@ -16,6 +16,7 @@ from lspray.report.sections import (
     parameters,
     predictions,
     search,
+    sites,
     survival,
 )
 from lspray.report.view import View
@@ -24,6 +25,7 @@ SECTIONS: list[Callable[[View], Section | None]] = [
     losses.section,
     differences.section,
     survival.section,
+    sites.section,
     evidence.section,
     importance.section,
     predictions.curves_section,

@@ -16,6 +16,8 @@ from lspray.sweep.config.sections import EnsembleOptions, SearchOptions, parse
 from lspray.sweep.config.space import Range, Space, Values, number, read_axis, size, spaced
 
 ENSEMBLE, LENGTH = "ensemble", "window.length"
+COVARIATES_ONLY = "covariates_only"
+_ON_COVARIATES = "hcrf"  # with one candidate, the usual linear model of each task
 _MOST_SETTINGS = 1_000_000
 _GRID_POINTS = 5  # of a default range
 _LENGTH = Parameter(type="whole")
@@ -41,6 +43,7 @@ class Method:
     places: dict[str, Keys]
     arguments: dict[str, Parameter] = field(default_factory=dict)
     start: tuple[dict[str, Any], ...] = ()
+    covariates_only: bool = False  # it sees nothing of an example but its covariates
 
     @property
     def most_members(self) -> int:
@@ -98,6 +101,8 @@ class Method:
     def identity(self) -> list[Any]:
         axes = ", ".join(f"{name!r}: {axis.identity()}" for name, axis in self.space.items())
         parts = [self.name, self.base, self.model, list(self.space), f"{{{axes}}}", self.search.identity()]
+        if self.covariates_only:
+            parts.append(COVARIATES_ONLY)
         return [*parts, self.start] if self.start else parts
 
 
@@ -124,11 +129,14 @@ def read_method(document: Document, name: str) -> Method:
     home = ("methods", name)
     written = dict(document.mapping(home))
     base = written.pop("method", "estimator" if "estimator" in written else name)
+    covariates_only = COVARIATES_ONLY in (name, base)
+    if base == COVARIATES_ONLY:
+        base = _ON_COVARIATES
     if base == ENSEMBLE:
         return _read_ensemble(document, name, written)
     if not isinstance(base, str) or base not in METHODS:
         advice = "" if base != name else " To use a name of your own, add a key such as 'method: uf'."
-        known_names = suggest(str(base), [*METHODS, ENSEMBLE])
+        known_names = suggest(str(base), [*METHODS, ENSEMBLE, COVARIATES_ONLY])
         raise document.error((*home, "method"), f"unknown method '{base}'; {known_names}{advice}")
     own_search = document.mapping((*home, "search"))
     search = parse(
@@ -167,7 +175,7 @@ def read_method(document: Document, name: str) -> Method:
     if len(kinds) == 1:
         model.setdefault("kind", kinds[0])
     start = _read_start(document, (*home, "start"), written.get("start") or [], space, known)
-    method = Method(name, base, model, space, search, places, arguments, start)
+    method = Method(name, base, model, space, search, places, arguments, start, covariates_only)
     _check(document, method)
     return method
 

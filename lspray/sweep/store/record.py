@@ -13,6 +13,7 @@ from lspray import __version__
 from lspray.data.dataset import Dataset
 from lspray.data.spec import is_url, local_path
 from lspray.data.task import Task
+from lspray.errors import listed
 from lspray.pipeline.recipe import SOLVER_VERSION
 from lspray.support.files import digest, strict, write_json, write_whole
 from lspray.support.redact import redact_values
@@ -43,6 +44,10 @@ def describe_data(data: Dataset) -> str:
         text += f", text read as {data.encoding}"
     if data.groups is not None:
         text += f", {len(np.unique(data.groups)):,} groups"
+    if data.reading.covariates:
+        text += f", covariates {listed([column.name for column in data.reading.covariates], 8)}"
+    if data.sites is not None:
+        text += f", {len(data.site_names):,} sites"
     return text if data.is_test is None else f"{text}, {data.is_test.sum():,} in its own test set"
 
 
@@ -89,6 +94,9 @@ def make_record(plan: Plan, content: dict[str, Any] | None = None) -> dict[str, 
         "threshold": heading.threshold.model_dump() if heading.threshold else None,
         "importance": heading.model_dump(include={"importance"}, exclude_none=True),
         "conditions": own,
+        "sites": {
+            c.name: [c.data.site_names, c.data.sites.tolist()] for c in plan.conditions if c.data.sites is not None
+        },
         "truth": {c.name: c.marks.digest for c in plan.conditions if c.marks},
     }
     # A default space is a matter of the data, and another library's results of its version.

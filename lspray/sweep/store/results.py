@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,20 @@ from lspray.sweep.execution.scheduler import Counts
 from lspray.sweep.importance import column_importance
 from lspray.sweep.plan import Arm, LoadedCondition, Plan
 from lspray.sweep.search.choice import Choice, tested
+from lspray.sweep.site_scores import add_site_scores
 from lspray.sweep.store.evidence import write_evidence
 from lspray.sweep.store.predictions import write_predictions
 
 FORMAT = 1
 _MOST_EXAMPLES = 100  # that are named for one finding
-Searches = dict[Arm, list[Choice]]
+
+
+class Searches(dict[Arm, list[Choice]]):
+    """Each arm's searches, one for each of its condition's `outers`. `at_new_sites` has those of the `site_outers`."""
+
+    def __init__(self, arms: Sequence[Arm]) -> None:
+        super().__init__({arm: [] for arm in arms})
+        self.at_new_sites: dict[Arm, list[Choice]] = {arm: [] for arm in arms}
 
 
 def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Counts) -> Results:
@@ -48,6 +56,7 @@ def summarise(plan: Plan, record: dict[str, Any], searches: Searches, counts: Co
             results.append(result := evaluation.result(arm, own, effects))
             if rises := column_importance(condition, own):
                 result["importance"] = rises
+            add_site_scores(result, condition, tested(own), searches.at_new_sites[arm])
             if len(copied):
                 result["without_duplicates"] = overlap.without_duplicates(condition, tested(own), copied)
             if shares := {name: effect.importance for name, effect in effects.parameters.items()}:
@@ -103,7 +112,7 @@ def _stored(finding: Finding) -> StoredFinding:
     }
 
 
-def _best(plan: Plan, condition: LoadedCondition, usable: Searches, lowest: str) -> str:
+def _best(plan: Plan, condition: LoadedCondition, usable: Mapping[Arm, list[Choice]], lowest: str) -> str:
     """With `use`, no test row has a say: should that method fail, the lowest validation loss stands in."""
     use = plan.sweep.heading.use
     losses = {arm.method.name: own[-1].winner.loss for arm, own in usable.items() if arm.condition is condition}
@@ -123,6 +132,7 @@ def _described(condition: LoadedCondition) -> Condition:
             for word, column in (("grouped", condition.data.groups), ("given", condition.data.folds))
             if column is not None
         ],
+        "covariates": [column.name for column in condition.data.reading.covariates],
         "counts_training": True,
     }
 
@@ -188,7 +198,7 @@ def _save(path: Path, choice: Choice, hashes: Any) -> Iterator[str]:
         yield f"the model of {choice.arm.method.name} cannot be saved: {reason}"
 
 
-def _rows(searches: Searches, names: list[str]) -> Iterator[list[Any]]:
+def _rows(searches: Mapping[Arm, list[Choice]], names: list[str]) -> Iterator[list[Any]]:
     for arm, own in searches.items():
         for trial in (trial for search in own for trial in search.trials):
             given = {name: "none" if value is None else value for name, value in trial.params.items()}
