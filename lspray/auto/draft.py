@@ -8,6 +8,7 @@ from typing import Any
 from lspray.auto.roster import Methods, covariate_methods_for, methods_for, neural_methods_for, scoring_for
 from lspray.data.dataset import Dataset
 from lspray.errors import InputError
+from lspray.pipeline.kinds.parameters import series_features
 from lspray.pipeline.recipe import Recipe
 from lspray.sweep.config import document
 from lspray.sweep.config.methods import ENSEMBLE
@@ -18,7 +19,6 @@ POOLED = "pooled_ensemble"
 _SMALLEST = {"kind": "holdout", "folds": 2}  # asks little of the data, for plans that are only inspected
 _SEARCH = {"sampler": "random", "space": "default", "race": True, "warm_start": True}
 _QUICK = ("logistic", "ridge", "svm", "forest")  # methods that have a first result soonest, in that order
-_COMPILED_STEPS = ("convolutions",)
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,7 @@ def _first_setting(arm: Arm) -> dict[str, Any]:
 
 def starts_slowly(arm: Arm) -> bool:
     """Say whether the method's first fit on a machine has to compile kernels, or to load PyTorch."""
-    keys = first_keys(arm)
-    return not arm.kind.is_foreign or any(keys.get(step) for step in _COMPILED_STEPS)
+    return not arm.kind.is_foreign or series_features(first_keys(arm)) > 0
 
 
 def looks_inside(arm: Arm) -> bool:
@@ -114,7 +113,7 @@ def looks_inside(arm: Arm) -> bool:
     if arm.condition.data.structure not in ("bags", "sequences"):
         return not arm.kind.is_foreign
     recipe = first_recipe(arm)
-    return recipe.hidden or recipe.arguments.get("form") == "summaries"
+    return recipe.hidden or recipe.arguments.get("form") == "summaries" or arm.method.base == "bag_forest"
 
 
 def draft_sweep(

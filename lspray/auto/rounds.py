@@ -60,13 +60,13 @@ class Keeper:
     last: Round | None = None
 
     def keep(self, finished: Round) -> None:
-        """Write the round's results and models. The report takes longer, and waits for the end."""
+        """Write the round's results and models. The report and the evidence take longer, and wait for the end."""
         record = make_record(finished.plan, self.sweep_file(finished))
         results = summarise(finished.plan, record, finished.searches, finished.counts)
         with _uninterrupted():
             (self.folder / "report.html").unlink(missing_ok=True)  # it would pass for this round's
             write_record(self.folder, record)
-            write_results(self.folder, results, finished.searches)
+            write_results(self.folder, results, finished.searches, with_evidence=False)
             self.last = finished
         self.watcher.round(results)
 

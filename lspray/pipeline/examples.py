@@ -21,7 +21,7 @@ class View(NamedTuple):
     structure: str
     window: tuple[int, int, int | None] | None = None  # length, stride, pool
     summary: bool | tuple[str, ...] = False
-    convolved: bool = False  # series stay whole, and the convolutions make their windows or their summary
+    convolved: bool = False  # series stay whole, and a later step makes their windows or their summary
     covariates_only: bool = False  # the model sees a table of the covariates, and nothing of the rows
 
     def identity(self) -> list[Any]:

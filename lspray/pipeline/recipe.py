@@ -66,7 +66,7 @@ class Recipe:
     def reads_blocks(self) -> bool:
         """Whether its fits can take bags from disk a block at a time, and scale each block as it is read."""
         steps = self.preprocessing
-        only_scales = not (self.view.window or steps.convolutions or steps.components or steps.standardize == "rank")
+        only_scales = not (self.view.window or steps.series_features or steps.components or steps.standardize == "rank")
         return self.kind.reads_blocks and only_scales
 
     @property

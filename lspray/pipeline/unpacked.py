@@ -23,6 +23,8 @@ def as_dataset(X: Any, structure: Any, origins: dict[int, float] | None = None) 
             if len(X[0]) > 2:
                 graph["edge_features"] = np.concatenate([example[2] for example in X], dtype=np.float32)
             X = [example[0] for example in X]
+        if structure == "sequences" and np.ndim(X[0]) == 1:  # series of one channel
+            X = [np.reshape(series, (len(series), 1)) for series in X]
         if sparse.issparse(X[0]):
             blocks, rows = X, sparse.vstack(X, format="csr", dtype=np.float32)
         else:

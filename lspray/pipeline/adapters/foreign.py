@@ -72,7 +72,7 @@ class ForeignModel(Trainable):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
             for i, y in enumerate(labels.reshape(len(labels), -1).T):
-                weights = _class_weights(arguments.get("class_weight"), y)
+                weights = weights_of_classes(arguments.get("class_weight"), y)
                 if weights is not None and arguments.get("weighting") == "probabilities":
                     class_weights[i], weights = weights, None
                 estimators.append(_fit(cls.build(arguments), X, y, weights))
@@ -187,7 +187,8 @@ def sample_of(X: Any) -> Any:
     return None if isinstance(X, list) else copied(X[:: max(1, X.shape[0] // _SAMPLE_ROWS)])
 
 
-def _class_weights(class_weight: Any, y: np.ndarray) -> np.ndarray | None:
+def weights_of_classes(class_weight: Any, y: np.ndarray) -> np.ndarray | None:
+    """Return a weight for each class, from the resolved `class_weight` and the training labels."""
     if class_weight is None:
         return None
     counts = np.maximum(np.bincount(y), 1)

@@ -5,7 +5,7 @@ from typing import Any
 
 from lspray.data.dataset import Dataset
 from lspray.pipeline.examples import Examples, View
-from lspray.pipeline.kinds import baselines, chain, foreign, graph, hidden_chain, latent, neural
+from lspray.pipeline.kinds import baselines, chain, foreign, forests, graph, hidden_chain, latent, neural
 from lspray.pipeline.recipe import Kind, Recipe
 from lspray.pipeline.steps.arrange import Arrange
 from lspray.pipeline.stored import StoredExamples
@@ -18,6 +18,8 @@ _ALL: tuple[Kind, ...] = (
     hidden_chain.HiddenChain(),
     foreign.Foreign(),
     *baselines.BASELINES,
+    forests.BagForestKind(),
+    forests.InstanceForestKind(),
     neural.NeuralUf(),
     neural.Attention(),
     neural.NeuralCrf(),

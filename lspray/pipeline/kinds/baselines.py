@@ -10,6 +10,7 @@ from lspray.errors import BadKey
 from lspray.pipeline.adapters.foreign import BaselineModel, find_class
 from lspray.pipeline.adapters.survival import HazardRegression
 from lspray.pipeline.kinds.foreign import Foreign, summary_of
+from lspray.pipeline.kinds.parameters import series_features
 from lspray.pipeline.kinds.spaces import log_range, one_digit, with_kernel_width
 from lspray.pipeline.model import Arguments, Trainable
 from lspray.pipeline.parameters import DefaultSpace, NamedMethod
@@ -89,7 +90,7 @@ def _shape(keys: dict[str, Any], data: Dataset) -> Shape:
     rows, width = data.rows.shape[0], feature_count(data)
     if hasattr(data.rows, "nnz"):
         return Shape(rows, max(1, data.rows.nnz / rows), True)
-    if type(count := keys.get("convolutions")) is int and count > 0:
+    if count := series_features(keys):
         return Shape(len(data), 1 if keys.get("feature_map") == "nystroem" else count, False)
     window, summary = keys.get("window") or {}, summary_of(keys, data)
     width *= window.get("pool") or window.get("length") or 1

@@ -11,7 +11,14 @@ from lspray.pipeline.adapters.foreign import ForeignModel, declared_arguments, f
 from lspray.pipeline.adapters.survival import ForeignSurvival
 from lspray.pipeline.kinds.boosters import is_passed_over
 from lspray.pipeline.kinds.classes import class_arguments
-from lspray.pipeline.kinds.parameters import PREPROCESSING, preprocessing, read_summary, view_of, written_parameter
+from lspray.pipeline.kinds.parameters import (
+    PREPROCESSING,
+    preprocessing,
+    read_summary,
+    series_features,
+    view_of,
+    written_parameter,
+)
 from lspray.pipeline.model import Arguments, Trainable
 from lspray.pipeline.parameters import NamedMethod, Parameter
 from lspray.pipeline.recipe import Kind, Recipe
@@ -75,7 +82,7 @@ class Foreign(Kind):
 
         window, summary = keys.get("window"), summary_of(keys, data)
         has_candidates = data.structure in ("bags", "sequences") and bool(window or data.rows.shape[0] > len(data))
-        if keys.get("convolutions"):  # they give one row for the whole series
+        if series_features(keys):  # there is one row for the whole series
             has_candidates = False
         standardize = bool(summary) or not has_candidates
         steps = preprocessing({"standardize": standardize} | keys | {"window": None}, data, seed)

@@ -15,7 +15,8 @@ from lspray.pipeline.parameters import Parameter
 from lspray.pipeline.steps.base import Preprocessing
 from lspray.pipeline.steps.summaries import STATISTICS, WHOLE, Summary
 
-_MOST_CONVOLUTIONS = 200_000
+SERIES_STEPS = ("convolutions", "intervals", "shapelets")  # each turns a series into features
+_MOST_SERIES_FEATURES = 200_000
 
 
 def one_of(*choices: Any) -> Parameter:
@@ -40,7 +41,7 @@ def written_parameter(default: Any, written: Any) -> Parameter:
 
 
 PREPROCESSING = {
-    "convolutions": Parameter(0, "whole"),
+    **dict.fromkeys(SERIES_STEPS, Parameter(0, "whole")),
     "standardize": one_of(True, False, "clip", "rank"),
     "feature_map": one_of("none", "nystroem"),
     "components": Parameter(300, "whole", needs=("feature_map", "nystroem")),
@@ -64,26 +65,39 @@ def amount(key: str, value: Any) -> float:
 def preprocessing(keys: dict[str, Any], data: Dataset, seed: int) -> Preprocessing:
     """Convolutions are pooled over each `window` or, with none or with a `summary`, over the whole series."""
     steps = _scaler_and_map(keys, data, seed)._replace(covariates=data.covariates is not None)
-    if not (count := keys.get("convolutions")):
+    given = [key for key in SERIES_STEPS if keys.get(key)]
+    if not given:
         return steps
-    if type(count) is not int or not 1 <= count <= _MOST_CONVOLUTIONS:
-        problem = f"convolutions counts features: 0 for none, up to {_MOST_CONVOLUTIONS}, and usually 10000"
-        raise BadKey("convolutions", f"{problem}; got {count!r}")
+    key, count = given[0], keys[given[0]]
+    if len(given) > 1:
+        raise BadKey(given[1], f"a method takes {key} or {given[1]}, not both; give each a method of its own")
+    if type(count) is not int or not 1 <= count <= _MOST_SERIES_FEATURES:
+        problem = f"{key} counts features: 0 for none, up to {_MOST_SERIES_FEATURES}, and usually 10000"
+        raise BadKey(key, f"{problem}; got {count!r}")
     if data.structure not in ("bags", "sequences") or data.rows.shape[0] == len(data):
         advice = "for a series in each row, set 'format: ucr'; for a step in each row, name the series with 'bag'"
-        raise BadKey("convolutions", f"convolutions need series with one label each: {advice}")
-    window = None if keys.get("summary") or not (given := keys.get("window")) else (given["length"], given["stride"])
-    rows = int(np.sum(np.maximum(np.diff(data.offsets) - window[0], 0) // window[1] + 1)) if window else len(data)
+        raise BadKey(key, f"{key} need series with one label each: {advice}")
+    window, rows = None, len(data)
+    if keys.get("window") and not keys.get("summary"):
+        if key != "convolutions":
+            raise BadKey(key, f"{key} describe a whole series; give this method window: null, or use convolutions")
+        window = keys["window"]["length"], keys["window"]["stride"]
+        rows = int(np.sum(np.maximum(np.diff(data.offsets) - window[0], 0) // window[1] + 1))
     if rows * count > limits.VALUES:
-        problem = f"{count:,} convolutions for each of {rows:,} {'windows' if window else 'series'} are too many"
+        problem = f"{count:,} {key} for each of {rows:,} {'windows' if window else 'series'} are too many"
         advice = "use fewer, or a longer stride" if window else "use fewer"
-        raise BadKey("convolutions", f"{problem}, as the limit is {limits.VALUES:,} values; {advice}")
-    return steps._replace(seed=seed, convolutions=count, window=window)
+        raise BadKey(key, f"{problem}, as the limit is {limits.VALUES:,} values; {advice}")
+    return steps._replace(seed=seed, window=window, **{key: count})  # type: ignore[arg-type]
+
+
+def series_features(keys: dict[str, Any]) -> int:
+    """Return how many features these keys turn a series into: 0 if they ask for none, or do not give a count."""
+    return next((keys[key] for key in SERIES_STEPS if type(keys.get(key)) is int and keys[key] > 0), 0)
 
 
 def view_of(kind: str, data: Dataset, steps: Preprocessing, window: Any = None, summary: Summary = False) -> View:
-    """Return the view to use with these steps. `window` is the key's value. Convolutions do their own pooling."""
-    if steps.convolutions:
+    """Return the view to use with these steps. `window` is the key's value. Steps on series pool for themselves."""
+    if steps.series_features:
         pooled_over = (*steps.window, None) if steps.window else None
         return View(kind, data.structure, pooled_over, summary=not steps.window, convolved=True)
     return View(kind, data.structure, (window["length"], window["stride"], window["pool"]) if window else None, summary)

@@ -4,6 +4,7 @@ from itertools import cycle
 from typing import Any
 
 from lspray.data.dataset import Dataset
+from lspray.pipeline.kinds.parameters import series_features
 from lspray.pipeline.parameters import DefaultSpace
 from lspray.pipeline.steps.categories import feature_count
 
@@ -57,7 +58,7 @@ def _squared_length(keys: dict[str, Any], data: Dataset) -> float:
         return 1
     if hasattr(data.rows, "nnz"):
         return max(1, data.rows.nnz / data.rows.shape[0])
-    if type(count := keys.get("convolutions")) is int and count > 0:
+    if count := series_features(keys):
         return count
     window = keys.get("window") or {}
     return feature_count(data) * (window.get("pool") or window.get("length") or 1)

@@ -11,9 +11,11 @@ from lspray.pipeline.steps.context import Context
 from lspray.pipeline.steps.convolutions import Convolve
 from lspray.pipeline.steps.covariates import Covariates
 from lspray.pipeline.steps.fills import Fills
+from lspray.pipeline.steps.intervals import Intervals
 from lspray.pipeline.steps.kernel_map import KernelMap
 from lspray.pipeline.steps.ranks import Ranks
 from lspray.pipeline.steps.scaling import Scaling
+from lspray.pipeline.steps.shapelets import MatchShapelets
 
 # In the order in which they run. Those before `Arrange` see the user's own columns, and the rest the model's features.
 STEPS: list[type[Step] | type[Arrange]] = [
@@ -21,6 +23,8 @@ STEPS: list[type[Step] | type[Arrange]] = [
     Categories,
     Arrange,
     Convolve,
+    Intervals,
+    MatchShapelets,
     Ranks,
     Scaling,
     KernelMap,

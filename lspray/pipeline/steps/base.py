@@ -21,6 +21,13 @@ class Preprocessing(NamedTuple):
     window: tuple[int, int] | None = None  # length and stride of the stretches that they are pooled over
     context: bool = False  # each candidate is followed by its example's mean
     covariates: bool = False  # each candidate is followed by its example's covariates
+    intervals: int = 0  # at most how many quantiles of intervals a series gives; 0 for none
+    shapelets: int = 0  # about how many features they give; 0 for none
+
+    @property
+    def series_features(self) -> int:
+        """How many features a series is turned into, by whichever step does that; 0 if none does."""
+        return self.convolutions or self.intervals or self.shapelets
 
     def identity(self) -> list[Any]:
         return by_position(self, 4)

@@ -39,8 +39,8 @@ class Scaling(Step):
         """Return the step for training rows with this mean and standard deviation."""
         is_constant = deviation <= np.maximum(1e-7 * np.abs(mean), 1e-30)  # but for float32's rounding
         scale = np.where(is_constant, 1, deviation)
-        # A filter that hardly fires in training would outweigh the rest when it does, so convolutions are clipped too.
-        is_clipped = settings.standardize == "clip" or settings.convolutions > 0
+        # A filter that hardly fires in training would outweigh the rest when it does, so series features are clipped.
+        is_clipped = settings.standardize == "clip" or settings.series_features > 0
         farthest = np.array(_FARTHEST, np.float32) if is_clipped else None
         return cls(mean.astype(np.float32), scale.astype(np.float32), farthest)
 

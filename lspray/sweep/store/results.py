@@ -144,8 +144,8 @@ def _label_column(condition: LoadedCondition) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
-def write_results(folder: Path, results: Results, searches: Searches) -> list[str]:
-    """Returns what the user should be warned of."""
+def write_results(folder: Path, results: Results, searches: Searches, with_evidence: bool = True) -> list[str]:
+    """Return what the user should be warned of."""
     tried = {arm: own for arm, own in searches.items() if not arm.is_ensemble}
     names = list(dict.fromkeys(name for arm in tried for name in arm.method.space))
     tail = ["validation_loss", "objective", "converged", "a", "b", "passes", "state", "error"]
@@ -155,7 +155,8 @@ def write_results(folder: Path, results: Results, searches: Searches) -> list[st
     usable = {arm: own for arm, own in searches.items() if not any(choice.error for choice in own)}
     write_predictions(folder / "predictions.csv", usable)
     _write_importance(folder / "importance.csv", results)
-    write_evidence(folder, results, usable)
+    if with_evidence:
+        write_evidence(folder, results, usable)
     hashes = {condition: example_hashes(condition.data) for condition in {arm.condition for arm in usable}}
     paths = {arm: folder / model_folder(arm.condition.name, arm.method.name) for arm in usable}
     notes = [note for arm, own in usable.items() for note in _save(paths[arm], own[-1], hashes[arm.condition])]
