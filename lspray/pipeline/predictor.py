@@ -107,6 +107,8 @@ class Predictor:
             X = pd.DataFrame(X)
         if isinstance(X, str | Path) or _is_frame(X):
             X = self.read(X)
+        elif not isinstance(X, Dataset) and self.reading.columns and self.reading.columns.categories:
+            raise InputError("this model's examples have categorical columns, so give them as a file or a DataFrame")
         data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, self.reading.origins)
         if data.rows.shape[1] != self.n_features:
             raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")

@@ -63,8 +63,9 @@ def _threshold(results: Results, verdict: Verdict) -> Iterator[str]:
         if (rate := result["metrics"].get(name))
     ]
     yield (
-        f"With '{chosen['positive']}' as the positive class and a threshold chosen for {chosen['rate']} "
-        f"{100 * chosen['target']:g}%, {result['method']} has held-out {listed(rates)}, each with its 95% interval."
+        f"With '{chosen['positive']}' as the positive class (see data.positive) and a threshold chosen for "
+        f"{chosen['rate']} {100 * chosen['target']:g}%, {result['method']} has held-out {listed(rates)}, "
+        "each with its 95% interval."
     )
     reachable = chosen["cases"] / (chosen["cases"] + 1)
     if reachable < chosen["target"]:

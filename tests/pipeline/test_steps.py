@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from lspray import InputError, load_model
 from lspray.data.dataset import Dataset
 from lspray.data.splits import Split
 from lspray.pipeline import payload
@@ -15,6 +17,7 @@ from lspray.pipeline.kinds import represent, resolve
 from lspray.pipeline.steps import Steps
 from lspray.pipeline.steps.arrange import Arrange, Layout
 from lspray.pipeline.steps.base import Preprocessing
+from tests.sweep.small import search, sweep_of
 
 GAP = np.nan
 CATEGORIES = (None, None, ("blue", "green", "red"))
@@ -79,3 +82,19 @@ def test_a_fit_that_sees_one_class_answers_with_it():
     data = series_with_gaps()
     fit = Fit(data.digest, Split(np.array([1, 3]), np.array([0, 5])), resolve({"kind": "latent"}, data, 0))
     assert payload.decode(Fitter()(fit, represent(data, fit.recipe.view)).payload).values.tolist() == [1, 1]
+
+
+def test_a_saved_model_of_bags_fills_and_codes_a_new_table_and_takes_no_bare_codes(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"bag": np.arange(120) // 3, "size": rng.normal(size=120), "grade": rng.choice([10, 20], 120)})
+    table["label"] = table.bag % 2
+    table.loc[(table.label == 1) & (table.index % 3 == 0), "grade"] = 30
+    table.to_csv(tmp_path / "bags.csv", index=False)
+    data = {"path": str(tmp_path / "bags.csv"), "categorical": ["grade"], "missing": "fill"}
+    finished = search(sweep_of(data, methods={"lssvm": {"C": 100}, "logistic": {"C": 1}}), tmp_path)
+    new = pd.DataFrame({"bag": [0, 0, 1, 1], "size": [GAP, 0, 0, GAP], "grade": [10, 20, 30, 20]})
+    for method in "lssvm", "logistic":
+        model = load_model(finished.model(method))
+        assert [found.label for found in model.predict(new)] == [0, 1]
+        with pytest.raises(InputError, match="as a file or a DataFrame"):
+            model.predict([[[0, 10], [0, 30]]])

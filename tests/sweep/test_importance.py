@@ -8,6 +8,7 @@ from lspray.data.dataset import Dataset
 from lspray.models.inputs import Sequences
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.shuffles import Shuffles
+from lspray.report import write_report
 from lspray.sweep.shuffling import plan_shuffles
 from tests.sweep.small import search, sweep_of
 
@@ -29,6 +30,17 @@ def table(tmp_path):
     frame.loc[::10, "noise"] = np.nan
     frame.to_csv(tmp_path / "table.csv", index=False)
     return {"path": str(tmp_path / "table.csv"), "categorical": ["colour"], "missing": "fill"}
+
+
+@pytest.mark.parametrize("protocol", [{"folds": 5, "inner_folds": 2}, HOLDOUT], ids=["nested", "holdout"])
+def test_a_category_is_one_column_and_noise_does_not_matter(table, tmp_path, protocol):
+    methods = {"logistic": {"C": 10}, "ridge": {"alpha": 1}, "ensemble": {}}
+    finished = search(sweep_of(table, methods=methods, protocol=protocol, metric="auc"), tmp_path)
+    for method in methods:
+        found = importance(finished, method)
+        assert set(found.index) == {"dose", "colour", "noise"}
+        assert (found.low[["dose", "colour"]] > 0.02).all() and abs(found.importance["noise"]) < 0.01
+    assert "What mattered" in write_report(finished.folder, figures=False).read_text()
 
 
 def test_shuffling_a_column_of_an_exact_linear_model_costs_twice_its_variance(tmp_path):
