@@ -12,13 +12,14 @@ from lspray.metrics import METRICS, Truth
 Methods = dict[str, dict[str, Any]]
 _SCALED = {"standardize": ["clip", "rank"]}
 _MOST_COPIED = 2**24  # values
-_CONVOLVED_VALUES = 100_000_000  # that a worker is to hold
+_MOST_FOR_FORESTS = 2**26  # values, of which a fit holds three copies
+_SERIES_VALUES = 100_000_000  # features of all series, that a worker is to hold
 _FOR_NETWORKS, _FOR_LARGE_NETWORKS = 180, 1800  # seconds of budget
 _RARE = 0.1  # of the largest class: with a smaller class than that, plain error hides how it fares
 
 
 def methods_for(data: Dataset) -> Methods:
-    """The first is the one that a tight budget keeps. Any that do not suit the data are dropped in planning."""
+    """Return the methods, led by the one that a tight budget should keep. Planning drops any that do not suit."""
     if data.task is Task.SURVIVAL:
         return _for_survival(data)
     if data.reading.encoder and data.rows.shape[0] > len(data):
@@ -33,12 +34,14 @@ def methods_for(data: Dataset) -> Methods:
     if data.structure == "multilabel":
         return {"crf": _up_to(8, linear), "crf_kernel": _up_to(12, kernel | {"method": "crf"})} | rivals
     if data.rows.shape[0] == len(data):
-        return {"uf": _up_to(6, linear), "uf_kernel": _up_to(12, kernel)} | rivals
+        table = {"uf": _up_to(6, linear), "uf_kernel": _up_to(16, kernel)}
+        if hasattr(data.rows, "nnz"):
+            return table | rivals
+        return {"boosting": rivals["boosting"]} | rivals | table
     if data.structure == "sequences":
-        # Series of one length are also a plain table.
-        flat = {"method": "svm", "summary": False}
-        is_table = data.rows.shape[1] == 1 and not np.ptp(np.diff(data.offsets))
-        return _for_series(data) | ({"svm_raw": _up_to(6, flat)} if is_table else {}) | _baselines(data, ("forest",))
+        return _for_series(data)
+    if math.prod(data.rows.shape) < _MOST_FOR_FORESTS:
+        rivals = {"bag_forest": _up_to(3), "instance_forest": _up_to(4)} | rivals
     if data.on_disk:  # a kernel map would copy every row for each fold
         return {"uf": _up_to(16), "lssvm": _up_to(6)} | rivals
     set_kernel = kernel | {"method": "logistic" if data.classes else "ridge", "summary": ["mean"]}
@@ -71,13 +74,10 @@ def scoring_for(data: Dataset) -> dict[str, Any]:
     assert data.labels is not None
     if data.structure not in ("bags", "sequences"):
         return {"metric": "entity_f1" if _has_entities(data) else "hamming", "metrics": ["exact_match"]}
-    counts = np.bincount(data.labels)
-    lopsided = counts[counts > 0].min() < _RARE * counts.max()
-    return {
-        "metric": "error",
-        "select_by": "log_loss",
-        "metrics": ["auc", "log_loss"] + ["balanced_error"] * bool(lopsided),
-    }
+    metrics, counts = ["auc", "log_loss"], np.bincount(data.labels)
+    if counts[counts > 0].min() < _RARE * counts.max():
+        metrics.append("balanced_error")
+    return {"metric": "error", "select_by": "log_loss", "metrics": metrics}
 
 
 def _has_entities(data: Dataset) -> bool:
@@ -93,7 +93,7 @@ def _up_to(trials: int, keys: dict[str, Any] | None = None) -> dict[str, Any]:
 
 
 def _baselines(data: Dataset, names: tuple[str, ...]) -> Methods:
-    trials = {"logistic": 8, "ridge": 8, "svm": 16, "forest": 3, "boosting": 8}
+    trials = {"logistic": 8, "ridge": 8, "svm": 24, "forest": 4, "boosting": 24}
     scaled = () if hasattr(data.rows, "nnz") else ("logistic", "ridge", "svm")
     return {name: _up_to(trials[name], _SCALED if name in scaled else {}) for name in names} | {"dummy": _up_to(1)}
 
@@ -120,12 +120,21 @@ def _for_encoded(data: Dataset) -> Methods:
 
 
 def _for_series(data: Dataset) -> Methods:
-    """Random convolutions: of the whole series, and for `uf` of each window, so that it can say when."""
-    length = max(9, int(np.median(np.diff(data.offsets))) // 2)
-    most = min(20_000, max(2000, _CONVOLVED_VALUES // len(data)))
-    window = {"length": length, "stride": length // 3}
-    return {
+    """Three kinds of features, which err differently. `uf` has convolutions of each window, so that it can say when."""
+    lengths = np.diff(data.offsets)
+    length = max(9, int(np.median(lengths)) // 2)
+    most = min(20_000, max(2000, _SERIES_VALUES // len(data)))
+    intervals = {"method": "forest", "model": {"intervals": min(most, 5000)}, "n_estimators": 200, "max_features": 0.1}
+    methods = {
         "ridge_convolved": _up_to(4, {"method": "ridge", "model": {"convolutions": most}}),
-        "uf": _up_to(6, {"model": {"convolutions": 2000}, "window": window}),
+        "ridge_shapelets": _up_to(3, {"method": "ridge", "model": {"shapelets": min(most, 15_000)}}),
+        "forest_intervals": _up_to(1, intervals),
+        "uf": _up_to(6, {"model": {"convolutions": 2000}, "window": {"length": length, "stride": length // 3}}),
         "forest_convolved": _up_to(1, {"method": "forest", "model": {"convolutions": 2000}}),
     }
+    # One method needs nothing compiled, and so gives the first result.
+    if data.rows.shape[1] == 1 and not np.ptp(lengths):  # series of one length are also a plain table
+        methods["svm_raw"] = _up_to(6, {"method": "svm", "summary": False})
+    else:
+        methods["svm"] = _up_to(4, {"summary": ["min", "max", "mean", "std"]})
+    return methods | {"dummy": _up_to(1)}

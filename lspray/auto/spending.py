@@ -135,7 +135,7 @@ class Spender:
         self._run(self.designs[-1], self._opening_size(learner), dispatcher, lambda counts: self._apologise_if_late())
 
     def _opening_size(self, learner: str) -> Size:
-        dummies = [name for name in self.draft.arms if name not in self.draft.learners]
+        dummies = [name for name, arm in self.draft.arms.items() if arm.method.base == "dummy"]
         return Size(dict.fromkeys([learner, *dummies], 1))
 
     def _openers(self, tried: set[str]) -> dict[str, float]:
