@@ -212,7 +212,7 @@ def _shuffled(fit: Fit, examples: Examples, steps: Steps, model: Trainable) -> t
         return None
     training_rows = int(np.diff(examples.row_offsets)[fit.split.train].sum())  # so that a batch needs no more memory
     without_evidence = replace(fit, keep=fit.keep - {"evidence"}, is_shown=False)
-    batches = fit.shuffles.batches(examples, fit.split.held_out, training_rows)
+    batches = fit.shuffles.batches(examples, fit.split.held_out, training_rows, fit.recipe.view.covariates_only)
     parts = [_predict(model, steps.transform(batch), without_evidence) for batch in batches]
     return fit.shuffles, Predictions.joined(parts)
 

@@ -17,7 +17,7 @@ from lspray.sweep.config.methods import ENSEMBLE, Method
 from lspray.sweep.config.sections import OperatingPoint, ProtocolOptions
 from lspray.sweep.config.spec import Condition
 from lspray.sweep.protocols import Outer
-from lspray.sweep.shuffling import has_own_columns, plan_shuffles
+from lspray.sweep.shuffling import plan_shuffles
 
 _MOST_SHOWN = 5_000_000  # scores of candidates that a test fit keeps unasked
 _OF_CLASSES = ("class_weight", "cost_matrix")
@@ -72,17 +72,15 @@ class LoadedCondition:
         """What the test fits shuffle for the importance of the columns, if anything."""
         if self.importance is False or self.metric.needs == "evidence":
             return None
-        if not has_own_columns(self.data, self.written.data):
-            return None
         tested = max(len(split.held_out) for outer in self.outers for split in outer.tests)
-        return plan_shuffles(self.data, tested, is_asked=bool(self.importance))
+        return plan_shuffles(self.data, self.written.data, tested, is_asked=bool(self.importance))
 
     def kept(self, split: Split, recipe: Recipe) -> dict[str, Any]:
         """Return the `keep`, `is_shown` and `shuffles` of a fit."""
         kept = self._evidence_kept(split, recipe)
         if self.operating_point:
             kept["keep"] |= {"scores"}
-        if self.shuffles and split.digest in self._is_shown and not recipe.view.covariates_only:
+        if self.shuffles and split.digest in self._is_shown:
             kept["shuffles"] = self.shuffles
             if self.importance:
                 kept["keep"] |= {"shuffles"}

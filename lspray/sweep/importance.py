@@ -37,7 +37,7 @@ def column_importance(condition: LoadedCondition, choices: Sequence[Choice]) -> 
         return np.array([metric.loss(*each) for each in sets]) if is_nested else unit_losses(condition, metric, sets)
 
     unshuffled, found = losses(0), dict[str, Estimate]()
-    for column, name in enumerate(column_names(condition.data)):
+    for column, name in enumerate(_column_names(condition.data, shuffles)):
         first = 1 + column * shuffles.rounds
         rises = np.mean([losses(first + k) - unshuffled for k in range(shuffles.rounds)], axis=0)
         mean, low, high = interval(rises, tested_to_trained(condition)) if is_nested else holdout_interval(rises)
@@ -45,10 +45,11 @@ def column_importance(condition: LoadedCondition, choices: Sequence[Choice]) -> 
     return dict(sorted(found.items(), key=lambda item: -item[1]["mean"]))
 
 
-def column_names(data: Dataset) -> Sequence[str]:
+def _column_names(data: Dataset, shuffles: Shuffles) -> list[str]:
     """Columns with no names are numbered from 0."""
     word = "channel" if data.structure == "sequences" else "feature"
-    return data.feature_names or [f"{word} {j}" for j in range(data.rows.shape[1])]
+    features = [data.feature_names[j] if data.feature_names else f"{word} {j}" for j in range(shuffles.features)]
+    return features + [covariate.name for covariate in data.reading.covariates]
 
 
 def _shuffled(choices: Sequence[Choice], shuffles: Shuffles) -> Iterator[tuple[Index, list[Predictions] | None]]:

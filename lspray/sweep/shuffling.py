@@ -7,6 +7,7 @@ from lspray.pipeline.shuffles import Shuffles
 _MOST_COLUMNS = 200
 _MOST_ROWS = 1_000_000  # that one fit predicts unasked
 _MOST_SCORES = 2_000_000  # that one fit stores
+_MOST_VALUES_FROM_DISK = 50_000_000  # in the sample, which is held in memory
 _MOST_ROUNDS = 5
 _LEAST_EXAMPLES = 50
 # Predicting a row is much cheaper than training on it, so a fit may predict several times as many as the data has.
@@ -14,21 +15,30 @@ _TIMES_THE_DATA = 8
 _LEAST_ROWS = 5000
 
 
-def has_own_columns(data: Dataset, spec: DataSpec) -> bool:
-    """Say whether the features are several columns that the user gave, and not lspray's, an encoder's or tokens'."""
-    is_derived = spec.builtin or spec.features or data.reading.encoder or data.reading.bags or data.on_disk
-    return not is_derived and data.structure not in ("tagged", "graphs") and data.rows.shape[1] > 1
-
-
-def plan_shuffles(data: Dataset, tested: int, is_asked: bool) -> Shuffles | None:
-    """`tested` is the size of the largest test split. Return None where the work would be large, unless it is asked."""
-    n_rows, columns = data.rows.shape
+def plan_shuffles(data: Dataset, spec: DataSpec, tested: int, is_asked: bool) -> Shuffles | None:
+    """`tested` is the size of the largest test split. Where the work would be large, unless it is asked for, only the
+    covariates are shuffled, or nothing."""
+    n_rows, width = data.rows.shape
     rows_each = n_rows / len(data)
     scores_each = max(1, len(data.classes)) * (data.labels[0].size if data.labels is not None else 1)
     rows = min(max(_TIMES_THE_DATA * n_rows, _LEAST_ROWS), _MOST_ROWS)
-    affordable = int(min(rows / rows_each, _MOST_SCORES / scores_each) / columns)  # examples for each column
-    examples = min(tested, max(affordable, _LEAST_EXAMPLES))
-    is_large = columns > _MOST_COLUMNS or columns * examples * rows_each > _MOST_ROWS
-    if tested < 2 or (is_large and not is_asked):
-        return None
-    return Shuffles(columns, min(max(affordable // examples, 1), _MOST_ROUNDS), examples)
+    covariates = len(data.reading.covariates)
+    for features in (width, 0) if _has_own_features(data, spec) else (0,):
+        columns = features + covariates
+        if not columns or tested < 2:
+            return None
+        affordable = int(min(rows / rows_each, _MOST_SCORES / scores_each) / columns)  # examples for each column
+        examples = min(tested, max(affordable, _LEAST_EXAMPLES))
+        if data.on_disk and examples * rows_each * width > _MOST_VALUES_FROM_DISK:
+            return None
+        if is_asked or (columns <= _MOST_COLUMNS and columns * examples * rows_each <= _MOST_ROWS):
+            return Shuffles(features, covariates, min(max(affordable // examples, 1), _MOST_ROUNDS), examples)
+    return None
+
+
+def _has_own_features(data: Dataset, spec: DataSpec) -> bool:
+    """Say whether the features are columns that the user gave, with some other column to be compared with."""
+    is_computed = spec.builtin or spec.features or data.reading.encoder or data.reading.bags or data.on_disk
+    if is_computed or data.structure in ("tagged", "graphs"):
+        return False
+    return data.rows.shape[1] + len(data.reading.covariates) > 1

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from lspray.data.dataset import Dataset
+from lspray.data.spec import DataSpec
 from lspray.models.inputs import Sequences
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.shuffles import Shuffles
@@ -66,11 +67,30 @@ def test_a_channel_is_one_column_through_windows_and_summaries(tmp_path):
         assert found["right"] > 0.3 and abs(found["left"]) < 0.1
 
 
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_a_covariate_is_a_column_even_where_the_features_are_too_many(tmp_path, monkeypatch, is_wide):
+    if is_wide:
+        monkeypatch.setattr("lspray.sweep.shuffling._MOST_COLUMNS", 2)
+    rng = np.random.default_rng(0)
+    bags = pd.DataFrame({"bag": range(90), "age": rng.normal(60, 9, 90).round(), "sex": rng.choice(["f", "m"], 90)})
+    bags["label"] = bags.age > 60
+    bags.loc[bags.index.repeat(3)].assign(a=rng.normal(size=270)).to_csv(tmp_path / "bags.csv", index=False)
+    methods = {"uf": {"C": 100}, "covariates_only": {"C": 100}, "ensemble": {}}
+    finished = search(
+        sweep_of({"path": str(tmp_path / "bags.csv"), "covariates": ["age", "sex"]}, methods=methods), tmp_path
+    )
+    for method in methods:
+        found = importance(finished, method).importance
+        assert set(found.index) == ({"age", "sex"} if is_wide else {"age", "sex", "a"})
+        assert found["age"] > 0.3 and (found.drop("age").abs() < 0.1).all()
+    assert is_wide or importance(finished, "covariates_only").importance["a"] == 0
+
+
 def test_an_example_gets_the_whole_column_of_another():
     owners = np.repeat([0.0, 1, 2], [2, 4, 3])
     rows = np.c_[owners, owners].astype(np.float32)
     examples = Examples(Sequences(rows, np.array([0, 2, 6, 9])), None, False)
-    (batch,) = Shuffles(columns=2, rounds=1, examples=3).batches(examples, np.arange(3), 0)
+    (batch,) = Shuffles(features=2, covariates=0, rounds=1, examples=3).batches(examples, np.arange(3), 0)
     plain, first, second = np.split(batch.rows, 3)
     assert np.array_equal(plain, rows) and np.array_equal(first[:, 1], owners) and np.array_equal(second[:, 0], owners)
     assert (first[:, 0] != owners).all() and len(set(zip(owners, first[:, 0], strict=True))) == 3
@@ -88,8 +108,9 @@ def test_recorded_fits_are_run_again_for_it_only_when_it_is_asked_for(table, tmp
 def test_the_work_is_bounded_unless_it_is_asked_for():
     def plan(n, columns, is_asked=False):
         rows = np.broadcast_to(np.float32(0), (n, columns))
-        return plan_shuffles(Dataset("bags", rows, np.arange(n + 1), np.zeros(n, int), ("a", "b")), n // 5, is_asked)
+        data = Dataset("bags", rows, np.arange(n + 1), np.zeros(n, int), ("a", "b"))
+        return plan_shuffles(data, DataSpec(path="table.csv"), n // 5, is_asked)
 
-    assert plan(100, 4) == (4, 5, 20)
-    assert plan(10_000, 100) == (100, 1, 800)
-    assert plan(100, 5000) is None and plan(100, 5000, is_asked=True) == (5000, 1, 20)
+    assert plan(100, 4) == (4, 0, 5, 20)
+    assert plan(10_000, 100) == (100, 0, 1, 800)
+    assert plan(100, 5000) is None and plan(100, 5000, is_asked=True) == (5000, 0, 1, 20)
