@@ -53,6 +53,7 @@ class FindingKind(StrEnum):
     MICROMETRES = auto()
     SEVERAL_OBJECTS = auto()
     ARRAY_LAYOUT = auto()
+    SERIES_AS_BAGS = auto()
     PADDING = auto()
     SERIES_GAPS = auto()
     TIME_STEPS = auto()

@@ -50,7 +50,8 @@ class RawData:
     """A `Dataset` in the making; labels, groups and folds are still the user's own values.
 
     `content` says what the rows hold: finished features ("numbers"), a CSR matrix whose columns are whichever features
-    this file happens to use ("vocabulary"), joint positions in metres ("skeletons"), or the cells of grids ("pixels").
+    this file happens to use ("vocabulary"), joint positions in metres ("skeletons"), the cells of grids ("pixels"),
+    or words that an encoder is yet to read ("tokens").
     """
 
     structure: Structure
@@ -58,7 +59,7 @@ class RawData:
     offsets: Index
     source: str
     labels: NDArray[Any] | None = None
-    content: Literal["numbers", "vocabulary", "skeletons", "pixels"] = "numbers"
+    content: Literal["numbers", "vocabulary", "skeletons", "pixels", "tokens"] = "numbers"
     feature_names: tuple[str, ...] | None = None
     names: NDArray[Any] | None = None
     places: Any = None  # an array of text, or `Places`
@@ -237,6 +238,11 @@ def join(train: RawData, test: RawData) -> RawData:
     """One set, with `is_test` marking the second part."""
     if train.is_test is not None or test.is_test is not None:
         raise InputError(f"{train.source} and test_path both give a test set; keep one")
+    if train.groups is None:
+        test.groups = None
+    elif test.groups is None:  # the training file's groups were found in it, and this file shows none
+        train.groups = train.groups.astype(object)
+        test.groups = objects(f"{test.source} {i}" for i in range(len(test)))
     if _layout(train) != _layout(test):
         raise InputError(f"{test.source} has {_layout(test)}, but {train.source} has {_layout(train)}")
     if train.content == "vocabulary" and train.feature_names is not None and test.feature_names is not None:
@@ -290,6 +296,4 @@ def _layout(examples: RawData) -> str:
         parts.append(f"{examples.labels.shape[1]} labels each")
     if examples.edge_features is not None:
         parts.append(f"{examples.edge_features.shape[1]} edge features")
-    if examples.groups is not None:
-        parts.append("groups")
     return ", ".join(parts)

@@ -73,6 +73,26 @@ class BagLayout:
 
 
 @dataclass(frozen=True)
+class RecordingLayout:
+    """Recordings are brought to `rate` samples a second, and give `frame_rate` rows a second. Sounds have no leads."""
+
+    rate: float
+    frame_rate: float
+    is_log_mel: bool
+    leads: list[str]
+    units: list[str]
+
+
+@dataclass(frozen=True)
+class ArrayLayout:
+    """What the training arrays left open: the axis of time, and what zeros and repeated labels mean."""
+
+    channels_first: bool = False
+    zeros_are_padding: bool = False
+    repeats_labels: bool = False  # each example has one label, which all its rows repeat
+
+
+@dataclass(frozen=True)
 class InputColumn:
     """The column that the encoder was found to read. It names files, or it holds the texts themselves."""
 
@@ -94,10 +114,14 @@ class Reading:
     covariates: tuple[Covariate, ...] = ()
     files: FileLayout | None = None
     bags: BagLayout | None = None
+    recordings: RecordingLayout | None = None
+    arrays: ArrayLayout | None = None
+    time_step: float | None = None  # that series with uneven time stamps were resampled to
     encoder: Encoder | None = None
     image_rules: int = 1  # the version of how images were prepared for the encoder; see encoders/pictures.py
     input: InputColumn | None = None
     token: int = 0  # the column of tagged text that holds the tokens
+    width_with_tag: int | None = None  # the number of its columns, if the tag came before the token
     ucr: bool = False  # whether the series were in the UCR archive's layout
     instance_labels: bool | None = None  # whether the last column of MATLAB bags held the instances' own labels
     width: int | None = None  # the number of columns in those bags, with that one

@@ -52,6 +52,12 @@ FILE_KINDS = {
         "lspray.data.bags.reader:read_bags", (".h5", ".hdf5", ".npy", ".pt", ".pth", ".csv"), namesakes_are_copies=True
     ),
     "images": FileKind("lspray.data.encoders.images:read_images", _IMAGES, frozenset({"encoder"})),
+    "recordings": FileKind(
+        "lspray.data.recordings.reader:read_recordings",
+        (".hea", ".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".aif"),
+        frozenset({"rate", "front_end", "window", "noise"}),
+        companions=(".dat", ".mat"),
+    ),
     "texts": FileKind("lspray.data.encoders.texts:read_text_files", (".txt", ".text", ".md"), frozenset({"encoder"})),
 }
 FILE_KEYS = {key for kind in FILE_KINDS.values() for key in kind.keys}
@@ -83,10 +89,10 @@ READERS = {
     "conllu": Reader("conll", _TAGGED, ".conllu"),
     "ocr": Reader("ocr", _SPLIT | {"noise", "encoding"}),
     "musk": Reader("musk", _TEXT_TABLE - {"join"}),
-    "conll": Reader("conll", _TAGGED | {"ignore"}, ".conll .iob .iob2 .iobes .bio .bioes .bilou .bmes"),
+    "conll": Reader("conll", _TAGGED | {"ignore", "keep"}, ".conll .iob .iob2 .iobes .bio .bioes .bilou .bmes"),
     "ucr": Reader("timeseries", {"window", "noise", "encoding"}),
     "csv": Reader("delimited", _TEXT_TABLE, is_table=True),
-    "npz": Reader("archives", ARRAY_KEYS | GRID_KEYS, ".npz", (ZIP,)),
-    "mat": Reader("matlab", ARRAY_KEYS, ".mat", (b"MATLAB ",)),
+    "npz": Reader("archives", ARRAY_KEYS | GRID_KEYS | {"channels"}, ".npz", (ZIP,)),
+    "mat": Reader("matlab", ARRAY_KEYS | {"channels"}, ".mat", (b"MATLAB ",)),
     "files": Reader("listing", LISTING_KEYS | FILE_KEYS, forms=(FOLDER,)),
 }

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, f
 
 from lspray.data.encoder_spec import Encoder
 from lspray.data.registry import ARRAY_KEYS, GRID_KEYS, READERS, TEXT_COLUMN_KEYS
-from lspray.errors import InputError, suggest
+from lspray.errors import BadKey, InputError, suggest
 
 Column = StrictInt | str  # a name, or an index from 0; negative counts from the end
 Count = Annotated[StrictInt, Field(ge=1)]
@@ -19,7 +19,7 @@ PART_NAMES = re.compile(r"(?i)train(ing)?|val(id(ation)?)?|dev|(?P<test>test(ing
 # The keys that each source reads.
 KEYS = {name: reader.keys | {"path", "test_path", "format"} for name, reader in READERS.items()} | {
     "builtin": {"builtin", "samples", "noise"},
-    "loader": ARRAY_KEYS | GRID_KEYS | {"loader", "options", "path", "test_path"},
+    "loader": ARRAY_KEYS | GRID_KEYS | {"channels", "loader", "options", "path", "test_path"},
     "text": TEXT_COLUMN_KEYS | {"path", "test_path", "format"},
 }
 
@@ -50,20 +50,61 @@ Values = Annotated[tuple[StrictInt | str, ...], BeforeValidator(_listed)]
 Location = Annotated[Annotated[str, Field(min_length=1)] | None, BeforeValidator(_as_text)]
 
 
+_DURATION = re.compile(r"(\d+\.?\d*|\.\d+) ?(ms|s|min)")
+
+
+def _seconds(duration: str) -> float:
+    found = _DURATION.fullmatch(duration)
+    if not found or not float(found[1]):
+        raise ValueError("expected a whole number of frames or, for recordings, a time such as 2.5s or 250ms")
+    return float(found[1]) * {"ms": 0.001, "s": 1, "min": 60}[found[2]]
+
+
 class Window(BaseModel):
-    """Every stretch of `length` frames, `stride` apart, is a candidate; with `pool`, it is that many means."""
+    """Every stretch of `length` frames, `stride` apart, is a candidate; with `pool`, it is that many means.
+
+    For recordings, `length` and `stride` may be times. The stride is then half of the length, unless it is given.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    length: Count
-    stride: Count = 1
+    length: Count | str
+    stride: Count | str = 1
     pool: Count | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _half_a_time(cls, keys: Any) -> Any:
+        length = keys.get("length") if isinstance(keys, dict) else None
+        if isinstance(length, str) and _DURATION.fullmatch(length) and "stride" not in keys:
+            return keys | {"stride": f"{_seconds(length) / 2:f}s"}
+        return keys
+
+    @field_validator("length", "stride")
+    @classmethod
+    def _is_a_time(cls, value: int | str) -> int | str:
+        if isinstance(value, str):
+            _seconds(value)
+        return value
 
     @model_validator(mode="after")
     def _pool_fits(self) -> Self:
-        if self.pool is not None and self.pool > self.length:
+        if self.pool is not None and isinstance(self.length, int) and self.pool > self.length:
             raise ValueError(f"a window of {self.length} frames cannot be pooled into {self.pool} parts")
         return self
+
+
+def in_frames(window: dict[str, Any], frame_rate: float | None) -> dict[str, Any]:
+    """Return the keys of a `Window` with its times as numbers of frames. `frame_rate` is that of recordings."""
+    times = {key: window[key] for key in ("length", "stride") if isinstance(window[key], str)}
+    if not times:
+        return window
+    if frame_rate is None:
+        raise BadKey("window", "this data has no sampling rate, so give the window's length and stride in frames")
+    window = window | {key: max(1, round(_seconds(time) * frame_rate)) for key, time in times.items()}
+    if window["pool"] and window["pool"] > window["length"]:
+        raise BadKey("window", f"a window of {window['length']} frames cannot be pooled into {window['pool']} parts")
+    return window
 
 
 class TruthSpec(BaseModel):
@@ -153,6 +194,9 @@ class DataSpec(BaseModel):
     features: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     neighbourhood: Literal[1, 3, 5, 7, 9] | None = None
     edge_features: Literal["direction", "ends", "neighbourhoods"] | None = None
+    channels: Literal["first", "last"] | None = None
+    rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    front_end: Literal["log_mel", "waveform"] | None = None
     window: Window | None = None
     truth: TruthSpec | None = None
 

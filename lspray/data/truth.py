@@ -221,7 +221,11 @@ def _in_rows(table: TruthTable, form: str, columns: list[int], data: Dataset, ow
             first = max(0, min(np.searchsorted(located["time"], value[0]), stop - 1))
             stop *= value[0] <= located["time"][-1]
         elif form == "span" and has(located, *SPAN):
-            first, stop = _range_of((located["start"] < max(value[1], value[0] + 1)) & (value[0] < located["stop"]))
+            first, stop = _range_of(
+                (located["start"] < max(value[1], np.nextafter(value[0], np.inf))) & (value[0] < located["stop"])
+            )
+        elif form == "moment" and data.reading.recordings:
+            first, stop = _range_of((located["start"] <= value[0]) & (value[0] < located["stop"]))
         else:
             first, stop = value[0], value[-1] + (value[0] == value[-1])
         if not 0 <= first < min(stop, end - start):

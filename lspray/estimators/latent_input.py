@@ -53,6 +53,8 @@ def _from_list(X: Any) -> Candidates:
         bag = given.astype(np.float32).toarray() if sparse.issparse(given) else given
         if isinstance(bag, list | tuple | np.ndarray) and getattr(bag, "ndim", None) != 0 and not len(bag):
             raise InputError(f"example {i} has no candidates")
+        if sparse.issparse(bag):
+            bag = bag.toarray()
         plain = type(bag) is np.ndarray and bag.ndim == 2 and bag.dtype.kind in "fiub" and bag.size
         bags.append(bag if plain else _floats(bag, f"example {i}"))
         if bags[i].shape[1] != bags[0].shape[1]:

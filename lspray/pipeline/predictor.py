@@ -12,6 +12,7 @@ from lspray.data.dataset import Dataset, Label
 from lspray.data.encoders.lists import as_table
 from lspray.data.findings import DataWarning
 from lspray.data.leaks import example_hashes
+from lspray.data.readers.arrays import as_trained
 from lspray.data.reading import Reading
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, listed
@@ -109,6 +110,7 @@ class Predictor:
             X = self.read(X)
         elif not isinstance(X, Dataset) and self.reading.columns and self.reading.columns.categories:
             raise InputError("this model's examples have categorical columns, so give them as a file or a DataFrame")
+        X = as_trained(X, self.reading)
         data = X if isinstance(X, Dataset) else as_dataset(X, self.view.structure, self.reading.origins)
         if data.rows.shape[1] != self.n_features:
             raise InputError(f"{data.source} has {data.rows.shape[1]} features; the model takes {self.n_features}")

@@ -18,6 +18,7 @@ from lspray.data.task import Task
 from lspray.errors import BadKey, InputError
 from lspray.metrics import METRICS, Metric
 from lspray.metrics.threshold import RATES
+from lspray.pipeline.kinds import with_window_in_frames
 from lspray.pipeline.kinds.classes import cost_table
 from lspray.pipeline.scoring import make_metric
 from lspray.pipeline.user_code import forget_edited
@@ -74,7 +75,7 @@ class Plan:
         if (method.search.space == "default" or is_bare) and arm.data.structure in arm.kind.structures:
             fixed = method.keys(arm.shared, {key: axis.extremes[0] for key, axis in method.space.items()})
             try:
-                default = arm.kind.default_space(method.base, fixed, arm.data)
+                default = arm.kind.default_space(method.base, with_window_in_frames(fixed, arm.data), arm.data)
             except InputError as error:
                 raise checks.placed(self.sweep.document, arm, error) from None
             method = method.filled(self.sweep.document, default, arm.shared)

@@ -8,6 +8,8 @@ import scipy.io
 from scipy import sparse
 
 from lspray.data import DataWarning
+from lspray.data.guess import guess_keys
+from lspray.data.readers.arrays import as_trained
 from lspray.errors import InputError
 
 X = np.arange(1.0, 13).reshape(6, 2)
@@ -119,12 +121,14 @@ def test_padded_tags_and_series(read):
 
 
 def test_doubtful_arrays_are_named(read):
-    with pytest.warns(DataWarning, match="if they are padding"):
-        assert len(read({"X": padded(0), "y": Y}).rows) == 9
-    with pytest.warns(DataWarning, match="group: patient_id"):
-        read(CLEAN | {"patient_id": [4, 4, 5]})
-    with pytest.warns(DataWarning, match="structure: bags"):
-        read(CLEAN | {"y": ROW_Y})
+    with pytest.warns(DataWarning, match="left out as padding"):
+        assert read({"X": padded(0), "y": Y}).digest == read(CLEAN).digest
+    assert len(read({"X": padded(0), "y": Y, "lengths": [3, 3, 3]}).rows) == 9
+    with pytest.warns(DataWarning, match="same 'patient_id' stay on one side"):
+        assert read(CLEAN | {"patient_id": [4, 4, 5]}).groups.tolist() == [0, 0, 1]
+    assert read(CLEAN | {"patient_id": [4, 4, 5]}, group=False).groups is None
+    with pytest.warns(DataWarning, match="read as bags"):
+        assert read(CLEAN | {"y": ROW_Y}).digest == read(CLEAN).digest
     with pytest.raises(InputError, match="marks the padding"):
         read({"X": padded(0), "y": Y, "mask": ~REAL})
     with pytest.raises(InputError, match="order is not clear"):
@@ -148,3 +152,31 @@ def test_sparse_matrices_as_scipy_saves_them(read, layout, start):
 
 def test_real_targets(read):
     assert read(CLEAN | {"y": [0.5, 2, 3]}, task="regression").labels.tolist() == [0.5, 2, 3]
+
+
+def walks(channels, steps):
+    """(6, channels, steps), as aeon holds series."""
+    return np.random.default_rng(0).normal(size=(6, channels, steps)).cumsum(axis=2).astype(np.float32)
+
+
+@pytest.mark.parametrize("first", [walks(3, 100), walks(1, 20), walks(6, 30), np.diff(walks(3, 100))])
+def test_series_may_have_their_channels_first(read, read_new, first):
+    y, last = [0, 1] * 3, first.transpose(0, 2, 1)
+    with pytest.warns(DataWarning, match=f"{first.shape[2]} steps and {first.shape[1]} channels"):
+        data, new = read_new({"X": first, "y": y}, {"X": first[:1]}, structure="sequences")
+    assert data.digest == read({"X": last, "y": y}, structure="sequences").digest
+    assert np.array_equal(new.rows, last[0]) and np.array_equal(as_trained(first, data.reading), last)
+    as_list = {"X": first.reshape(-1, first.shape[2]), "lengths": [first.shape[1]] * 6, "y": y}
+    assert read(as_list, structure="sequences", channels="first").digest == data.digest
+    assert len(read({"X": first, "y": y}, structure="sequences", channels="last").rows) == 6 * first.shape[1]
+
+
+def test_auto_takes_a_few_smooth_rows_for_channels(write):
+    assert guess_keys(write({"X": walks(3, 100), "y": [0, 1] * 3})).keys["structure"] == "sequences"
+    assert "structure" not in guess_keys(write({"X": np.diff(walks(3, 100)), "y": [0, 1] * 3})).keys
+
+
+def test_few_steps_of_many_channels_stay_so_unless_it_is_unclear(read):
+    assert read({"X": walks(200, 10).transpose(0, 2, 1), "y": [0, 1] * 3}, structure="sequences").rows.shape[1] == 200
+    with pytest.raises(InputError, match="set 'channels: first' if there are 24 channels"):
+        read({"X": walks(24, 51), "y": [0, 1] * 3}, structure="sequences")

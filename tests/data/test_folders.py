@@ -91,6 +91,7 @@ def test_tiles_in_a_slides_folder_stay_together(tmp_path):
     put(tmp_path / "x", "a/s1/1.npy a/s1/2.npy a/s2/1.npy b/s2/1.npy b/s3/1.npy")
     data = load(DataSpec(path=tmp_path / "x"))
     assert data.groups.tolist() == [0, 0, 1, 1, 2] and FindingKind.REPEATED_SUBJECT in kinds(data)
+    assert load(DataSpec(path=tmp_path / "x", group=False)).groups is None
     assert load(DataSpec(path=tmp_path / "x", bag="folder")).names == ("a/s1", "a/s2", "b/s2", "b/s3")
     put(tmp_path / "y", "a/images/1.npy a/images/2.npy b/images/1.npy")
     assert load(DataSpec(path=tmp_path / "y")).groups is None

@@ -36,7 +36,8 @@ def test_gaps_are_interpolated_with_a_warning(read):
     with pytest.warns(DataWarning, match="gaps"):
         assert read("@missing true\n" + text, "a.ts").rows[:3].tolist() == [[1, 5], [2, 5], [3, 5]]
     with pytest.warns(DataWarning, match="line 3: the time stamps are uneven"):
-        read("@classLabel true a b\n@data\n(0,1),(1,2),(5,3):a\n(0,3):b\n", "a.ts")
+        uneven = read("@classLabel true a b\n@data\n(0,1),(1,2),(2,3),(4,7):a\n(0,3):b\n", "a.ts")
+    assert uneven.rows.ravel().tolist() == [1, 2, 3, 5, 7, 3]
 
 
 def test_real_targets(read):
@@ -67,8 +68,8 @@ def test_svmlight_doubts(read):
     assert read("2 2 3\n0, 2 0:1\n 1:1\n", "a.svm").labels.tolist() == [[1, 0, 1], [0, 0, 0]]
     with pytest.raises(InputError, match="line 2, column 1: the label is missing"):
         read("1 1:1\n 1:2\n0 1:3\n", "a.svm")
-    with pytest.warns(DataWarning, match="group: qid"):
-        read("1 qid:1 1:1\n0 qid:1 1:2\n0 qid:2 1:3\n", "a.svm")
+    with pytest.warns(DataWarning, match="same 'qid' stay on one side"):
+        assert read("1 qid:1 1:1\n0 qid:1 1:2\n0 qid:2 1:3\n", "a.svm").groups.tolist() == [0, 0, 1]
 
 
 def test_only_a_folder_of_recordings_is_msrc12(write, tmp_path):

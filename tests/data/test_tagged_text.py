@@ -68,14 +68,29 @@ def test_nested_entities_are_not_features(read):
     assert read(text, "a.conll", label=2).digest == read(written(), "b.conll").digest
     with pytest.warns(DataWarning, match="label: 2"):
         assert read(text, "a.conll").classes == ("B-PER", "O")
-    with pytest.warns(DataWarning, match=r"ignore: \[1\]"):
-        read(written("{word} {tag} {tag}"), "a.conll")
+    with pytest.warns(DataWarning, match=r"keep: \[1\]"):
+        assert read(written("{word} {tag} {tag}"), "a.conll").digest == read(written(), "b.conll").digest
+    assert read(written("{word} {tag} {tag}"), "a.conll", keep=[1]).digest != read(written(), "b.conll").digest
+
+
+def test_the_tag_may_come_first(read, read_new):
+    text, expected = written("{tag}\t{word}"), read(written(), "b.conll")
+    for keys in {"label": 0}, {"token": 1}:
+        assert read(text, "a.conll", **keys).digest == expected.digest
+    for new in text, written("{word}"):
+        with pytest.warns(DataWarning, match="column 1 is read as the tags"):
+            data, predicted = read_new(text, new, "a.conll")
+        assert data.digest == expected.digest and (predicted.rows != expected.rows).nnz == 0
+    speech = "".join(f"DET {a}\nNOUN {b}\n\n" for a in ("the", "a") for b in ("cat", "dog", "hen"))
+    with pytest.warns(DataWarning, match="read as the tags"):
+        assert read(speech, "a.conll").classes == ("DET", "NOUN")
 
 
 def test_documents_as_groups(read):
     text = "\n".join(written(name + " {i} {word} {tag}") for name in "ba")
-    with pytest.warns(DataWarning, match="group: 0"):
-        read(text, "a.conll")
+    for many in [written(name + " {i} {word} {tag}") for name in "abcde"], [f"-DOCSTART- O\n\n{written()}"] * 5:
+        with pytest.warns(DataWarning, match="stay on one side"):
+            assert read("\n".join(many), "a.conll").groups.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
     assert read(text, "a.conll", group=0).groups.tolist() == [1, 1, 0, 0]
     assert read(f"-DOCSTART- O\n\n{written()}\n" * 2, "a.conll", group="document").groups.tolist() == [0, 0, 1, 1]
     with pytest.raises(InputError, match="needs -DOCSTART-"):

@@ -74,6 +74,7 @@ def _timm_arguments(checkpoint: Checkpoint) -> dict[str, Any]:
     if not find_spec("timm"):
         raise InputError(f"the encoder {checkpoint.name} is a timm model; install that with: pip install timm")
     arguments, family = dict(checkpoint.config.get("model_args") or {}), checkpoint.config.get("architecture", "")
+    arguments.pop("num_classes", None)  # the library builds it without its head
     if family.startswith(("vit_", "deit", "eva")):
         arguments["dynamic_img_size"] = True
     elif family.startswith("swin"):

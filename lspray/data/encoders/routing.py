@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lspray.data.encoders.texts import read_text_column
+from lspray.data.encoders.texts import read_text_column, with_token_vectors
 from lspray.data.raw import RawData, Request, plain
 from lspray.data.readers import formats
 from lspray.data.readers.files import File
@@ -41,6 +41,11 @@ def read_encoded(location: Any, request: Request) -> RawData | None:
         examples = read_files(file, replace(request, spec=spec.model_copy(update={"text": None}), reading=as_files))
     elif spec.file is not None or trained.files:
         examples = read_files(file, request, frame)
+    elif frame is None and not spec.loader:
+        examples = formats.read(location, request)
+        if examples.content == "tokens":
+            examples.content = "numbers"
+            examples = with_token_vectors(examples, examples.rows.tolist(), request)
     else:
         return None
     examples.reading = replace(examples.reading, input=found)

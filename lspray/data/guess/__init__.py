@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from lspray.data.findings import FindingKind
 from lspray.data.guess.choices import Guess
 from lspray.data.guess.table import TableGuess
 from lspray.data.guess.task import is_quantity
@@ -112,6 +113,9 @@ def _look_inside(guess: Guess, file: File, name: str, sibling: str | None) -> No
     elif name in _MAY_HOLD_QUANTITIES:
         request = Request(spec.model_copy(update={"task": "classification"}))
         examples = formats.read(file.location, request)
+        if guess.is_open("structure") and any(found.kind is FindingKind.SERIES_AS_BAGS for found in request.findings):
+            guess.keys["structure"] = "sequences"
+            guess.say("Each example is a few rows of smoothly running values, so they are the channels of a series.")
         task = _task_of(examples, holds_classes=name in ("ucr", "musk")) if task_is_open else None
         if sibling and examples.groups is not None and spec.group is not False:
             test = formats.read(sibling, Request(request.spec, reading=examples.reading))

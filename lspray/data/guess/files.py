@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lspray.data.readers.folders import Folder, parent
-from lspray.data.registry import FILE_KINDS
+from lspray.data.registry import FILE_KINDS, SCAN_SUFFIXES
 from lspray.data.tables.names import is_id_name
 from lspray.data.tables.profile import Column, ColumnType
 
-_SUFFIXES = tuple(suffix for kind in FILE_KINDS.values() for suffix in kind.suffixes)
-_WORDS = {"file", "filename", "path", "filepath", "image", "img", "slide"}
+# Scanned slides cannot be read, but a table of them should be told so, and not be taken for one of features.
+_SUFFIXES = (*(suffix for kind in FILE_KINDS.values() for suffix in kind.suffixes), *SCAN_SUFFIXES)
+_WORDS = {"file", "filename", "path", "filepath", "image", "img", "slide", "record", "recording", "clip", "audio"}
 _MOST_MEASUREMENTS = 3  # a table with more has features of its own
 
 

@@ -1,7 +1,8 @@
-"""Examples from named arrays, as an .npz, a .mat or a loader gives them. docs/data.md lists the layouts."""
+"""Examples from named arrays, as an .npz, a .mat or a loader gives them. docs/data.md lists the dividers."""
 
-import warnings
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data import limits
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.raw import RawData, Request, encode, gather, join, running_total
-from lspray.data.readers.named_arrays import Arrays, warn_of_unused_ids
-from lspray.data.readers.padding import real_rows
+from lspray.data.readers.axes import has_channels_first
+from lspray.data.readers.grouping import group_by_default
+from lspray.data.readers.named_arrays import Arrays, names_of_ids
+from lspray.data.readers.padding import is_padded_with_zeros, real_rows, without_zeros
+from lspray.data.reading import ArrayLayout, Reading
 from lspray.errors import InputError, listed
 
-__all__ = ["Arrays", "from_arrays"]
+__all__ = ["Arrays", "as_trained", "from_arrays"]
 Kept = NDArray[np.bool_] | None  # (n, T): the rows that are not padding
 
 
@@ -27,58 +31,153 @@ def from_arrays(stored: Mapping[str, Any], request: Request, source: str) -> Raw
         raise InputError(f"{source} has no array 'X', 'X_train' or 'features'; it has {listed(stored) or 'none'}")
     if is_whole and test.name("X"):
         parts.append(test)
-    examples = [_read(part) for part in parts]
-    if request.labelled:
-        warn_of_unused_ids(parts)
-    return join(*examples) if len(examples) == 2 else examples[0]
+    examples = _read_with_groups(parts[0])
+    if len(parts) == 1:
+        return examples
+    later = replace(request, reading=replace(request.reading, arrays=examples.reading.arrays))
+    return join(examples, _read_with_groups(Arrays(stored, "_test", later, source)))
 
 
-def _read(arrays: Arrays) -> RawData:
-    X, spec = arrays.real("X"), arrays.request.spec
-    if not 2 <= X.ndim <= 4 or 0 in X.shape:
-        raise arrays.error("X", f"its shape is {X.shape}; features have 2 to 4 axes, none of them empty")
-    if arrays.request.labelled and not arrays.name("label"):
-        raise InputError(f"{arrays.source} has no array 'y{arrays.suffix}' of labels; name another with 'label'")
-    layouts = [role for role in ("bag", "offsets", "lengths", "shape") if arrays.name(role)]
-    if "lengths" in layouts and not arrays.is_certain("lengths") and X.ndim == 2 and spec.structure is None:
-        lengths = arrays.array("lengths")
-        if np.asarray(lengths).dtype.kind not in "iuf" or np.sum(lengths) != X.shape[0]:
-            layouts.remove("lengths")  # of something else
-    if X.ndim > 2 or len(layouts) > 1:
-        layouts = [role for role in layouts if arrays.is_certain(role)] or (layouts[:1] if X.ndim == 2 else [])
-    if X.ndim == 2 and spec.structure == "sequences" and not sparse.issparse(X) and _rows_are_series(arrays, layouts):
-        X = X[:, :, None]
-    if X.ndim == 3 and "lengths" in layouts:
-        layouts.remove("lengths")
-    if len(layouts) > 1 or (layouts and X.ndim > 2):
-        raise arrays.error(layouts[-1], "the rows are already divided into examples, by another array or by X's axes")
-    kept = real_rows(arrays, X) if X.ndim == 3 else None
-    arrays.check_finite("X", X, kept)
-    labels = arrays.shape("label")
-    if not layouts and X.ndim == 2 and X.shape[1] in labels and X.shape[0] not in labels:
-        problem = f"its shape is {labels}, but {X.shape[0]} values are needed"
-        raise arrays.error("label", f"{problem}; if X has a column for each example, transpose it")
-    examples = _bags(arrays, arrays.features(X)) if layouts == ["bag"] else _packed(arrays, X, layouts, kept)
-    if arrays.name("edges"):
-        _add_edges(arrays, examples)
-    if examples.structure in ("graphs", "multilabel") and arrays.request.labelled:
-        spec.refuse({"structure"}, f"{examples.structure} data")
-    if spec.site is not None and arrays.request.labelled:
-        examples.sites, examples.site_column = _sites(arrays, examples, layouts == ["bag"], kept), str(spec.site)
-    if arrays.has("names", len(examples)):  # and not those of the classes or the features
-        examples.names = arrays.values("names", len(examples))
-    shared = Arrays(arrays.stored, "", arrays.request, arrays.source)
-    if (features := shared.values("feature_names", examples.rows.shape[1])) is not None:
-        examples.feature_names = tuple(map(str, features))
+def as_trained(X: Any, reading: Reading) -> Any:
+    """Return examples that are in memory with their axes and their padding taken as those of the training arrays."""
+    layout = reading.arrays
+    if not isinstance(X, list | tuple | np.ndarray) or not len(X) or np.ndim(X[0]) != 2 or layout is None:
+        return X
+    if layout.channels_first:
+        X = [np.transpose(example) for example in X]
+    if layout.zeros_are_padding:
+        X = [rows[without_zeros(rows[None])[0]] for rows in map(np.asarray, X)]
+    return X
+
+
+def _read_with_groups(arrays: Arrays) -> RawData:
+    """An unused array with a name such as `subject` gives the groups, if it has one value for each example."""
+    examples, request = _read(arrays), arrays.request
+    if not request.labelled or request.spec.group is not None:
+        return examples
+    for name in names_of_ids(arrays):
+        as_groups = replace(request, spec=request.spec.model_copy(update={"group": name}), findings=[])
+        if examples.groups is None:
+            with suppress(InputError):
+                groups = _read(Arrays(arrays.stored, arrays.suffix, as_groups, arrays.source)).groups
+                assert groups is not None
+                group_by_default(examples, groups, name, request)
     return examples
 
 
-def _rows_are_series(arrays: Arrays, layouts: list[str]) -> bool:
+def _read(arrays: Arrays) -> RawData:
+    X, request = arrays.real("X"), arrays.request
+    if not 2 <= X.ndim <= 4 or 0 in X.shape:
+        raise arrays.error("X", f"its shape is {X.shape}; features have 2 to 4 axes, none of them empty")
+    if request.labelled and not arrays.name("label"):
+        raise InputError(f"{arrays.source} has no array 'y{arrays.suffix}' of labels; name another with 'label'")
+    trained = (request.reading.arrays or ArrayLayout()) if request.is_later_file or not request.labelled else None
+    dividers = _dividers(arrays, X)
+    if X.ndim == 2 and request.spec.structure == "sequences" and not sparse.issparse(X):
+        X = X[:, :, None] if _rows_are_series(arrays, dividers) else X
+    if X.ndim == 3 and "lengths" in dividers:
+        dividers.remove("lengths")
+    if len(dividers) > 1 or (dividers and X.ndim > 2):
+        raise arrays.error(dividers[-1], "the rows are already divided into examples, by another array or by X's axes")
+
+    turned = _with_channels_last(arrays, X, dividers, trained)
+    kept, has_zeros = None, False
+    if turned is not None and dividers:
+        X, dividers = turned, []
+    elif X.ndim == 3:
+        X = X if turned is None else turned
+        kept = real_rows(arrays, X)
+        if kept is None:
+            has_zeros = trained.zeros_are_padding if trained else is_padded_with_zeros(arrays, X)
+            kept = without_zeros(X) if has_zeros else None
+    arrays.check_finite("X", X, kept)
+    labels = arrays.shape("label")
+    if not dividers and X.ndim == 2 and X.shape[1] in labels and X.shape[0] not in labels:
+        problem = f"its shape is {labels}, but {X.shape[0]} values are needed"
+        raise arrays.error("label", f"{problem}; if X has a column for each example, transpose it")
+
+    examples = _bags(arrays, arrays.features(X)) if dividers == ["bag"] else _packed(arrays, X, dividers, kept)
+    if arrays.name("edges"):
+        _add_edges(arrays, examples)
+    repeats_labels = _merge_repeated_labels(examples, request, trained)
+    if examples.structure in ("graphs", "multilabel") and request.labelled:
+        request.spec.refuse({"structure"}, f"{examples.structure} data")
+    if request.spec.site is not None and request.labelled:
+        examples.sites = _sites(arrays, examples, dividers == ["bag"], kept)
+        examples.site_column = str(request.spec.site)
+    if arrays.has("names", len(examples)):  # and not those of the classes or the features
+        examples.names = arrays.values("names", len(examples))
+    shared = Arrays(arrays.stored, "", request, arrays.source)
+    if (features := shared.values("feature_names", examples.rows.shape[1])) is not None:
+        examples.feature_names = tuple(map(str, features))
+    examples.reading = Reading(arrays=ArrayLayout(turned is not None, has_zeros, repeats_labels))
+    return examples
+
+
+def _dividers(arrays: Arrays, X: Any) -> list[str]:
+    """Return the roles of the arrays that divide the rows of X into examples. There should be one at most."""
+    roles = [role for role in ("bag", "offsets", "lengths", "shape") if arrays.name(role)]
+    if (
+        "lengths" in roles
+        and not arrays.is_certain("lengths")
+        and X.ndim == 2
+        and arrays.request.spec.structure is None
+    ):
+        lengths = arrays.array("lengths")
+        if np.asarray(lengths).dtype.kind not in "iuf" or np.sum(lengths) != X.shape[0]:
+            roles.remove("lengths")  # they are of something else
+    if X.ndim == 2 and len(roles) <= 1:
+        return roles
+    certain = [role for role in roles if arrays.is_certain(role)]
+    return certain if certain or X.ndim > 2 else roles[:1]
+
+
+def _with_channels_last(
+    arrays: Arrays, X: Any, dividers: list[str], trained: ArrayLayout | None
+) -> NDArray[Any] | None:
+    """Return X as (n, steps, channels) if it holds series that have their channels first, and otherwise None."""
+    if sparse.issparse(X) or arrays.real("X").ndim < X.ndim or arrays.name("edges"):
+        return None
+    if dividers == ["lengths"]:  # as a list of examples is packed
+        lengths = arrays.integers("lengths", vector=True)
+        if lengths is not None and lengths.ndim == 1 and lengths.sum() == len(X) and lengths.min() == lengths.max():
+            X = X.reshape(len(lengths), -1, X.shape[1])
+    said = arrays.request.spec.channels
+    if X.ndim != 3:
+        if said == "first":
+            raise arrays.error("X", f"'channels: first' needs the shape (examples, channels, steps), not {X.shape}")
+        return None
+    if said:
+        is_first = said == "first"
+    elif trained:
+        is_first = trained.channels_first
+    else:
+        is_first = has_channels_first(arrays, X)
+    return X.transpose(0, 2, 1) if is_first else None
+
+
+def _merge_repeated_labels(examples: RawData, request: Request, trained: ArrayLayout | None) -> bool:
+    """Take a label on every row that never changes within an example for the example's own. Return whether it did."""
+    if examples.structure != "tagged" or request.spec.structure or examples.labels is None:
+        return False
+    if len(_changes(examples.labels, examples)) or (trained and not trained.repeats_labels):
+        return False
+    examples.structure, examples.labels = "bags", examples.labels[examples.offsets[:-1]]
+    if not trained:
+        message = (
+            f"{examples.source} has a label for each row, but none changes within an example, so the examples are read "
+            "as bags with one label each. For series set 'structure: sequences', and for tags 'structure: tagged'."
+        )
+        request.findings.append(Finding(FindingKind.ARRAY_LAYOUT, Action.READ_AS, message, key="structure"))
+    return True
+
+
+def _rows_are_series(arrays: Arrays, dividers: list[str]) -> bool:
     """Under `structure: sequences`, an (n, T) array that nothing else divides holds series of one channel."""
-    if layouts == ["lengths"]:
+    if dividers == ["lengths"]:
         n = arrays.shape("X")[0]
         return arrays.has("lengths", n) and bool(arrays.real("lengths").sum() > n)
-    return not layouts and arrays.request.n_features in (None, 1)
+    return not dividers and arrays.request.n_features in (None, 1)
 
 
 def _bags(arrays: Arrays, X: Any) -> RawData:
@@ -97,18 +196,25 @@ def _bags(arrays: Arrays, X: Any) -> RawData:
     return gather(X, columns, structure, arrays.source, lambda i, role: f"{arrays.source}, {arrays.name(role)}[{i}]")
 
 
-def _packed(arrays: Arrays, X: Any, layouts: list[str], kept: Kept) -> RawData:
-    rows = arrays.features(X if X.ndim == 2 else X.reshape(-1, X.shape[-1]) if kept is None else X[kept])
+def _packed(arrays: Arrays, X: Any, dividers: list[str], kept: Kept) -> RawData:
+    if kept is not None:
+        rows = arrays.features(X[kept])
+    else:
+        rows = arrays.features(X if X.ndim == 2 else X.reshape(-1, X.shape[-1]))
     limits.check(rows.shape[0], limits.ROWS, "rows", arrays.source)
     shapes = np.tile(X.shape[1:3], (len(X), 1)) if X.ndim == 4 else arrays.integers("shape")
     if shapes is not None and (shapes.ndim != 2 or shapes.shape[1] != 2 or not shapes.size or shapes.min() < 1):
         raise arrays.error("shape", "it must be (n, 2): each grid's height and width")
-    sizes = arrays.integers("lengths", vector=True) if "lengths" in layouts else None
-    sizes = shapes.prod(axis=1) if shapes is not None else sizes if kept is None else kept.sum(axis=1)
+    if shapes is not None:
+        sizes = shapes.prod(axis=1)
+    elif kept is not None:
+        sizes = kept.sum(axis=1)
+    else:
+        sizes = arrays.integers("lengths", vector=True) if "lengths" in dividers else None
     if sizes is not None and (sizes.ndim != 1 or sizes.sum() != rows.shape[0] or sizes.min() < 1):
         role = "lengths" if shapes is None else "shape"
         raise arrays.error(role, f"the sizes must be positive and add up to the {rows.shape[0]} rows of X")
-    if sizes is None and "offsets" not in layouts:
+    if sizes is None and "offsets" not in dividers:
         sizes = np.full(X.shape[0], rows.shape[0] // X.shape[0])
     offsets = arrays.offsets("offsets", rows.shape[0]) if sizes is None else running_total(sizes)
     assert offsets is not None
@@ -160,9 +266,6 @@ def _add_labels(arrays: Arrays, examples: RawData, row_axes: tuple[int, ...], ke
         return
     if free and n != n_rows and y.size == n_rows:
         examples.structure = "tagged"
-        if not len(_changes(y.ravel(), examples)):
-            message = f"{arrays.source}: read as tagged sequences, though no label changes within one; for one label"
-            warnings.warn(f"{message} each, set 'structure: bags' or 'structure: sequences'", DataWarning, 2)
     if examples.structure in ("tagged", "graphs"):
         examples.labels = y.ravel() if y.shape == row_axes else arrays.values("label", n_rows, kept=kept)
     else:

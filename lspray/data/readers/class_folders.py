@@ -20,6 +20,7 @@ from lspray.errors import InputError, listed
 
 # What people keep beside their examples. A file of any other type is taken for an example that cannot be read.
 _NOTES = ("", ".txt", ".md", ".rst", ".json", ".xml", ".yaml", ".yml", ".csv", ".tsv", ".log", ".html", ".pdf", ".py")
+_OF_A_TABLE = {"file", "root", "label", "fold", "id", "site", "covariates", "survival", "join", "categorical", "sheet"}
 
 
 class _Place(NamedTuple):
@@ -42,7 +43,7 @@ def labelled_files(folder: Folder, kinds: Sequence[FileKind], request: Request) 
 
     The list has the files that lspray cannot read too, so that they are reported as faulty.
     """
-    request.spec.refuse({"file", "root", "label", "fold", "id"}, f"the folder {folder.name}")
+    request.spec.refuse(_OF_A_TABLE, f"the folder {folder.name}")
     in_folders = [path for path in folder.paths if "/" in path]
     kind = max(kinds, key=lambda kind: sum(suffix_of(path) in kind.suffixes for path in in_folders))
     readable, others = _sorted_out(folder, kind, request)

@@ -1,7 +1,6 @@
 """CoNLL: a token a line, its tag in another column, and a blank line after each sentence."""
 
 import re
-import warnings
 from array import array
 from dataclasses import replace
 from functools import partial
@@ -13,17 +12,19 @@ import numpy as np
 from lspray.data import limits
 from lspray.data.dataset import Index
 from lspray.data.features.tokens import FAMILIES, coded_token_features, is_token_feature
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.numerals import is_number
 from lspray.data.places import Places
 from lspray.data.raw import RawData, Request, objects
 from lspray.data.readers.conll_lines import Layout
 from lspray.data.readers.files import File, most
+from lspray.data.readers.grouping import group_by_default
 from lspray.data.spec import KEYS
 from lspray.errors import InputError
 from lspray.support.tags import marks_span, parse_tags
 
 _REMEMBERED = 50_000  # lines that need not be split again
+_FEWEST_DOCUMENTS = 5  # fewer are more likely genres or languages, and could not fill the usual folds
 _NEW_DOCUMENT = ("-DOCSTART-", "# newdoc", "#begin document")
 _CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _CONLLU_LINE = re.compile(r"[\d.-]+(\t[^\t]+){2}\t[A-Z_]+(\t[^\t]+){2}\t[\d_]+\t[a-z_:]+(\t[^\t]+){2}")
@@ -56,13 +57,16 @@ def is_conll(file: File, request: Request) -> bool:
 
 
 def read_conll(file: File, request: Request) -> RawData:
-    """The token is the first column after any that number it, the tag the last, and any between are features."""
+    """The token is the first column after any that number it, the tag the last, and any between are features.
+
+    The tag may also come first, if `label` says so or the columns plainly show it.
+    """
     layout = Layout(file)
     if layout.is_dependencies:
         return _examples(layout, _dependency_columns(layout, request), request)
-    token = _token_column(layout, request)
     if request.labelled:
-        return _examples(layout, _training_columns(layout, token, request), request)
+        return _examples(layout, _training_columns(layout, request), request)
+    token = _token_column(layout, request)
     used = {token + int(found[1]) for name in request.feature_names or () if (found := re.match(r"column(\d+)=", name))}
     if used and max(used) >= layout.width:
         raise InputError(f"{file.name}: the model reads {max(used) + 1} columns; found {layout.width}")
@@ -85,6 +89,9 @@ def _dependency_columns(layout: Layout, request: Request) -> _Columns:
 
 
 def _token_column(layout: Layout, request: Request) -> int:
+    trained = request.reading
+    if trained.width_with_tag:  # the tag came before the token, and a file to be predicted may lack it
+        return _index(layout, trained.token - (layout.width < trained.width_with_tag))
     if request.spec.token is not None:
         return _index(layout, request.spec.token)
     words = [name[5:] for name in request.feature_names or () if name.startswith("word=")]
@@ -96,27 +103,59 @@ def _token_column(layout: Layout, request: Request) -> int:
     return next((j for j in range(last) if not (layout.counts(j) or (j < sure and layout.is_of_sentences(j)))), last)
 
 
-def _training_columns(layout: Layout, token: int, request: Request) -> _Columns:
+def _training_columns(layout: Layout, request: Request) -> _Columns:
     spec, name = request.spec, layout.file.name
     if layout.width < 2:
         raise InputError(f"{layout.file.at(layout.first_line, 1)}: the token has no tag")
-    label = _index(layout, spec.label, -1)
+    token, label = _token_and_tag(layout, request)
     group = None if spec.column("group") in (None, "document") else _index(layout, spec.group)
     taken = {token, label, group, *(_index(layout, column) for column in spec.ignore)}
     spare = [j for j in range(layout.width) if j not in taken]
-    for j in spare:
-        if spec.group is None and layout.is_of_sentences(j) and 1 < len(layout.values(j)) < len(layout.sample):
-            _warn(f"{name}: column {j + 1} seems to say which sentences belong together; if so, set 'group: {j}'")
-    extra = [j for j in spare if j > token]
-    for j in [j for j in extra if _entity_types(layout, j) & _entity_types(layout, label)]:
-        both = f"{name}: columns {j + 1} and {label + 1} both tag the same kinds of entity"
-        if not layout.is_numbered:
-            _warn(f"{both}, and column {j + 1} is read as a feature; if new text will lack it, set 'ignore: [{j}]'")
-            continue
-        extra.remove(j)  # GermEval's outer and nested entities
-        if spec.label is None:
-            _warn(f"{both}; the last is learnt and the other left out. For the other, set 'label: {j}'")
+    if spec.group is None:
+        fewest = 1 if request.is_later_file else _FEWEST_DOCUMENTS
+        naming = [j for j in spare if layout.is_of_sentences(j) and len(layout.values(j)) >= fewest]
+        group = min(naming, key=lambda j: len(layout.values(j)), default=None)
+    extra = [j for j in spare if j > token and (j != group or request.is_later_file)]
+    # A second column of the same entities, such as GermEval's nested ones or another tagger's, gives the tags away.
+    kept = {_index(layout, column) for column in spec.keep}
+    for j in [j for j in extra if j not in kept and _entity_types(layout, j) & _entity_types(layout, label)]:
+        extra.remove(j)
+        if not request.is_later_file and not (layout.is_numbered and spec.label is not None):
+            message = (
+                f"{name}: columns {j + 1} and {label + 1} both tag the same kinds of entity. Column {label + 1} is "
+                f"learnt, and the other is left out. To learn it, set 'label: {j}'; to use it, 'keep: [{j}]'."
+            )
+            request.findings.append(Finding(FindingKind.GIVES_LABEL_AWAY, Action.LEFT_OUT, message, key="keep"))
     return _Columns(token, extra, label, group)
+
+
+def _token_and_tag(layout: Layout, request: Request) -> tuple[int, int]:
+    """Return their columns in a file that has both."""
+    spec, last = request.spec, layout.width - 1
+    first = _token_column(layout, request)
+    if spec.label is not None:
+        label = _index(layout, spec.label)
+        return (first + 1 if first == label < last and spec.token is None else first), label
+    if request.reading.width_with_tag or (spec.token is not None and first == last):
+        return first, first - 1
+    if spec.token is not None or request.is_later_file or not _are_tags_before_words(layout, first, last):
+        return first, last
+    message = (
+        f"{layout.file.name}: column {first + 1} is read as the tags and column {first + 2} as the tokens. "
+        f"For the reverse, set 'token: {first}'."
+    )
+    request.findings.append(Finding(FindingKind.TAG_COLUMN, Action.READ_AS, message, key="token"))
+    return first + 1, first
+
+
+def _are_tags_before_words(layout: Layout, first: int, last: int) -> bool:
+    """Tags are fewer than words. Single letters, as of a protein, are tokens that may be fewer than their tags."""
+    opening, second, closing = (layout.values(j) for j in (first, first + 1, last))
+    if all(map(marks_span, closing)) or max(map(len, opening)) == 1:
+        return False
+    if all(map(marks_span, opening)):
+        return True
+    return len(second) >= 2 * len(opening) and len(closing) > len(opening)
 
 
 def _entity_types(layout: Layout, column: int) -> set[str]:
@@ -133,18 +172,30 @@ def _examples(layout: Layout, columns: _Columns, request: Request) -> RawData:
     offsets = np.append(text.starts, len(text.codes))
     limits.check(len(text.codes), limits.ROWS, "tokens", file.name)
     examples = _described(text, offsets, columns, request, file.name)
-    examples.reading = replace(examples.reading, token=columns.token)
+    width_with_tag = layout.width if label is not None and label < columns.token else None
+    examples.reading = replace(examples.reading, token=columns.token, width_with_tag=width_with_tag)
     if label is not None:
         del text.lines, text.codes
         examples.labels, examples.label_names = np.frombuffer(text.tag_codes, np.ushort), objects(text.tags)
         # A File of its own, which does not hold the text.
         examples.places = Places(partial(File(file.name).at, column=label), np.array(text.first_lines))
-        if request.spec.column("group") is not None:
-            if columns.group is None and (request.spec.group != "document" or not text.groups[-1]):
-                raise InputError(f"{file.name}: 'group: document' needs -DOCSTART- or '# newdoc' lines")
-            # Each file counts its documents from the start.
-            examples.groups = objects(f"{file.name} {g}" if columns.group is None else g for g in text.groups)
+        _add_groups(examples, text.groups, columns.group, request)
     return examples
+
+
+def _add_groups(examples: RawData, found: list[object], column: int | None, request: Request) -> None:
+    """`found` has for each sentence its value in `column` or, with no column, the number of its document."""
+    name = examples.source
+    has_documents = column is not None or bool(found[-1])
+    # Each file counts its documents from the start.
+    groups = objects(found if column is not None else (f"{name} {number}" for number in found))
+    if request.spec.column("group") is not None:
+        if column is None and (request.spec.group != "document" or not has_documents):
+            raise InputError(f"{name}: 'group: document' needs -DOCSTART- or '# newdoc' lines")
+        examples.groups = groups
+    elif has_documents and len(set(found)) >= _FEWEST_DOCUMENTS:
+        apart = objects(f"{name} {value}" for value in found)
+        group_by_default(examples, apart, "document" if column is None else f"column {column + 1}", request)
 
 
 class _Text:
@@ -188,13 +239,11 @@ class _Text:
 
 
 def _described(text: _Text, offsets: Index, columns: _Columns, request: Request, source: str) -> RawData:
-    """With a row for each token: an encoder's vector, or else indicators."""
+    """Return the examples, with a row for each token: its indicators or, for an encoder to read, the token itself."""
     if request.spec.encoder or request.reading.encoder:
-        from lspray.data.encoders.texts import with_token_vectors
-
         request.spec.refuse({"features"}, "tokens that an encoder describes")
-        tokens = [text.lines[code][0] for code in text.codes]
-        return with_token_vectors(RawData("tagged", None, offsets, source), tokens, request)
+        tokens = objects(text.lines[code][0] for code in text.codes)
+        return RawData("tagged", tokens, offsets, source, content="tokens")
     families = request.spec.chosen_features(FAMILIES) or FAMILIES
     # Counted from the token, so that a model reads text whose tokens are numbered and text whose are not.
     numbers = [j - columns.token for j in columns.extra]
@@ -207,7 +256,3 @@ def _index(layout: Layout, column: object, default: int | None = None) -> int:
     if not isinstance(column, int) or not -width <= column < width:
         raise InputError(f"{layout.file.name} has no column {column!r}; give an index from 0 to {width - 1}")
     return column % width
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=3)

@@ -11,7 +11,9 @@ from lspray.support.tags import marks_span
 
 _SAMPLE = 10_000  # lines that the layout is judged from
 _PART_OF_A_WORD = re.compile(r"\d+[-.]\d+")  # CoNLL-U's multiword tokens and empty nodes
-_HEADER = re.compile(r"(?i)(id\s+)?(token|word|form)s?\s(.*\s)?(ner[-_]?)?(tag|label|ner|pos|upos)s?")
+_HEADER = re.compile(
+    r"(?i)(id\s+)?(token|word|form)s?\s(.*\s)?(ner[-_]?)?(tag|label|ner|pos|upos)s?|(tag|label)s?\s+(token|word)s?"
+)
 _QUOTED = re.compile(r'^"(.*)"$')
 Cells = list[str]
 

@@ -103,6 +103,8 @@ def _stored_format(file: File, request: Request) -> str | None:
             return name
     if file.is_folder:
         inside = [child.name.removeprefix(f"{file.name}/") for child in file.children()]
+        if slides := [name for name in inside if name.lower().endswith(SCAN_SUFFIXES)]:
+            raise InputError(f"{file.name}/{slides[0]} is {RAW_SLIDE}")
         held = f"name one of its files: {listed(inside, 5)}" if inside else "it is empty"
         raise InputError(f"{file.name} is a folder, and not one of a kind that lspray reads as a whole; {held}")
     if file.suffix in SCAN_SUFFIXES:

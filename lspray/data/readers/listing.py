@@ -108,7 +108,7 @@ def read_files(file: File, request: Request, frame: "DataFrame | None" = None) -
 def read_listed(examples: RawData, names: list[str], folder: Folder, kind: str, request: Request) -> RawData:
     """Find the files with these names, and give them to the reader of their `kind`, a key of FILE_KINDS."""
     listing, files = Listing(examples, names, request), FILE_KINDS[kind]
-    for i, matches in enumerate(folder.locate(names, files.suffixes, files.namesakes_are_copies)):
+    for i, matches in enumerate(folder.locate(_main_names(names, kind), files.suffixes, files.namesakes_are_copies)):
         listing.files.append(matches[0] if len(matches) == 1 else None)
         if len(matches) > 1:
             in_one_folder = len({parent(match.location) for match in matches}) == 1
@@ -130,16 +130,21 @@ def named_files(spec: DataSpec) -> Iterator[str]:
         _, names = _with_table(table, None, request)
         folder = folder_of(table, names, suffixes, request)
         kind = _kind_of(names, folder, list(FILE_KINDS))
-        files = FILE_KINDS[kind]
-        for wanted in (files.suffixes, *([suffix] for suffix in files.companions)):
-            stems = names if wanted is files.suffixes else [_without_suffix(name, files.suffixes) for name in names]
-            for matches in folder.locate(stems, wanted, files.namesakes_are_copies):
-                yield from (match.location for match in matches)
+        files, names = FILE_KINDS[kind], _main_names(names, kind)
+        found = list(folder.locate(names, files.suffixes, files.namesakes_are_copies))
+        if files.companions:
+            found += folder.locate([_without_suffix(name, files.suffixes) for name in names], files.companions)
+        yield from (match.location for matches in found for match in matches)
         request = Request(spec, reading=Reading(files=FileLayout(kind, roots_to_keep(table, folder))))
 
 
 def _without_suffix(name: str, suffixes: Sequence[str]) -> str:
     return name.rpartition(".")[0] if suffix_of(name) in suffixes else name
+
+
+def _main_names(names: list[str], kind: str) -> list[str]:
+    """A table may name a WFDB record by its file of samples, where the reader starts from its header."""
+    return [_without_suffix(name, FILE_KINDS[kind].companions) for name in names]
 
 
 def _why_unfound(name: str, folder: Folder, kind: str) -> tuple[str, str]:
@@ -159,7 +164,9 @@ def _why_unfound(name: str, folder: Folder, kind: str) -> tuple[str, str]:
 def _kind_of(names: list[str], folder: Folder, kinds: list[str]) -> str:
     """Return the kind of file that most names are found as, and of equals the first."""
     for deep in (False, True):
-        counts = {kind: folder.count(names[:_SAMPLE], FILE_KINDS[kind].suffixes, deep) for kind in kinds}
+        counts = {
+            kind: folder.count(_main_names(names[:_SAMPLE], kind), FILE_KINDS[kind].suffixes, deep) for kind in kinds
+        }
         if any(counts.values()):
             break
     return max(counts, key=counts.__getitem__)

@@ -123,6 +123,8 @@ def pack_lists(arrays: dict[str, Any], suffix: str) -> None:
     if np.ndim(X[0]) != 2:
         return
     sizes = [np.shape(example)[0] for example in X]
+    if len(set(sizes)) == 1 and len({np.shape(example)[1] for example in X}) > 1:
+        raise ValueError("they differ in their number of columns; give a series as (steps, channels), with example.T")
     packed |= {"X": sparse.vstack(X) if sparse.issparse(X[0]) else np.concatenate(X), "lengths": sizes}
     if y is not None and len(y) and np.ndim(next(iter(y))) == 1:
         for i, (labels, size) in enumerate(zip(y, sizes, strict=True)):

@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data import limits
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.raw import RawData, Request
 from lspray.data.readers.arrays import from_arrays
 from lspray.data.readers.files import File
@@ -148,6 +147,6 @@ def _has_instance_labels(arrays: Arrays, rows: Any, sizes: NDArray[Any], labels:
     binary = np.isin(last, (-1, 0, 1)).all() and len(np.unique(labels)) == 2
     if not (np.array_equal(largest, labels) or (binary and np.array_equal(largest > 0, labels == labels.max()))):
         return False
-    message = f"{arrays.source}: each bag's last column holds its instances' labels, and is left out"
-    warnings.warn(message, DataWarning, stacklevel=2)
+    message = f"{arrays.source}: each bag's last column holds its instances' labels, and is left out."
+    arrays.request.findings.append(Finding(FindingKind.GIVES_LABEL_AWAY, Action.LEFT_OUT, message))
     return True

@@ -1,7 +1,6 @@
 """MSRC-12 Kinect recordings: a folder of the original files, one of them, or the packed .npz."""
 
 import re
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,17 @@ from numpy.typing import NDArray
 
 from lspray.data import limits
 from lspray.data.features.skeletons import JOINTS
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.archives import member_names, npz_arrays
 from lspray.data.readers.arrays import Arrays
 from lspray.data.readers.delimited import read_csv
 from lspray.data.readers.files import File
+from lspray.data.readers.grouping import group_by_default
 from lspray.data.registry import ZIP
 from lspray.data.tables.features import number_columns
 from lspray.data.tables.profile import Profile
-from lspray.errors import InputError
+from lspray.errors import InputError, listed
 
 RECORDING = re.compile(r"P\d+_\d+_(?P<gesture>\d+)A?_p(?P<subject>\d+)", re.IGNORECASE)
 _FRAME = re.compile(r"\d{7,}(( [-.\d]+){3} [01](\.0*)?){20}")
@@ -60,7 +60,9 @@ def read_msrc12(file: File, request: Request) -> RawData:
                 if request.spec.column(key) not in ("subject", "person") or subjects is None:
                     raise InputError(f"{file.name}: MSRC-12 offers only '{key}: subject', where it has subjects")
                 setattr(examples, f"{key}s", subjects)
-    return _without_blank(examples)
+    if subjects is not None:
+        group_by_default(examples, subjects, "subject", request)
+    return _without_blank(examples, request)
 
 
 def _packed(file: File, request: Request) -> tuple[RawData, NDArray[Any] | None]:
@@ -113,7 +115,7 @@ def _frames(file: File, request: Request) -> NDArray[np.float32]:
     return number_columns(Profile.of(table), _POSITIONS).astype(np.float32, order="C")
 
 
-def _without_blank(examples: RawData) -> RawData:
+def _without_blank(examples: RawData, request: Request) -> RawData:
     tracked = np.logical_or.reduceat(examples.rows.any(axis=1), examples.offsets[:-1])
     if tracked.all():
         return examples
@@ -121,6 +123,7 @@ def _without_blank(examples: RawData) -> RawData:
         raise InputError(f"{examples.source}: every frame is zero; no skeleton was tracked")
     if examples.names is None:
         examples.names = np.arange(len(examples))
-    left_out = ", ".join(map(str, examples.names[~tracked]))
-    warnings.warn(f"{examples.source}: left out {left_out}, where no skeleton was tracked", DataWarning, stacklevel=2)
+    left_out = tuple(map(str, examples.names[~tracked]))
+    message = f"{examples.source}: left out {listed(left_out)}, where no skeleton was tracked."
+    request.findings.append(Finding(FindingKind.BAD_FILES, Action.LEFT_OUT, message, examples=left_out))
     return examples.only(tracked)

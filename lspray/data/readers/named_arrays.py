@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data.dataset import Index
-from lspray.data.findings import DataWarning
 from lspray.data.precision import narrowed
 from lspray.data.raw import Request, plain
 from lspray.errors import InputError, suggest
@@ -34,9 +32,13 @@ _SPELLINGS = {
     "offsets": "offsets",
     "mask": "(attention)?masks?",
 }
-_TOGETHER = re.compile(
-    r"(bag|group|fold|subject|patient|participant|person|user|speaker|session|site|slide|molecule|video|recording"
-    r"|doc|document|seq|sequence|sentence|q|query)(s|ids?|idx|index|names?)?(train|test)?"
+# The names of arrays that say which examples belong together: first those of people, then those of their parts.
+_TOGETHER = tuple(
+    re.compile(f"({words})(s|ids?|idx|index|names?)?")
+    for words in (
+        "subject|patient|participant|person|user|speaker",
+        "session|slide|molecule|video|recording|doc|document|seq|sequence|sentence|q|query",
+    )
 )
 # The data key that can name each role's array.
 _KEYS = {"label": "label", "bag": "bag", "group": "group", "fold": "fold", "site": "site", "names": "id"}
@@ -58,6 +60,8 @@ class Arrays:
         """The stored name of the array that plays `role`, if there is one."""
         chosen = self._chosen(role)
         if not self.request.labelled and role in ("label", "group", "fold", "site"):
+            return None
+        if role == "group" and self.request.spec.group is False:
             return None
         if isinstance(chosen, str) and chosen + self.suffix in self.stored:
             return chosen + self.suffix
@@ -157,8 +161,10 @@ class Arrays:
             return array
         for index in np.argwhere(~(np.abs(array, dtype=float) < 2**53) | (array != np.round(array)))[:1]:
             value = array[tuple(index)]
-            advice = "; to predict a number, set 'task: regression'" * bool(role == "label" and np.isfinite(value))
-            raise self.error(role, f"{value} at {index.tolist()} is not a whole number{advice}")
+            problem = f"{value} at {index.tolist()} is not a whole number"
+            if role == "label" and np.isfinite(value):
+                problem += "; to predict a number, set 'task: regression'"
+            raise self.error(role, problem)
         return array.astype(np.int64)
 
     def integers(self, role: str, vector: bool = False) -> Index | None:
@@ -180,16 +186,10 @@ class Arrays:
         return offsets - offsets[0]
 
 
-def warn_of_unused_ids(parts: list[Arrays]) -> None:
-    """An array that says who belongs together is not passed over without a word."""
-    used = {part.name(role) for part in parts for role in (*_ALIASES, "names")}
-    first = parts[0]
-    for key, array in first.stored.items():
-        if key in used or not _TOGETHER.fullmatch(plain(key)) or first.name("group"):
-            continue
-        ids = array.ravel().tolist() if isinstance(array, np.ndarray) and array.dtype.kind in "iufUS" else []
-        if isinstance(array, Unreadable) or 1 < len(set(ids)) < len(ids):
-            name = key.removesuffix(first.suffix)
-            split = f", and store it as {name}_train and {name}_test" if first.suffix and name == key else ""
-            message = f"{first.source}: the array '{key}' is passed over; if it says who belongs together, set"
-            warnings.warn(f"{message} 'group: {name}' or 'bag: {name}'{split}", DataWarning, stacklevel=2)
+def names_of_ids(arrays: Arrays) -> list[str]:
+    """Return the names, without the part's suffix, of the unused arrays that seem to say who belongs together."""
+    used = {arrays.name(role) for role in (*_ALIASES, "names")}
+    unused = [
+        key.removesuffix(arrays.suffix) for key in arrays.stored if key not in used and key.endswith(arrays.suffix)
+    ]
+    return [name for pattern in _TOGETHER for name in unused if pattern.fullmatch(plain(name))]

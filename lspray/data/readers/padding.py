@@ -1,19 +1,21 @@
 """Examples of unequal size, padded to fill an (n, T, D) array."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.readers.named_arrays import Arrays
 
 _IGNORED = -100  # PyTorch's label for a position that is not there
 
 
 def real_rows(arrays: Arrays, X: NDArray[Any]) -> NDArray[np.bool_] | None:
-    """(n, T): which rows are not padding, by `lengths`, `mask`, or NaN or a label of -100 at an end. None if all."""
+    """Return (n, T): which rows are not padding, by `lengths`, `mask`, or NaN or a label of -100 at an end.
+
+    Return None if nothing says that there is padding.
+    """
     n, length = X.shape[:2]
     if arrays.name("lengths") and (arrays.is_certain("lengths") or np.prod(arrays.shape("lengths")) == n):
         lengths = arrays.integers("lengths", vector=True)
@@ -31,9 +33,7 @@ def real_rows(arrays: Arrays, X: NDArray[Any]) -> NDArray[np.bool_] | None:
         kept = _inside(kept)
     for i in np.flatnonzero(~kept.any(axis=1))[:1]:
         raise arrays.error(role, f"example {i} is all padding")
-    if kept.all() and role == "X":
-        _warn_of_zeros(arrays, X)
-    return None if kept.all() else kept
+    return None if kept.all() and role == "X" else kept
 
 
 def _by_lengths(arrays: Arrays, X: NDArray[Any], kept: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -51,14 +51,24 @@ def _inside(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.logical_or.accumulate(marked, axis=1) & np.logical_or.accumulate(marked[:, ::-1], axis=1)[:, ::-1]
 
 
-def _warn_of_zeros(arrays: Arrays, X: NDArray[Any]) -> None:
-    """Zeros can be data, so they stay. Padding is at one end, and leaves no such rows in the middle."""
+def is_padded_with_zeros(arrays: Arrays, X: NDArray[Any]) -> bool:
+    """Zeros can be data. Padding is at one end, is of differing lengths, and leaves no such rows in the middle."""
     filled = np.asarray(X.any(axis=2))
     sizes = filled.sum(axis=1)
     at_one_end = filled[:, 0].all() or filled[:, -1].all()
-    if at_one_end and np.array_equal(filled, _inside(filled)) and sizes.min() < sizes.max():
-        message = (
-            f"{arrays.source}: {np.sum(sizes < X.shape[1])} examples of '{arrays.name('X')}' start or end with rows of "
-            f"zeros, which are read as data; if they are padding, add an array 'lengths{arrays.suffix}' or 'mask'"
-        )
-        warnings.warn(message, DataWarning, stacklevel=2)
+    if not (at_one_end and np.array_equal(filled, _inside(filled)) and sizes.min() < sizes.max()):
+        return False
+    message = (
+        f"{arrays.source}: {np.sum(sizes < X.shape[1])} examples of '{arrays.name('X')}' start or end with rows of "
+        f"zeros, which are left out as padding. If they are data, give the true lengths in an array "
+        f"'lengths{arrays.suffix}'."
+    )
+    arrays.request.findings.append(Finding(FindingKind.PADDING, Action.LEFT_OUT, message))
+    return True
+
+
+def without_zeros(X: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return (n, T): each example's rows from its first that is not all zeros to its last, or all if it has none."""
+    kept = _inside(np.asarray(X.any(axis=2)))
+    kept[~kept.any(axis=1)] = True
+    return kept

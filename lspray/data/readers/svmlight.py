@@ -1,7 +1,6 @@
 """svmlight and LIBSVM: `label [qid:N] index:value … [# comment]`. The label may be `instance:bag:label`, or a list."""
 
 import re
-import warnings
 from array import array
 from collections import Counter
 from sys import intern
@@ -11,12 +10,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lspray.data import limits
-from lspray.data.findings import DataWarning
 from lspray.data.numerals import Numbers
 from lspray.data.raw import RawData, Request, gather, objects, running_total
 from lspray.data.readers.files import File, most
+from lspray.data.readers.grouping import group_by_default
 from lspray.errors import InputError
 
+_NARROW = 100_000  # so many features may be numbered with any gaps
+_THINNEST = 1000  # and of more, at least one in this many must be used
 _PAIR = re.compile(r"([0-9]{1,18}):([^:]+)")
 _PAIRS = re.compile(r"(?:[0-9]{1,18}:[^: ]++(?: |$))*+")
 _LINE = re.compile(r"(([^\s:]+:){2})?([^\s:]+\s+)?(qid:\S+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*(#|$))")
@@ -39,13 +40,11 @@ def read_svmlight(file: File, request: Request) -> RawData:
     text = _Text(file, needs_query=bool(roles))
     if not text.indices:
         raise InputError(f"{file.name} has no index:value pairs")
-    indices = np.frombuffer(text.indices, np.intc)
-    low, high = min(1, int(indices.min())), int(indices.max())
+    numbers, positions = _columns(text, file, request)
     if request.labelled and request.spec.structure != "tagged":
-        limits.check_dense(len(text.lines), high, f"{file.name}, as dense rows,")
-    indices -= low
-    stored = (np.frombuffer(text.values, np.float32), indices, running_total(text.sizes))
-    rows = sparse.csr_matrix(stored, (len(text.lines), high - low + 1))
+        limits.check_dense(len(text.lines), len(numbers), f"{file.name}, as dense rows,")
+    stored = (np.frombuffer(text.values, np.float32), positions, running_total(text.sizes))
+    rows = sparse.csr_matrix(stored, (len(text.lines), len(numbers)))
     rows.sort_indices()
     columns = dict.fromkeys(roles, objects(text.queries))
     if any(text.bags):
@@ -56,17 +55,38 @@ def read_svmlight(file: File, request: Request) -> RawData:
         columns["label"] = objects(text.labels)
         if "bag" in columns and "" in text.labels:
             raise InputError(f"{file.at(text.lines[text.labels.index('')], 0)}: the label is missing")
-        if not roles and 1 < len(set(text.queries)) < len(text.lines):
-            message = f"{file.name}: qid is passed over; set 'bag: qid' or 'group: qid' to keep its rows together"
-            warnings.warn(message, DataWarning, stacklevel=2)
 
     def where(row: int, role: str) -> str:
         return file.at(text.lines[row], int(role != "label"))
 
     examples = gather(rows, columns, request.spec.structure, file.name, where)
-    examples.content, examples.feature_names = "vocabulary", tuple(map(str, range(low, high + 1)))
+    examples.content, examples.feature_names = "vocabulary", tuple(map(str, numbers))
+    if "bag" not in columns and all(text.queries):  # each file numbers its own queries
+        group_by_default(examples, objects(f"{file.name} {query}" for query in text.queries), "qid", request)
     examples.label_lists = request.labelled
     return examples
+
+
+def _columns(text: "_Text", file: File, request: Request) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
+    """Return the index that each column stands for, and the column of each value.
+
+    Every index up to the highest has a column. Where that would be nearly all empty, a training file is refused, and
+    a later one, which may well be a single row, gets only those that it uses.
+    """
+    indices = np.frombuffer(text.indices, np.intc)
+    low, high = min(1, int(indices.min())), int(indices.max())
+    if high > _NARROW:
+        used = np.union1d(indices, [low])
+        if len(used) * _THINNEST < high and request.labelled and not request.is_later_file:
+            line = text.lines[np.searchsorted(np.cumsum(text.sizes), indices.argmax(), "right")]
+            raise InputError(
+                f"{file.at(line)}: the index {high:,} is too large for a file that uses only {len(used):,} features, "
+                "since every lower index becomes a feature too; number the features without such gaps"
+            )
+        if len(used) * _THINNEST < high:
+            return used, np.searchsorted(used, indices)
+    indices -= low
+    return np.arange(low, high + 1), indices
 
 
 class _Text:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
-from lspray.data.findings import DataWarning
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.numerals import Numbers, is_missing, is_number, is_word, number
 from lspray.data.raw import RawData, Request, objects, running_total
 from lspray.data.readers.files import File, most
@@ -21,6 +21,7 @@ from lspray.errors import InputError
 
 _SWITCHES = ("@classlabel", "@targetlabel", "@missing")
 Frames = NDArray[np.float32]
+Times = NDArray[np.float64]
 _STAMPED = re.compile(r"\(([^()]*),([^(),]*)\)")
 
 
@@ -38,10 +39,10 @@ def read_ts(file: File, request: Request) -> RawData:
         raise InputError(f"{file.name} has a number to predict for each series; set 'task: regression'")
     declared = {_whole(label).casefold() for label in tags.get("@classlabel", [])[1:]}
     series = _Series(file, gaps)
-    uneven = None
+    stamps: dict[int, list[Times]] = {}
     for line, text in lines:
-        if "(" in text and uneven is None and not _evenly_stamped(text):
-            uneven = line
+        if "(" in text and (times := _times(text)):
+            stamps[len(series.frames)] = times
         parts = _STAMPED.sub(r"\2", text).split(":")
         label, place = "", ""
         if (classes or targets) and (request.labelled or len(parts) != request.n_features):
@@ -50,11 +51,61 @@ def read_ts(file: File, request: Request) -> RawData:
                 raise InputError(f"{file.at(line)}: the series must end with ':' and its label")
             if request.labelled and declared and _whole(label).casefold() not in declared:
                 raise InputError(f"{place}: the label '{label}' is not among those of @classLabel")
-        series.add(line, [part.split(",") for part in parts], label, place, Numbers())
+        series.add(line, [part.split(",") for part in parts], label, place, Numbers(), len(series.frames) in stamps)
+    step = _resample(series, stamps, request)
+    examples = series.examples(request, "after @data")
+    examples.reading = replace(examples.reading, time_step=step)
+    return examples
+
+
+def _times(text: str) -> list[Times] | None:
+    """Return each dimension's time stamps, as numbers or in seconds, or None if they are neither numbers nor dates."""
+    dimensions = [[stamp.strip() for stamp, _ in _STAMPED.findall(part)] for part in re.split(r"(?<=\))\s*:", text)]
+    with suppress(ValueError):
+        return [np.array(own, float) for own in dimensions if own]
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # NumPy's, about time zones
+        return [np.array(own, "datetime64[us]").astype(float) / 1e6 for own in dimensions if own]
+    return None
+
+
+def _is_even(dimensions: list[Times]) -> bool:
+    """Whether every dimension has the same times, one step apart. Months and years are steps too."""
+    steps = np.diff(dimensions[0])
+    is_regular = not len(steps) or 0 < steps.max() < 1.2 * steps.min()
+    return bool(is_regular) and all(np.array_equal(times, dimensions[0]) for times in dimensions)
+
+
+def _resample(series: "_Series", stamps: dict[int, list[Times]], request: Request) -> float | None:
+    """If some series has uneven time stamps, interpolate all at the usual step between them. Return that step."""
+    file = series.file
+    uneven = [series.lines[i] for i, dimensions in stamps.items() if not _is_even(dimensions)]
+    step = request.reading.time_step
+    if uneven and not request.is_later_file:
+        steps = np.concatenate([np.diff(np.unique(times)) for own in stamps.values() for times in own])
+        step = float(np.median(steps)) if len(steps) else None
     if uneven:
-        message = f"{file.at(uneven)}: the time stamps are uneven, but values are read as evenly spaced; resample them"
-        warnings.warn(message, DataWarning, stacklevel=2)
-    return series.examples(request, "after @data")
+        done = f"every series is interpolated at steps of {step:g}" if step else "they are read as even, as in training"
+        message = (
+            f"{file.at(uneven[0])}: the time stamps are uneven, here and in {len(uneven) - 1:,} more series; {done}."
+        )
+        request.findings.append(Finding(FindingKind.TIME_STEPS, Action.FILLED if step else Action.KEPT, message))
+    if step is None:
+        return None
+    total = 0
+    for i, dimensions in stamps.items():
+        frames = series.frames[i]
+        if len(dimensions) != frames.shape[1]:
+            raise InputError(f"{file.at(series.lines[i])}: only some of its dimensions have time stamps")
+        first, last = min(times.min() for times in dimensions), max(times.max() for times in dimensions)
+        count = round((last - first) / step) + 1
+        total += count
+        limits.check_dense(total, frames.shape[1], f"{file.name}, at steps of {step:g},")
+        grid, channels = first + step * np.arange(count), []
+        for times, values in zip(dimensions, frames.T, strict=True):
+            order = np.argsort(times[: len(values)], kind="stable")
+            channels.append(np.interp(grid, times[order], values[order]))
+        series.frames[i] = np.column_stack(channels).astype(np.float32)
+    return step
 
 
 def is_ucr(file: File, request: Request) -> bool:
@@ -109,19 +160,6 @@ def _whole(label: str) -> str:
     return str(int(value)) if value is not None and value.is_integer() else label
 
 
-def _evenly_stamped(text: str) -> bool:
-    """Whether every dimension has the same times, one step apart. Months and years are steps too."""
-    stamps = [stamp.strip() for stamp, _ in _STAMPED.findall(text)]
-    times = list(dict.fromkeys(stamps))
-    if stamps != times * (len(stamps) // max(len(times), 1)):
-        return False
-    for kind in (float, "datetime64[us]"):
-        with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # NumPy's, about time zones
-            steps = np.diff(np.array(times, kind)).astype(float)
-            return not len(steps) or bool(0 < steps.max() < 1.2 * steps.min())
-    return True
-
-
 def _header(file: File, lines: Iterator[tuple[int, str]]) -> dict[str, list[str]]:
     tags: dict[str, list[str]] = {}
     for line, text in lines:
@@ -142,24 +180,30 @@ class _Series:
         self.frames: list[Frames] = []
         self.labels: list[str] = []
         self.places: list[str] = []
+        self.lines: list[int] = []
         self.bridged: list[int] = []
 
-    def add(self, line: int, dimensions: list[list[str]], label: str, place: str, numbers: Numbers) -> None:
+    def add(
+        self, line: int, dimensions: list[list[str]], label: str, place: str, numbers: Numbers, is_stamped: bool = False
+    ) -> None:
+        """With time stamps, each dimension may have its own length."""
         file = self.file
         for d, cells in enumerate(dimensions):
             while cells and is_missing(cells[-1]):
                 cells.pop()
             if not cells:
                 raise InputError(f"{file.at(line, d)}: there are no values")
-            if len(cells) != len(dimensions[0]) and not self.gaps:
+            if len(cells) != len(dimensions[0]) and not (self.gaps or is_stamped):
                 first = len(dimensions[0])
                 raise InputError(f"{file.at(line, d)}: {len(cells)} values, but the first dimension has {first}")
         frames = np.empty((max(map(len, dimensions)), len(dimensions)), np.float32)
         for d, cells in enumerate(dimensions):
-            frames[:, d] = self._values(line, d, cells, len(frames), numbers)
+            values = self._values(line, d, cells, len(cells) if is_stamped else len(frames), numbers)
+            frames[:, d] = np.pad(values, (0, len(frames) - len(values)), "edge")
         if self.frames and len(dimensions) != (first := self.frames[0].shape[1]):
             raise InputError(f"{file.at(line)}: {len(dimensions)} dimensions, but the first series has {first}")
         self.frames.append(frames)
+        self.lines.append(line)
         self.labels.append(label)
         self.places.append(place)
 
@@ -180,8 +224,8 @@ class _Series:
         if not self.frames:
             raise InputError(f"{name} has no series {wanted}")
         if self.bridged:
-            message = f"{name}: interpolated the gaps of {len(set(self.bridged))} series, from line {self.bridged[0]}"
-            warnings.warn(message, DataWarning, stacklevel=2)
+            message = f"{name}: interpolated the gaps of {len(set(self.bridged))} series, from line {self.bridged[0]}."
+            request.findings.append(Finding(FindingKind.SERIES_GAPS, Action.FILLED, message))
         offsets = running_total([len(frames) for frames in self.frames])
         limits.check_dense(int(offsets[-1]), self.frames[0].shape[1], name)
         examples = RawData("sequences", np.concatenate(self.frames), offsets, name)

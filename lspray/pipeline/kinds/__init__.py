@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from lspray.data.dataset import Dataset
+from lspray.data.spec import in_frames
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.kinds import baselines, chain, foreign, forests, graph, hidden_chain, latent, neural
 from lspray.pipeline.recipe import Kind, Recipe
@@ -33,7 +34,15 @@ def default_kind(structure: str) -> str:
 
 
 def resolve(keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
-    return KINDS[keys["kind"]].resolve(keys, data, seed)
+    return KINDS[keys["kind"]].resolve(with_window_in_frames(keys, data), data, seed)
+
+
+def with_window_in_frames(keys: dict[str, Any], data: Dataset) -> dict[str, Any]:
+    """A window over recordings may be written in seconds, and a kind knows only frames."""
+    if not keys.get("window"):
+        return keys
+    recordings = data.reading.recordings
+    return keys | {"window": in_frames(keys["window"], recordings.frame_rate if recordings else None)}
 
 
 def represent(data: Dataset, view: View) -> Examples:

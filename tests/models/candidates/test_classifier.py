@@ -294,3 +294,9 @@ def test_sparse_bags_give_the_fit_of_their_dense_copies_unless_those_would_be_hu
     np.testing.assert_array_equal(LatentClassifier().fit(bags, y).class_scores(bags), expected)
     with pytest.raises(InputError, match="GB as dense candidates"):
         LatentClassifier().fit([sparse.coo_array((10**5, 10**9))] * 2, [0, 1])
+
+
+def test_bags_may_be_sparse():
+    bags, y = [np.eye(3)[: 1 + i % 3] * (1 + i) for i in range(6)], [0, 1] * 3
+    model = LatentClassifier().fit([sparse.csr_matrix(bag) for bag in bags], y)
+    assert np.array_equal(model.coef_, LatentClassifier().fit(bags, y).coef_)

@@ -1,0 +1,1 @@
+"""Signals that lie in a file each: WFDB records and sounds."""
