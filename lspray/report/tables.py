@@ -1,5 +1,6 @@
 """The three tables: losses, p-values and chosen settings. Cells are plain text, to be escaped by each format."""
 
+import re
 from collections.abc import Iterator
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -10,7 +11,8 @@ from lspray.stats import sem
 from lspray.stats.results import PairTest, Result, Results
 from lspray.stats.verdict import LEVEL, TEST_NAMES, listed
 
-_PHONE = 44  # characters
+_PHONE = 46  # characters
+_UNBROKEN = re.compile(r"\[.*?\]|\S+")  # an interval, or a word
 
 
 class Cell(NamedTuple):
@@ -33,7 +35,7 @@ class Table(NamedTuple):
         """Whether the page should stack each row's cells there. A confusion matrix keeps its shape, and scrolls."""
         width = 0
         for j, name in enumerate(self.header):
-            words = [word for text in (name, *(row[j].text for row in self.rows)) for word in text.split()]
+            words = [word for text in (name, *(row[j].text for row in self.rows)) for word in _UNBROKEN.findall(text)]
             width += max(map(len, words), default=0) + 2
         return width > _PHONE and self.kind != "confusion"
 

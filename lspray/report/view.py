@@ -49,5 +49,5 @@ class View:
         """Each method's colour, the best first. It is the same in all conditions, if there are enough colours."""
         own = list(dict.fromkeys([*(result["method"] for result in self.ranked), *(t.method for t in self.trials)]))
         everywhere = list(dict.fromkeys([*wording.methods(self.results), *own]))
-        order = everywhere if len(everywhere) <= COLOURS else own
+        order = everywhere if len(everywhere) <= COLOURS and len(self.results["conditions"]) > 1 else own
         return {method: f"c{order.index(method) % COLOURS}" for method in own}

@@ -139,15 +139,18 @@ def _advice(difference: Difference, level: float, design: Design) -> str:
         f"Between these two, the smallest gap this design could have found is "
         f"{design.numbers(smallest)[0]}{design.unit}"
     )
+    if design.in_points and smallest >= 1:
+        text = "Between these two, this design could have found no gap of any size"
     if design.test in ("welch", "paired"):
-        return f"{text}; more folds or fewer methods would lower that."
+        return f"{text}; more folds or fewer methods would help."
     if design.test == "corrected" and design.repeats < _ENOUGH_REPEATS and design.test_train_ratio:
         folds, ratio = difference.freedom + 1, design.test_train_ratio
         more_folds = folds * _ENOUGH_REPEATS / design.repeats
         shrinkage = math.sqrt((1 / more_folds + ratio) / (1 / folds + ratio))
         lower = critical_t(level, more_folds - 1) * difference.error * shrinkage
         if lower < 0.9 * smallest:
-            return f"{text}; {_ENOUGH_REPEATS} repeats would lower that to about {design.numbers(lower)[0]}."
+            gain = "find one of" if design.in_points and smallest >= 1 else "lower that to"
+            return f"{text}; {_ENOUGH_REPEATS} repeats would {gain} about {design.numbers(lower)[0]}{design.unit}."
     # The standard error falls with the root of the number of examples. Either a real gap or a small one settles it.
     growth = (smallest / gap) ** 2 if gap else math.inf
     if design.margin is not None and design.margin > gap:

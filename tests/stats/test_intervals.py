@@ -80,6 +80,11 @@ def test_the_smallest_gap_is_where_the_verdict_turns():
     assert "5 repeats would lower that" in with_gap(0.001)["sentence"]
 
 
+def test_no_gap_is_named_that_an_error_rate_could_not_have():
+    said = verdict({"x": [0.1, 0.5, 0.1], "y": [0.5, 0.1, 0.2], "z": [0.9, 0.8, 1]}, examples=30)["sentence"]
+    assert "could have found no gap of any size" in said
+
+
 def test_equal_losses_on_few_examples_do_not_show_two_methods_the_same():
     perfect = {"x": [0] * 5, "y": [0] * 5}
     assert [verdict(perfect, margin=0.01, examples=n)["outcome"] for n in (40, 4000)] == ["undecided", "same"]

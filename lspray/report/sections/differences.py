@@ -23,7 +23,7 @@ def section(view: View) -> Section | None:
         blocks.append(probabilities)
     if len(view.ranked) > 2:
         pairs = estimates.differences_table(results, view.verdict)
-        blocks.append(Folded("The difference between any two methods", [pairs], is_open=len(view.ranked) <= 6))
+        blocks.append(Folded("The difference between any two methods", [pairs], is_open=len(view.ranked) <= 4))
     blocks.append(Folded("Every pair, by every test", tables.p_tables(results, condition)))
     return Section("Is the difference real?", blocks)
 

@@ -12,7 +12,7 @@ from lspray.report.wording import LossFormat, setting_text
 from lspray.stats.results import Result, Results
 from lspray.support.files import file_name, write_json
 from lspray.sweep.arms import Arm
-from lspray.sweep.search.choice import Choice
+from lspray.sweep.search.choice import Candidate, Choice
 
 _IN_REPORT = 4  # cards of each group
 
@@ -22,7 +22,8 @@ class _Fold(NamedTuple):
 
     number: int
     explanation: Explanation
-    model: str  # in words
+    model: str  # in a few words, for each card
+    setting: str
 
 
 def write_evidence(folder: Path, results: Results, usable: Mapping[Arm, Sequence[Choice]]) -> None:
@@ -49,20 +50,20 @@ def _folds(arm: Arm, choices: Sequence[Choice]) -> list[_Fold]:
         examples, predicted = choice.outer.tests[i].held_out, choice.tested[i]
         if predicted.evidence is not None and not is_explained[examples].any():
             is_explained[examples] = True
-            model = f"fold {number % per_repeat}: {_locating_member(choice, i)}"
-            folds.append(_Fold(number % per_repeat, Explanation(data, examples, predicted, data.classes), model))
+            fold, member = number % per_repeat, _locating_member(choice, i)
+            model = f"fold {fold}"
+            if arm.is_ensemble:
+                weight = choice.members[member] / sum(choice.members.values())
+                model += f", member {member.arm.method.name} of weight {weight:.0%}"
+            explanation = Explanation(data, examples, predicted, data.classes)
+            folds.append(_Fold(fold, explanation, model, setting_text(member.params)))
     return folds
 
 
-def _locating_member(choice: Choice, test: int) -> str:
-    """Name the model whose evidence a choice gives on one test split. An ensemble's is its heaviest that has any."""
-    for member, weight in sorted(choice.members.items(), key=lambda pair: -pair[1]):
-        if not choice.arm.is_ensemble:
-            return f"{member.arm.method.name} with {setting_text(member.params)}"
-        if member.calibrated(choice.refits[member][test]).evidence is not None:
-            share = weight / sum(choice.members.values())
-            return f"the member {member.arm.method.name}, of weight {share:.0%}, with {setting_text(member.params)}"
-    raise AssertionError("the choice has evidence, so one of its members has")
+def _locating_member(choice: Choice, test: int) -> Candidate:
+    """Return the member whose evidence a choice gives on one test split: the heaviest that has any."""
+    heaviest_first = sorted(choice.members, key=lambda member: -choice.members[member])
+    return next(m for m in heaviest_first if m.calibrated(choice.refits[m][test]).evidence is not None)
 
 
 def _write(folder: Path, results: Results, result: Result, arm: Arm, folds: list[_Fold]) -> None:
@@ -75,11 +76,11 @@ def _write(folder: Path, results: Results, result: Result, arm: Arm, folds: list
         [fold.explanation for fold in folds],
         own_labels(condition.data),
         condition.marks,
-        [f"fold {fold.number}" for fold in folds],
+        [fold.model for fold in folds],
     )
     title = f"{results['name']}: {condition.name}" if len(results["data"]) > 1 else results["name"]
     groups = cards.groups(MOST)
-    write_page(folder, title, lines, cards, groups, [fold.model for fold in folds])
+    write_page(folder, title, lines, cards, groups, [f"{fold.model}: {fold.setting}" for fold in folds])
     write_table(folder / "evidence.csv", _tables(folds))
     first = [group | {"cards": group["cards"][:_IN_REPORT]} for group in groups]
     write_json(folder / "preview.json", {"lines": lines, "groups": first}, None)
