@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from lspray.auto.draft import POOLED
 from lspray.errors import listed
-from lspray.report.remarks import study_remarks
 from lspray.report.wording import LossFormat, tests_of
 from lspray.stats.results import PairTest, Result, Results
 
@@ -47,7 +46,6 @@ def sentences(results: Results) -> list[str]:
     ranked = sorted(results["results"], key=lambda result: result["mean"])
     by_name = {result["method"]: result for result in ranked}
     said = [_recommendation(results, by_name[use])]
-    said += study_remarks(results, results["verdicts"][0])
     singles = [result["method"] for result in ranked if "members" not in result and result["method"] != use]
     if singles:
         said.append(f"The best single method is {singles[0]}; {use} is {_gap(results, use, singles[0]).words}.")

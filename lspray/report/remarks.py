@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from lspray.metrics.threshold import RATES
 from lspray.report.wording import LossFormat, counted, result_of, under
-from lspray.stats.results import Results, Verdict
-from lspray.stats.verdict import LEVEL, listed
+from lspray.stats.results import PairTest, Results, Verdict
+from lspray.stats.verdict import LEVEL, PROBABILITY_METRIC, listed
 
 _IN_TARGETS_UNITS = ("rmse", "mae")
 
@@ -15,11 +15,6 @@ def add_remarks(results: Results) -> None:
     for verdict in results["verdicts"]:
         verdict["remarks"] = [sentence for remark in _REMARKS for sentence in remark(results, verdict)]
         verdict["sentence"] = " ".join([*verdict["sentences"], *verdict["remarks"]])
-
-
-def study_remarks(results: Results, verdict: Verdict) -> list[str]:
-    """Return the remarks without which even a short summary would mislead."""
-    return [sentence for remark in (_sites, _covariates, _duplicates) for sentence in remark(results, verdict)]
 
 
 def _estimate(results: Results, verdict: Verdict) -> Iterator[str]:
@@ -111,19 +106,25 @@ def _covariates(results: Results, verdict: Verdict) -> Iterator[str]:
     method = results["best"][condition] if results["best"][condition] in full else full[0]
     metric = results["conditions"][condition]["metric"]
     tests = {
-        (test["a"], test["b"]): test
+        test["metric"]: test
         for test in under(condition, results["tests"])
-        if (test["test"], test["metric"]) == (verdict["test"], metric)
+        if (test["test"], test["a"], test["b"]) == (verdict["test"], method, plain[0])
     }
-    test, shown = tests[method, plain[0]], LossFormat.named(metric)
-    if test["p_holm"] < LEVEL:
-        claim = f"The features add to {listed(names)}"
-    else:
-        claim = f"Nothing shows that the features add to {listed(names)}"
-    gain = shown.with_interval(-test["difference"], -test["high"], -test["low"])
-    yield (
-        f"{claim}: the gain of {method} over {plain[0]} in {LossFormat.usual(metric).name}{shown.gap_unit}, with its "
-        f"95% interval, is {gain} (adjusted p = {test['p_holm']:.2g})."
+    # Where one class is rare, the features may sharpen the probabilities well before they change many labels.
+    shown_tests = [tests[metric]]
+    if tests[metric]["p_holm"] >= LEVEL and metric != PROBABILITY_METRIC and PROBABILITY_METRIC in tests:
+        shown_tests.append(tests[PROBABILITY_METRIC])
+    claim = "The features add" if shown_tests[-1]["p_holm"] < LEVEL else "Nothing shows that the features add"
+    gains = ", and ".join(map(_gain, shown_tests))
+    yield f"{claim} to {listed(names)}: against {plain[0]}, {method} gains {gains}."
+
+
+def _gain(test: PairTest) -> str:
+    shown = LossFormat.named(test["metric"])
+    gain, low, high = (f"{-shown.scale * test[end]:z.3g}" for end in ("difference", "high", "low"))
+    return (
+        f"{gain}{' points' if shown.scale == 100 else ''} of {LossFormat.usual(test['metric']).name} "
+        f"(95% interval {low} to {high}; adjusted p = {test['p_holm']:.2g})"
     )
 
 

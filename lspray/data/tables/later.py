@@ -11,7 +11,7 @@ from lspray.data.reading import ColumnLayout
 from lspray.data.spec import Column
 from lspray.data.tables.roles import FEATURE_ROLES, USUAL_NAMES, Role, Roles, named_columns, with_usual
 from lspray.data.tables.table import Table
-from lspray.errors import InputError, shown
+from lspray.errors import InputError, listed, shown
 
 # Without these, a row cannot be put into its example.
 _STRUCTURAL = (Role.BAG, Role.TIME, Role.CHANNEL, Role.FILE, Role.TEXT)
@@ -66,6 +66,12 @@ def roles_beside_features(table: Table, request: Request, features: Sequence[int
         present = [table.find(name, role) for name in columns if isinstance(name, str) and name and table.has(name)]
         if len(present) == len(columns) or role is Role.IGNORE:
             roles = roles.adding(role, present)
+        elif role is Role.COVARIATES and table.header and all(isinstance(name, str) for name in columns):
+            absent = listed([shown(name) for name in columns if not table.has(str(name))])
+            raise InputError(
+                f"{table.origin.top}: the covariates {absent} are not among its columns; add them, or bring them from "
+                "another table with 'join'"
+            )
         elif _is_needed(role, request) or (request.labelled and not table.header):
             lacking.append(role)
     if layout is None and Role.FILE not in given and Role.TEXT not in given:
