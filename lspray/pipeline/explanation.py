@@ -48,7 +48,7 @@ class Explanation:
         return places(self.data, self.examples[i], self.evidence.window)
 
     def tables(self) -> Iterator[Columns]:
-        """The columns of evidence.csv, for one example and class after another."""
+        """Yield the columns of evidence.csv, for one example and class after another."""
         for i in range(len(self.examples)):
             located = self.places(i)
             for code in self.evidence.classes:
@@ -68,7 +68,7 @@ class Explanation:
 
 
 def places(data: Dataset, example: int, window: Window) -> Columns:
-    """Where each candidate of an example is."""
+    """Return where each candidate of an example is."""
     start, end = data.offsets[example : example + 2]
     located: Any = None if data.locations is None else data.locations[start:end]
     first, stop = row_ranges(end - start, window)

@@ -69,7 +69,7 @@ def _streams(payload: bytes, count: int) -> list[bytes]:
 
 
 def _packed(evidence: Evidence) -> bytes:
-    """As float64 the number of offsets, the pair, the window and the offsets; then the scores as float32."""
+    """Return the number of offsets, the pair, the window and the offsets as float64; then the scores as float32."""
     head = [len(evidence.offsets), *(evidence.pair or (np.nan, np.nan)), *(evidence.window or (0, 0))]
     return np.concatenate([head, evidence.offsets], dtype="<f8").tobytes() + evidence.scores.astype("<f4").tobytes()
 
@@ -82,7 +82,7 @@ def _unpacked(part: bytes) -> Evidence:
 
 
 def is_whole(payload: bytes) -> bool:
-    """By the checksums that zlib and zip files carry."""
+    """Say whether the payload is undamaged, by the checksums that zlib and zip files carry."""
     try:
         if payload.startswith(_MODEL):
             return zipfile.ZipFile(io.BytesIO(payload)).testzip() is None

@@ -29,7 +29,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Shape:
-    """Of the table that an estimator will see. `length` is about the squared length of a row."""
+    """The size of the table that an estimator will see. `length` is about the squared length of a row."""
 
     rows: int
     length: float

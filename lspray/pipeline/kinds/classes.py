@@ -8,7 +8,10 @@ from lspray.pipeline.kinds.parameters import amount
 
 
 def cost_table(costs: Any, classes: tuple[Label, ...]) -> list[list[float]] | None:
-    """Rows in the order of `classes`; or {true: {predicted: cost}}, where an error that is not named costs 1."""
+    """Return the costs with a row for each true class, in the order of `classes`.
+
+    They are written as such rows, or as {true: {predicted: cost}}, where an error that is not named costs 1.
+    """
     if costs is None:
         return None
     size = len(classes)
@@ -17,7 +20,8 @@ def cost_table(costs: Any, classes: tuple[Label, ...]) -> list[list[float]] | No
         for true, row in named.items():
             for predicted, cost in row.items():
                 costs[_code("cost_matrix", true, classes)][_code("cost_matrix", predicted, classes)] = cost
-    if not isinstance(costs, list) or [isinstance(row, list) and len(row) for row in costs] != [size] * size:
+    has_rows = isinstance(costs, list) and len(costs) == size
+    if not (has_rows and all(isinstance(row, list) and len(row) == size for row in costs)):
         order = ", ".join(map(str, classes[:12]))
         raise BadKey("cost_matrix", f"cost_matrix must have {size} rows of {size} numbers, in the order {order}")
     table = [[amount("cost_matrix", cost) for cost in row] for row in costs]
@@ -36,6 +40,7 @@ def _code(key: str, label: Any, classes: tuple[Label, ...]) -> int:
 
 
 def class_arguments(arguments: dict[str, Any], classes: tuple[Label, ...], multiclass: str) -> dict[str, Any]:
+    """Check class_weight, cost_matrix and background_class, and return those that name classes, by position."""
     coded: dict[str, Any] = {}
     if isinstance(weights := arguments.get("class_weight"), dict):
         named = {_code("class_weight", label, classes): amount("class_weight", w) for label, w in weights.items()}

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from numbers import Real
 from typing import Any
 
 from lspray.data.dataset import Dataset
 from lspray.errors import BadKey
 from lspray.formats.identity import by_name
-from lspray.models.setting import Setting, rounded
+from lspray.models.setting import Setting
 from lspray.pipeline.examples import View
 from lspray.pipeline.kinds.classes import class_arguments
+from lspray.pipeline.kinds.declared import canonical_real, check_arguments, parameter_of
 from lspray.pipeline.kinds.parameters import PREPROCESSING, choice, one_of, preprocessing, read_summary, view_of
 from lspray.pipeline.kinds.spaces import linear_space
 from lspray.pipeline.model import Arguments, Trainable
@@ -61,12 +61,13 @@ class LinearKind(Kind):
     defaults: Mapping[str, Any]  # of the estimator's arguments
 
     def __init_subclass__(cls) -> None:
-        # Threads are a matter of `resources`.
-        own = {f.name: _NOT_AS_ANNOTATED.get(f.name) or _typed(f) for f in fields(cls.arguments) if f.name != "n_jobs"}
+        own = {field.name: _NOT_AS_ANNOTATED.get(field.name) or parameter_of(field) for field in fields(cls.arguments)}
+        own.pop("n_jobs", None)  # threads are a matter of `resources`
         cls.defaults = {name: parameter.default for name, parameter in own.items()}
         cls.parameters = own | _AROUND_THE_ESTIMATOR
 
     def has_hidden(self, view: View, arguments: dict[str, Any], data: Dataset) -> bool:
+        """Say whether the model has a hidden variable with more than one value."""
         return bool(arguments["hidden_states"] != 1)
 
     def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
@@ -83,10 +84,14 @@ class LinearKind(Kind):
         view = view_of(self.name, data, steps, window, summary)
         if view.summary and "summary" not in self.takes:
             raise BadKey("convolutions", f"kind '{self.name}' needs a window for the convolutions, as its time step")
-        arguments = {name: self._canonical(name, given[name]) for name in self.defaults}
+        arguments = {}
+        for name in self.defaults:
+            is_real = self.parameters[name].type == "real"
+            arguments[name] = canonical_real(name, given[name]) if is_real else given[name]
         arguments |= class_arguments(arguments, data.classes, multiclass)
-        Setting.of(*(arguments[name] for name in TEMPERATURES))
-        if not (hidden := self.has_hidden(view, arguments, data)):  # S is then the one score s
+        Setting.of(*(arguments[name] for name in TEMPERATURES))  # it refuses temperatures that do not go together
+        hidden = self.has_hidden(view, arguments, data)
+        if not hidden:  # S is then the one score s, so all settings are one fit
             arguments |= _MAXIMAL
         return Recipe(self, view, steps, arguments, hidden, multiclass)
 
@@ -96,22 +101,9 @@ class LinearKind(Kind):
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
         return linear_space(method, keys, data, self.resolve(keys, data, 0).hidden)
 
-    def _canonical(self, name: str, value: Any) -> Any:
-        """10 and 10.0 are one value."""
-        if self.parameters[name].type != "real":
-            return value
-        if isinstance(value, bool) or not isinstance(value, Real):
-            raise BadKey(name, f"{name} must be a number; got {value!r}")
-        return float(value) if name in TEMPERATURES else rounded(float(value))
-
     def check(self, recipe: Recipe) -> None:
-        coded = dict.fromkeys({"class_weight"} & set(self.defaults))  # checked by `resolve`, in the sweep's own form
-        self.arguments(**recipe.arguments | coded).check_arguments()
+        check_arguments(self.arguments, recipe.arguments)
 
     def identity(self, recipe: Recipe) -> list[Any]:
         others = {name: value for name, value in recipe.arguments.items() if name not in TEMPERATURES}
         return [by_name(others, self.defaults, _ALWAYS_HASHED), recipe.setting]
-
-
-def _typed(field: Any) -> Parameter:
-    return Parameter(field.default, "real" if field.type is float else "whole" if field.type is int else "plain")

@@ -25,11 +25,13 @@ _PORTFOLIO = [
 
 
 def one_digit(value: float) -> float | int:
+    """Round to one significant digit, so that a default space reads well in a sweep file."""
     rounded = float(f"{value:.0e}")
     return int(rounded) if rounded >= 1 else rounded
 
 
 def log_range(middle: float, reach: float) -> dict[str, Any]:
+    """Return the range from `middle` / `reach` to `middle` × `reach`."""
     return {"low": one_digit(middle / reach), "high": one_digit(middle * reach), "log": True}
 
 
@@ -53,7 +55,7 @@ def with_kernel_width(space: DefaultSpace, keys: dict[str, Any], data: Dataset) 
 
 
 def _squared_length(keys: dict[str, Any], data: Dataset) -> float:
-    """Roughly, and from the data's shape alone."""
+    """Estimate the squared length of a standardised feature vector, from the data's shape alone."""
     if keys.get("feature_map") == "nystroem":
         return 1
     if hasattr(data.rows, "nnz"):

@@ -29,5 +29,5 @@ def with_parents(recipe: Recipe, lowest: float) -> Recipe:
 
 
 def is_round(recipe: Recipe) -> bool:
-    """Whether the temperatures look chosen from a list, so that other trials will share them, and their parents."""
+    """Say whether the temperatures look chosen from a list, so that other trials share them and their parents."""
     return all(value == float(f"{value:.4g}") for value in recipe.setting)
