@@ -1,29 +1,10 @@
-"""Where a fit gets its examples from."""
+"""What a data set needs of rows that stay on disk."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, Protocol, Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-
-Taken = TypeVar("Taken", covariant=True)
-
-
-class Source(Protocol[Taken]):
-    """All that a fit knows of its data, in memory or on disk."""
-
-    @property
-    def digest(self) -> str:
-        """A hash of all that a fit can see of it."""
-
-    def __len__(self) -> int: ...
-
-    def take(self, chosen: NDArray[np.int64]) -> Taken:
-        """The examples at these indices, which the caller may overwrite."""
-
-    def blocks(self, size: int) -> Iterator[Any]:
-        """All rows in their order, at most `size` at a time."""
 
 
 class DiskSource(ABC):

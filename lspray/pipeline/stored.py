@@ -21,7 +21,7 @@ _latest: dict[tuple[object, ...], Any] = {}  # mapping anew for each task would 
 
 
 class StoredExamples(Examples):
-    """A `Source` on disk. `X` holds the node's one read-only copy, as float32 or float16; `take` copies as float32."""
+    """Examples on disk. `X` holds the node's one read-only copy, as float32 or float16; `take` copies as float32."""
 
     data: Dataset
     arrange: Arrange
