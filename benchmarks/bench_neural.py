@@ -23,7 +23,7 @@ CLASSIC = {
 }
 Attention = partial(NeuralLatentClassifier, pooling="attention")
 # The third setting that the default space tries.
-THIRD = {"hidden_layers": 2, "learning_rate": 1e-2, "weight_decay": 1, "dropout": 0, "epsilon_h": 0.3}
+THIRD = {"hidden_layers": 2, "learning_rate": 1e-2, "weight_decay": 1, "dropout": 0, "epsilon_h": 0.1}
 OUR_EPOCHS, THEIR_EPOCHS, NEAR = (1, 2, 3, 5, 8, 12), 25, 0.005
 
 
@@ -151,13 +151,13 @@ def chain_loss():
 def letters():
     train, test = parts(load(DataSpec(path=str(data_file("ocr", "letter.data.gz")), fold="fold", train_folds=[1])))
     linear = 1 - ChainCRF(len(train[0]) / 2, loss="none").fit(*train).score(*test)
-    for words, neighbours in ("", 1), (" with `neighbours: 0`", 0):
+    for words, neighbours in ("", 0), (" with `neighbours: 1`", 1):
         model, seconds = timed(NeuralChainCRF(neighbours=neighbours), *train)
         error = 1 - model.score(*test)
         yield Row(
             f"`neural_crf`{words}, error on the OCR letters",
             "the linear CRF",
-            "a third lower (aim: half)" * neighbours,
+            "" if neighbours else "a third lower (aim: half)",
             f"{1 - error / linear:.0%} lower",
             f"{error:.2%} against {linear:.2%}; trained on fold 1 in {seconds:.1f} s",
         )

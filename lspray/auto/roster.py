@@ -7,6 +7,7 @@ import numpy as np
 
 from lspray.data.dataset import Dataset
 from lspray.data.task import Task
+from lspray.data.truth import NO
 from lspray.metrics import METRICS, Truth
 
 Methods = dict[str, dict[str, Any]]
@@ -45,7 +46,10 @@ def methods_for(data: Dataset) -> Methods:
     if data.on_disk:  # a kernel map would copy every row for each fold
         return {"uf": _up_to(16), "lssvm": _up_to(6)} | rivals
     set_kernel = kernel | {"method": "logistic" if data.classes else "ridge", "summary": ["mean"]}
-    own = {"uf": _up_to(12, linear), "uf_kernel": _up_to(16, kernel | {"model": {"context": True, "components": 500}})}
+    own = {
+        "uf": _up_to(16, _for_bags(data)),
+        "uf_kernel": _up_to(16, kernel | {"model": {"context": True, "components": 500}}),
+    }
     return own | {"set_kernel": _up_to(6, set_kernel)} | rivals
 
 
@@ -96,6 +100,21 @@ def _baselines(data: Dataset, names: tuple[str, ...]) -> Methods:
     trials = {"logistic": 8, "ridge": 8, "svm": 24, "forest": 4, "boosting": 24}
     scaled = () if hasattr(data.rows, "nnz") else ("logistic", "ridge", "svm")
     return {name: _up_to(trials[name], _SCALED if name in scaled else {}) for name in names} | {"dummy": _up_to(1)}
+
+
+def _for_bags(data: Dataset) -> dict[str, Any]:
+    """Return what `uf` searches beside its default space. The lists take turns over that space's first settings.
+
+    Scaling each column magnifies rare words, and a background class suits a label that a few rows decide. So the
+    second trial has one scale for all columns and a background class, and the first has neither.
+    """
+    axes: dict[str, Any] = {}
+    if math.prod(data.rows.shape) < _MOST_COPIED:
+        axes["standardize"] = ["clip", "common", "rank"]
+    if len(data.classes) == 2:
+        is_first_negative = str(data.classes[0]).lower() in NO
+        axes["background_class"] = [None, data.classes[0]] if is_first_negative else [None, *data.classes]
+    return axes
 
 
 def _for_survival(data: Dataset) -> Methods:

@@ -113,7 +113,9 @@ def test_a_tag_that_depends_on_the_position_before(form):
     symbols = [np.random.default_rng(i).integers(3, size=1 + i % 7) for i in range(200)]
     rows = [form(np.eye(3)[own]) for own in symbols]
     tags = [np.where(own == np.r_[-1, own[:-1]], "again", "new") for own in symbols]
-    model = NeuralChainCRF(**QUICK | {"input_dropout": 0, "max_epochs": 12}).fit(rows[:150], tags[:150])
+    model = NeuralChainCRF(**QUICK | {"neighbours": 1, "input_dropout": 0, "max_epochs": 12}).fit(
+        rows[:150], tags[:150]
+    )
     assert model.score(rows[150:], tags[150:]) == 1
     again = NeuralChainCRF.from_bytes(model.to_bytes())
     assert again.predict(rows[6:7])[0].tolist() == tags[6].tolist()

@@ -98,3 +98,10 @@ def test_a_saved_model_of_bags_fills_and_codes_a_new_table_and_takes_no_bare_cod
         assert [found.label for found in model.predict(new)] == [0, 1]
         with pytest.raises(InputError, match="as a file or a DataFrame"):
             model.predict([[[0, 10], [0, 30]]])
+
+
+def test_a_common_scale_keeps_the_ratio_of_the_columns_spreads():
+    rows = np.array([[0, 5, 1], [2, 5, 15]], np.float32)
+    examples = Examples.as_read(Dataset("bags", rows, np.arange(3), None, ()))
+    _, train = Steps.fit(Preprocessing("common"), Arrange(View("latent", "bags"), Layout.CANDIDATES), examples)
+    assert train.rows == pytest.approx(np.array([[-1, 0, -7], [1, 0, 7]]) / np.sqrt(50 / 3))

@@ -112,7 +112,11 @@ def test_a_rerun_fits_nothing(tmp_path, sweep):
     if sweep not in ("bags", "tags") and version(library).partition("+")[0] != LIBRARIES[library]:
         pytest.skip(f"these fits were made with {library} {LIBRARIES[library]}")
     shutil.copy(FIXTURE / "ledger.db", tmp_path)
-    then, now = Finished(FIXTURE / sweep), search(FIXTURE / f"{sweep}.yaml", tmp_path)
+    as_then = []
+    if sweep == "tagger":  # that release had another default, whose fits must not stand in for the present one's
+        assert search(FIXTURE / "tagger.yaml", tmp_path).counts["run"] == 3
+        as_then = ["methods.neural_crf.neighbours=1"]
+    then, now = Finished(FIXTURE / sweep), search(FIXTURE / f"{sweep}.yaml", tmp_path, overrides=as_then)
     if sweep == "table":  # its gaps and categories were learnt from the whole file, so no fit of it may be reused
         assert now.counts["run"] > 0
         return

@@ -109,7 +109,7 @@ class ChainArguments(NetworkArguments):
 
     hidden_layers: int = 2
     input_dropout: float = 0.1
-    neighbours: int = 1
+    neighbours: int = 0
     epsilon_y: float = 1.0
     loss: str = "none"
 

@@ -42,7 +42,7 @@ def written_parameter(default: Any, written: Any) -> Parameter:
 
 PREPROCESSING = {
     **dict.fromkeys(SERIES_STEPS, Parameter(0, "whole")),
-    "standardize": one_of(True, False, "clip", "rank"),
+    "standardize": one_of(True, False, "clip", "rank", "common"),
     "feature_map": one_of("none", "nystroem"),
     "components": Parameter(300, "whole", needs=("feature_map", "nystroem")),
     "gamma": Parameter(None, "real", optional=True, needs=("feature_map", "nystroem")),

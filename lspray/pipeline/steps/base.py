@@ -13,7 +13,7 @@ from lspray.pipeline.examples import Arrays, Examples, under
 class Preprocessing(NamedTuple):
     """The settings that say which steps a fit has. They are part of its hash."""
 
-    standardize: bool | str = True  # or clip, or rank
+    standardize: bool | str = True  # or clip, rank or common
     components: int = 0  # of the Nystroem map; 0 for no map
     gamma: float | None = None
     seed: int = 0

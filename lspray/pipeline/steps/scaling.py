@@ -1,4 +1,4 @@
-"""Each feature gets mean 0 and standard deviation 1 over the training rows."""
+"""Each feature gets mean 0 and standard deviation 1 over the training rows, or all get one common scale."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -37,6 +37,9 @@ class Scaling(Step):
     @classmethod
     def of_moments(cls, settings: Preprocessing, mean: np.ndarray, deviation: np.ndarray) -> Self:
         """Return the step for training rows with this mean and standard deviation."""
+        if settings.standardize == "common":  # rare words keep their small spread, and a row's mean length is as usual
+            deviation = np.full_like(deviation, np.sqrt(np.mean(deviation**2)) or 1)
+            return cls(mean.astype(np.float32), deviation.astype(np.float32))
         is_constant = deviation <= np.maximum(1e-7 * np.abs(mean), 1e-30)  # but for float32's rounding
         scale = np.where(is_constant, 1, deviation)
         # A filter that hardly fires in training would outweigh the rest when it does, so series features are clipped.
