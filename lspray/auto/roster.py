@@ -72,7 +72,7 @@ def covariate_methods_for(data: Dataset) -> Methods:
 
 def scoring_for(data: Dataset) -> dict[str, Any]:
     if data.task is Task.SURVIVAL:
-        return {"metric": "c_index"}
+        return {"metric": "c_index", "metrics": []}
     if not data.classes:
         return {"metric": "rmse", "metrics": ["mae", "r2"]}
     assert data.labels is not None

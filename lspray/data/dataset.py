@@ -38,7 +38,8 @@ class Dataset:
     | graphs     | a node                             | (R,), one per row           |
     | multilabel | the example                        | (n, L), one per label column|
 
-    For regression, `labels` holds the numbers themselves, and `classes` is empty.
+    For regression, `labels` holds the numbers themselves, and for survival each `event` and `time`.
+    `classes` is then empty.
     """
 
     structure: Structure

@@ -34,6 +34,7 @@ class FindingKind(StrEnum):
     UNLABELLED = auto()
     RARE_CLASSES = auto()
     UNSEEN_CLASSES = auto()
+    EVENT_CODES = auto()
     UNMATCHED_MARKS = auto()
 
     # About splits.

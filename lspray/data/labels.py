@@ -1,4 +1,4 @@
-"""The user's labels as a model takes them: positions in a list of classes or, for regression, numbers."""
+"""The user's labels as a model takes them: positions in a list of classes, numbers, or survival outcomes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.numerals import Numbers, is_number, number
 from lspray.data.raw import RawData, Request, encode, whole_number
 from lspray.data.spec import DataSpec
+from lspray.data.survival import read_outcomes
 from lspray.data.task import Task
 from lspray.errors import InputError, listed, shown, suggest
 
@@ -24,12 +25,14 @@ _SAMPLE = 1000  # distinct labels that are looked at, to tell classes from measu
 class CodedLabels(NamedTuple):
     """The `labels` and `classes` of a `Dataset`."""
 
-    labels: NDArray[np.int64] | NDArray[np.float64] | None
+    labels: NDArray[np.int64] | NDArray[np.float64] | NDArray[np.void] | None
     classes: tuple[Label, ...] = ()
 
 
 def task_of(examples: RawData, spec: DataSpec) -> Task:
     """Return what is to be predicted. Labels are classes unless the `task` key says otherwise."""
+    if spec.survival:
+        return Task.SURVIVAL
     if spec.task == "regression":
         return Task.NUMBERS
     return Task.CLASSES if examples.structure in ("bags", "sequences") else Task.TAGS
@@ -40,6 +43,8 @@ def code_labels(examples: RawData, request: Request) -> CodedLabels:
     if examples.labels is None:
         return CodedLabels(None)
     spec, task = request.spec, task_of(examples, request.spec)
+    if task is Task.SURVIVAL:
+        return CodedLabels(_outcomes(examples, examples.labels, request))
     if task is Task.NUMBERS:
         return CodedLabels(_targets(examples, examples.labels, spec))
     codes, classes = _classes(examples, examples.labels, spec)
@@ -99,6 +104,16 @@ def _targets(examples: RawData, labels: np.ndarray, spec: DataSpec) -> NDArray[n
     if targets.min() == targets.max():
         raise InputError(f"{examples.place(0)}: every label is {targets[0]:g}, so there is nothing to learn")
     return targets
+
+
+def _outcomes(examples: RawData, labels: NDArray[np.generic], request: Request) -> NDArray[np.void]:
+    if examples.label_names is not None:
+        labels = examples.label_names[labels]
+    outcomes = read_outcomes(labels.tolist())
+    trained_on = outcomes if examples.is_test is None else outcomes[~examples.is_test]
+    if not trained_on["event"].any() and not request.is_later_file:
+        raise InputError(f"{examples.source}: every training example is censored; is the key 'survival' right?")
+    return outcomes
 
 
 def _classes(examples: RawData, labels: np.ndarray, spec: DataSpec) -> tuple[Index, tuple[Label, ...]]:

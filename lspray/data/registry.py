@@ -13,12 +13,11 @@ ARRAY_KEYS = _SPLIT | {"site", "label", "bag", "structure", "window", "noise"}
 GRID_KEYS = {"features", "neighbourhood", "edge_features"}
 _TAGGED = {"label", "token", "group", "features", "encoding", "encoder"}
 _OF_FEATURES = {"ignore", "keep", "categorical", "missing"}
-TABLE_KEYS = ARRAY_KEYS | _OF_FEATURES | {"id", "row_id", "time", "channel", "join", "covariates"}
+_OF_ANY_TABLE = {"join", "covariates", "survival"}
+TABLE_KEYS = ARRAY_KEYS | _OF_FEATURES | _OF_ANY_TABLE | {"id", "row_id", "time", "channel"}
 _DELIMITED = {"header", "delimiter", "decimal", "encoding"}
 _TEXT_TABLE = TABLE_KEYS | _DELIMITED
-_ANY_TABLE = (
-    _SPLIT | _DELIMITED | {"sheet", "join", "site", "covariates", "categorical", "label", "bag", "id", "ignore"}
-)
+_ANY_TABLE = _SPLIT | _DELIMITED | _OF_ANY_TABLE | {"sheet", "site", "categorical", "label", "bag", "id", "ignore"}
 LISTING_KEYS = _ANY_TABLE | {"file", "root", "skip_bad_files"}
 TEXT_COLUMN_KEYS = _ANY_TABLE | {"text", "encoder", "structure"}
 _IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm", ".jp2", ".avif", ".jfif")

@@ -137,6 +137,42 @@ class Join(BaseModel):
         return {"path": value} if isinstance(value, str | Path) else value
 
 
+class Indicator(BaseModel):
+    """A column that marks some rows: with `value`, those that hold one of its entries, and otherwise those with 1."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    column: Column
+    value: Annotated[tuple[Annotated[StrictInt | str, BeforeValidator(_as_text)], ...], BeforeValidator(_listed)] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_column(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str | int) else value
+
+
+class Survival(BaseModel):
+    """The column of the time, and a column that marks either the examples with an event or the censored ones."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    time: Column
+    event: Indicator | None = None
+    censored: Indicator | None = None
+
+    @model_validator(mode="after")
+    def _has_one_indicator(self) -> Self:
+        if (self.event is None) == (self.censored is None):
+            raise ValueError("survival needs either 'event' (1 if it happened) or 'censored' (1 if it was not seen)")
+        return self
+
+    @property
+    def indicator(self) -> Indicator:
+        indicator = self.event or self.censored
+        assert indicator is not None
+        return indicator
+
+
 class DataSpec(BaseModel):
     """Where the data is and how to read it. docs/data.md describes every key."""
 
@@ -189,6 +225,7 @@ class DataSpec(BaseModel):
     relabel: Annotated[dict[str, str | None] | None, BeforeValidator(_as_texts)] = None
     label_type: Literal["text", "float", "boolean"] | None = None
     task: Literal["classification", "regression"] | None = None
+    survival: Survival | None = None
 
     noise: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     features: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
@@ -211,6 +248,18 @@ class DataSpec(BaseModel):
         ):
             return keys
         return keys | {"ignore": (*_listed(keys.get("ignore")), truth["column"])}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _time_is_the_label(cls, keys: Any) -> Any:
+        survival = keys.get("survival") if isinstance(keys, dict) else None
+        if isinstance(survival, Survival):
+            survival = survival.model_dump()
+        if not isinstance(survival, dict) or not isinstance(survival.get("time"), str | int):
+            return keys
+        if keys.get("label") not in (None, survival["time"]):
+            raise ValueError("'survival' takes the place of 'label'; remove one, or list that column under 'ignore'")
+        return keys | {"label": survival["time"]}
 
     @field_validator("format", mode="before")
     @classmethod
@@ -258,6 +307,10 @@ class DataSpec(BaseModel):
                 raise ValueError(f"{key} is an empty list")
         if self.task == "regression" and (self.builtin or self.positive is not None):
             raise ValueError(f"'task: regression' does not go with '{'builtin' if self.builtin else 'positive'}'")
+        if self.survival:
+            self.refuse({"task", "positive", "relabel", "label_type"}, "survival")
+            if self.structure == "tagged":
+                raise ValueError("'survival' needs one outcome for each example, and 'structure: tagged' has several")
         if source := ("builtin" if self.builtin else "loader" if self.loader else self.format):
             is_encoded = (self.file, self.text, self.encoder) != (None, None, None)
             if source in READERS and READERS[source].is_table and is_encoded:
@@ -266,6 +319,11 @@ class DataSpec(BaseModel):
         elif self.samples:
             raise ValueError("samples applies to built-in data only")
         return self
+
+    @property
+    def event(self) -> Column | None:
+        """The column that says whether an example's time is that of an event."""
+        return self.survival.indicator.column if self.survival else None
 
     def column(self, key: str) -> Column | tuple[Column, ...] | None:
         """Return the column or columns that a key such as `group` names. `group: false` names none."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lspray.data.guess.survival import refuse_if_survival
 from lspray.data.raw import plain
 from lspray.data.tables.defaults import nearly_fixes
 from lspray.data.tables.names import LABELS
@@ -24,6 +25,7 @@ def find_label(
         if all(nearly_fixes(first, other.partition) and nearly_fixes(other.partition, first) for other in named[1:]):
             return named[0], "of its name"
         raise _unclear(columns, named)
+    refuse_if_survival(columns)
     last = columns[-1]
     if last_is_label:
         return last, "this format puts the label last"

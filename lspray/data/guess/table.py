@@ -141,7 +141,8 @@ class TableGuess:
         if not self.guess.is_open("structure"):
             return
         # A few bags with two labels are mistakes, which loading reports.
-        if 10 * bag.divided_by(label) > bag.count and not defaults.nearly_fixes(bag, label):
+        varies = 10 * bag.divided_by(label) > bag.count and not defaults.nearly_fixes(bag, label)
+        if varies and Role.EVENT not in self.roles:
             self.guess.keys["structure"] = "tagged"
             self.guess.say("The label changes within an example, so each row is tagged on its own.")
         elif Role.TIME in self.roles:
@@ -212,7 +213,7 @@ class TableGuess:
         label, bag = self.profile.columns[self.roles[Role.LABEL][0]], self.profile.partition(self.roles[Role.BAG])
         is_settled = not self.guess.is_open("task") or spec.positive is not None or spec.label_type == "text"
         has_one_each = len(self.roles[Role.LABEL]) == 1 and self.guess.keys.get("structure") != "tagged"
-        if is_settled or not has_one_each or not label.is_numeric:
+        if is_settled or spec.survival or not has_one_each or not label.is_numeric:
             return
         labels = label.values if bag is None else label.values[bag.crossed(label.partition).first_rows]
         if is_quantity(labels, label.words, f"{self.table.source}: the label {label}"):

@@ -12,6 +12,7 @@ from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.raw import plain
 from lspray.data.spec import PART_NAMES, DataSpec
 from lspray.data.tables import names
+from lspray.data.tables.outcomes import outcome_copies
 from lspray.data.tables.profile import Column, ColumnType, Partition, Profile
 from lspray.data.tables.roles import Role, Roles
 from lspray.errors import listed
@@ -71,13 +72,14 @@ def without_giveaways(profile: Profile, roles: Roles, findings: list[Finding]) -
         return _with_id(profile, roles, [column for column in free if column.type is ColumnType.IDENTIFIER])
     splits = list(filter(describes_split, free))
     copies = _label_copies(profile, roles, free)
+    copies += [column for column in outcome_copies(profile, roles, free) if column not in copies]
     others = [column for column in free if column not in splits and column not in copies]
     units, bag = unit_columns(profile, roles, others), profile.partition(roles[Role.BAG])
     identifiers = [column for column in others if column in units or _names_rows(column, bag)]
     for columns, kind, what in (
         (identifiers, FindingKind.IDENTIFIER, "names or serial numbers, not measurements"),
         (splits, FindingKind.SPLIT_COLUMN, "a split of the examples, which 'fold' would use"),
-        (copies, FindingKind.GIVES_LABEL_AWAY, "the label in other words"),
+        (copies, FindingKind.GIVES_LABEL_AWAY, "the outcome" if Role.EVENT in roles else "the label in other words"),
     ):
         if columns:
             roles = _leaving_out(profile, roles, columns, kind, what, findings)

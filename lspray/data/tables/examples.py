@@ -16,6 +16,7 @@ from lspray.data.tables.dates import read_times
 from lspray.data.tables.defaults import with_group, without_giveaways
 from lspray.data.tables.details import add_details
 from lspray.data.tables.later import later_roles, layout_of, roles_beside_features
+from lspray.data.tables.outcomes import outcome_labels
 from lspray.data.tables.profile import ColumnType, Profile
 from lspray.data.tables.roles import Role, Roles, check_roles, given_roles, with_usual
 from lspray.data.tables.stored_coding import filled_and_expanded
@@ -210,6 +211,9 @@ def _labels(profile: Profile, roles: Roles, bags: NDArray[Any] | None, request: 
     """Return the labels as written, or as numbers if all are. A bag needs its label on one of its rows only."""
     column = profile.columns[roles[Role.LABEL][0]]
     rows = np.arange(len(profile.table))
+    if request.spec.survival:
+        outcomes = outcome_labels(profile, roles, request.spec.survival, request.findings)
+        return outcomes[_from_own_bag(outcomes == "", bags)]
     if bags is not None and request.spec.structure != "tagged":
         rows = _from_own_bag(np.isin(column.texts, ["", "?", "#N/A"]), bags)
     if request.spec.task == "regression" and column.numbers is not None:

@@ -16,7 +16,7 @@ from lspray.errors import InputError, listed, shown
 # Without these, a row cannot be put into its example.
 _STRUCTURAL = (Role.BAG, Role.TIME, Role.CHANNEL, Role.FILE, Role.TEXT)
 # The order in which columns are taken to be absent from a file that has fewer than the training file had.
-_OPTIONAL = (Role.LABEL, Role.GROUP, Role.FOLD, Role.SITE, Role.IGNORE, Role.ID, Role.ROW_ID)
+_OPTIONAL = (Role.LABEL, Role.EVENT, Role.GROUP, Role.FOLD, Role.SITE, Role.IGNORE, Role.ID, Role.ROW_ID)
 
 
 def layout_of(table: Table, roles: Roles) -> ColumnLayout:
@@ -85,7 +85,9 @@ def roles_beside_features(table: Table, request: Request, features: Sequence[int
 def _is_needed(role: Role, request: Request) -> bool:
     if role is Role.GROUP:  # one that was only found by default may be absent
         return request.labelled and Role.GROUP in named_columns(request.spec)
-    return role in (*_STRUCTURAL, Role.COVARIATES) or (request.labelled and role in (Role.LABEL, Role.SITE))
+    if role in (Role.LABEL, Role.EVENT, Role.SITE):
+        return request.labelled
+    return role in (*_STRUCTURAL, Role.COVARIATES)
 
 
 def _by_name(table: Table, request: Request, names: Sequence[str] | None) -> Roles:

@@ -15,6 +15,7 @@ class Role(StrEnum):
     """Each value but FEATURE is the data key that names such columns. Saved models hold these values."""
 
     LABEL = auto()
+    EVENT = auto()  # beside the label, which is then the time
     BAG = auto()
     GROUP = auto()
     FOLD = auto()

@@ -52,6 +52,11 @@ class Cards:
         return [str(name) for name in self.parts[0].classes]
 
     @property
+    def has_outcomes(self) -> bool:
+        """Whether the labels are survival outcomes, which `own_labels` puts into words."""
+        return not self.classes and self.labels is not None and isinstance(self.labels[0], str)
+
+    @property
     def filter_labels(self) -> list[str]:
         """The classes that a page can filter by: the true ones or, without labels, the predicted ones."""
         if not self.classes or self.labels is None:
@@ -69,6 +74,9 @@ class Cards:
         picks = sorted(self._picks(), key=lambda pick: -pick.rank)
         if self.labels is None:
             found = {"Most confident predictions" if self.classes else "Highest predictions": picks}
+        elif self.has_outcomes:
+            half = len(picks) // 2
+            found = {"Highest risks": picks[:half], "Lowest risks": picks[half:][::-1]}
         elif self.classes:
             sides = [[p for p in picks if (self.classes[p.predicted] == str(p.true)) == hit] for hit in (True, False)]
             found = dict(zip(_TITLES["classes"], sides, strict=True))
@@ -88,7 +96,12 @@ class Cards:
         for number, part in enumerate(self.parts):
             values = part.predicted.values
             true: Any = [None if self.labels is None else self.labels[example] for example in part.examples]
-            ranks = _confidence(part) if self.classes else values if self.labels is None else np.abs(values - true)
+            if self.classes:
+                ranks = _confidence(part)
+            elif self.labels is None or self.has_outcomes:
+                ranks = values
+            else:
+                ranks = np.abs(values - true)
             yield from (Pick(number, i, *each) for i, each in enumerate(zip(values.tolist(), true, ranks, strict=True)))
 
     def _chosen(self, picks: list[Pick], most: int) -> list[Pick]:
@@ -124,7 +137,10 @@ class Cards:
             "chance": None,
         }
         if not self.classes:
-            card |= {"predicted": f"{pick.predicted:.4g}", "true": None if true is None else f"{pick.true:.4g}"}
+            if self.has_outcomes:
+                card |= {"predicted": f"a risk of {pick.predicted:.3g}", "true": None, "outcome": true}
+            else:
+                card |= {"predicted": f"{pick.predicted:.4g}", "true": None if true is None else f"{pick.true:.4g}"}
             return card | {"wrong": False, "panels": [self._panel(pick, 0, detail) | {"class": None}]}
         # A model's own rule, or a threshold, may choose a class that the calibrated probabilities put second.
         probabilities = part.predicted.probabilities
@@ -176,4 +192,6 @@ def own_labels(data: Dataset) -> list[Any] | None:
     """Each example's label as the user wrote it."""
     if data.labels is None:
         return None
+    if data.labels.dtype.names:
+        return [f"{'the event' if event else 'censored'} at {time:g}" for event, time in data.labels.tolist()]
     return list((np.array(data.classes, object)[data.labels] if data.classes else data.labels).tolist())
