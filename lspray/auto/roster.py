@@ -9,6 +9,7 @@ from lspray.data.dataset import Dataset
 from lspray.data.task import Task
 from lspray.data.truth import NO
 from lspray.metrics import METRICS, Truth
+from lspray.pipeline.kinds.spaces import linear_space
 
 Methods = dict[str, dict[str, Any]]
 _SCALED = {"standardize": ["clip", "rank"]}
@@ -47,7 +48,7 @@ def methods_for(data: Dataset) -> Methods:
         return {"uf": _up_to(16), "lssvm": _up_to(6)} | rivals
     set_kernel = kernel | {"method": "logistic" if data.classes else "ridge", "summary": ["mean"]}
     own = {
-        "uf": _up_to(16, _for_bags(data)),
+        "uf": _up_to(16, _for_bags(data) if data.classes else linear),
         "uf_kernel": _up_to(16, kernel | {"model": {"context": True, "components": 500}}),
     }
     return own | {"set_kernel": _up_to(6, set_kernel)} | rivals
@@ -103,18 +104,30 @@ def _baselines(data: Dataset, names: tuple[str, ...]) -> Methods:
 
 
 def _for_bags(data: Dataset) -> dict[str, Any]:
-    """Return what `uf` searches beside its default space. The lists take turns over that space's first settings.
+    """Return the keys of `uf`: its default space and settings, and further settings for labels that few rows decide.
 
-    Scaling each column magnifies rare words, and a background class suits a label that a few rows decide. So the
-    second trial has one scale for all columns and a background class, and the first has neither.
+    Those have a background class, and one scale for all columns, since scaling each on its own magnifies rare words.
     """
-    axes: dict[str, Any] = {}
+    default = linear_space("uf", {}, data, hidden=True)
+    axes = dict(default.axes)
     if math.prod(data.rows.shape) < _MOST_COPIED:
-        axes["standardize"] = ["clip", "common", "rank"]
-    if len(data.classes) == 2:
-        is_first_negative = str(data.classes[0]).lower() in NO
-        axes["background_class"] = [None, data.classes[0]] if is_first_negative else [None, *data.classes]
-    return axes
+        axes["standardize"] = ["clip", "rank", "common"]
+    # Which of two classes is the background is searched too, unless its name says so.
+    backgrounds = list(data.classes) if len(data.classes) == 2 else []
+    if backgrounds and str(backgrounds[0]).lower() in NO:
+        backgrounds.pop()
+    if backgrounds:
+        axes["background_class"] = [None, *backgrounds]
+    usual, smooth, loose, sharp = (dict(point, background_class=None) for point in default.portfolio)
+    settings = [
+        usual | {"standardize": "clip"},
+        *(smooth | {"standardize": "common", "background_class": name} for name in backgrounds or [None]),
+        smooth | {"standardize": "rank"},
+        loose | {"standardize": "clip"},
+        sharp | {"standardize": "rank"},
+        *(sharp | {"standardize": "clip", "background_class": name} for name in backgrounds),
+    ]
+    return axes | {"start": [{key: setting[key] for key in axes} for setting in settings]}
 
 
 def _for_survival(data: Dataset) -> Methods:

@@ -56,7 +56,7 @@ def done(tmp_path_factory):
 
 def test_the_latent_model_wins_where_one_row_sets_the_hazard(done):
     found = {result["method"]: result["metrics"]["c_index"] for result in done.results["results"]}
-    assert found["uf"]["low"] > found["cox"]["high"]
+    assert found["uf"]["mean"] > found["cox"]["mean"] + 0.1
     assert min(found[name]["mean"] for name in ("cox", "boosting", "forest")) > found["dummy"]["mean"] == 0.5
     assert found["ensemble"]["mean"] > found["uf"]["mean"] - 0.03
     assert done.results["conditions"]["default"]["task"] == "survival"

@@ -31,7 +31,7 @@ class Latent(LinearKind):
     model_class = LatentModel
     arguments = LatentArguments
     structures = ("bags", "sequences")
-    takes: tuple[str, ...] = ("window", "summary", "multiclass")
+    takes = ("window", "summary", "multiclass")
     tasks: tuple[str, ...] = ("classification", "regression", "survival")
 
     def __init__(self) -> None:
@@ -95,7 +95,6 @@ class Cox(Latent):
 
     name = "cox"
     tasks = ("survival",)
-    takes = ("summary",)
     methods: Mapping[str, NamedMethod] = {"cox": NamedMethod()}
     searches_unasked = True
 
@@ -109,8 +108,8 @@ class Cox(Latent):
             own["summary"] = False
         elif not own.setdefault("summary", _MEAN):
             raise BadKey("summary", "cox takes one vector for each example, so bags need a summary; or use uf")
-        recipe = LinearKind.resolve(self, own, data, seed)
-        return regression.as_survival(recipe, own, self.defaults)
+        recipe = Latent().resolve(own, data, seed)
+        return replace(recipe, kind=self, view=recipe.view._replace(kind=self.name))
 
 
 def _streamed(recipe: Recipe) -> Recipe:
