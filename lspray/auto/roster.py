@@ -113,7 +113,7 @@ def _for_bags(data: Dataset) -> dict[str, Any]:
     if math.prod(data.rows.shape) < _MOST_COPIED:
         axes["standardize"] = ["clip", "rank", "common"]
     # Which of two classes is the background is searched too, unless its name says so.
-    backgrounds = list(data.classes) if len(data.classes) == 2 else []
+    backgrounds: list[Any] = list(data.classes) if len(data.classes) == 2 else []
     if backgrounds and str(backgrounds[0]).lower() in NO:
         backgrounds.pop()
     if backgrounds:

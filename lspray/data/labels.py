@@ -106,7 +106,7 @@ def _targets(examples: RawData, labels: np.ndarray, spec: DataSpec) -> NDArray[n
     return targets
 
 
-def _outcomes(examples: RawData, labels: NDArray[np.generic], request: Request) -> NDArray[np.void]:
+def _outcomes(examples: RawData, labels: np.ndarray, request: Request) -> NDArray[np.void]:
     if examples.label_names is not None:
         labels = examples.label_names[labels]
     outcomes = read_outcomes(labels.tolist())

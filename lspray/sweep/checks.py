@@ -30,7 +30,7 @@ def check_keys(document: Document, arm: Arm, arms: list[Arm]) -> None:
         message = f"the data has {_SHAPES[data.structure]}, which kind '{kind}' cannot learn; use kind: "
         raise error(place_of(arm, "kind"), message + default_kind(data.structure))
     if data.task.public_name not in arm.kind.tasks:
-        learns = "needs data.survival" if arm.kind.tasks == ("survival",) else "learns classes"
+        learns = "needs data.survival" if arm.kind.tasks == ("survival",) else f"is for {' and '.join(arm.kind.tasks)}"
         raise error(place_of(arm, "kind"), f"kind '{kind}' {learns}, and this is task: {data.task.public_name}")
     in_use = tuple(other.kind.name for other in _searching(arms, arm.condition))
     own = [*METHODS[arm.method.base].parameters, *arm.method.arguments]
