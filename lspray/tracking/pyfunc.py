@@ -16,9 +16,15 @@ from importlib.metadata import PackageNotFoundError, packages_distributions, ver
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from mlflow.entities import LoggedModelOutput
+from mlflow.exceptions import MlflowException
 from mlflow.models import Model
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.pyfunc import PythonModel, save_model
+
+from lspray.errors import InputError
+from lspray.tracking.signature import describe
 
 _LIBRARIES = (
     *("mlflow", "numpy", "scipy", "scikit-learn", "numba", "llvmlite", "pandas", "pyarrow", "pydantic"),
@@ -39,10 +45,17 @@ _LIBRARIES = (
 _BY_FORMAT = {"skops": ["skops"], "safetensors": ["torch", "safetensors"]}
 
 
-class SavedModel(PythonModel):
-    """Takes a DataFrame laid out like the training table, or examples as `Model.predict` does.
+class RequestError(MlflowException, InputError):
+    """Bad input to a logged model. MLflow's server passes on the message of its own kind of error, and of no other."""
 
-    Gives the columns of `lspray predict`.
+    def __init__(self, message: str) -> None:
+        super().__init__(message, error_code=BAD_REQUEST)
+
+
+class SavedModel(PythonModel):
+    """Takes what `load_model(folder).predict` takes, and gives the columns of `lspray predict`.
+
+    Every logged model imports this class by this name.
     """
 
     def load_context(self, context: Any) -> None:
@@ -52,14 +65,26 @@ class SavedModel(PythonModel):
 
     # MLflow would read annotations here as a schema for the input.
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
-        import pandas as pd
+        try:
+            return self._answers(_as_sent(model_input))
+        except InputError as error:
+            raise RequestError(str(error)) from None
 
-        model, data = self._model, self._model.dataset(model_input)
+    def _answers(self, examples: Any) -> pd.DataFrame:
+        model, data = self._model, self._model.dataset(examples)
         table = pd.DataFrame(model.predict(data))
         if model.has_probabilities:
             columns = zip(*(p.T.tolist() for p in model.predict_proba(data)), strict=True)
             table = table.assign(**{f"p_{name}": list(p) for name, p in zip(model.classes, columns, strict=False)})
         return table
+
+
+def _as_sent(given: Any) -> Any:
+    """Undo what MLflow makes of a dictionary whose columns are all lists of text: one row, with a list in each cell."""
+    is_one_row = isinstance(given, pd.DataFrame) and len(given) == 1
+    if is_one_row and any(isinstance(cell, list) for cell in given.iloc[0]):
+        return given.iloc[0].to_dict()
+    return given
 
 
 def log_model(
@@ -74,12 +99,14 @@ def log_model(
             source, saved = Path(scratch, "lspray.zip"), str(Path(scratch, "model"))
             source.write_bytes(_source())
             copy = shutil.copytree(folder, Path(scratch, "saved"))  # MLflow would read the folder's name as a URL
+            signature, example = describe(folder)
             save_model(
                 saved,
                 python_model=str(Path(__file__).with_name("pyfunc_code.py")),
                 artifacts={"model": str(copy), "source": str(source)},
                 pip_requirements=requirements(folder),
-                signature=False,
+                signature=signature,
+                input_example=example,
                 mlflow_model=Model(run_id=run_id, model_id=logged),
             )
             client.log_artifacts(run_id, saved, "model")
