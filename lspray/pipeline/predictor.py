@@ -22,6 +22,7 @@ from lspray.metrics.threshold import Threshold
 from lspray.pipeline.composite import Ensemble, Pipeline
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.explanation import NOTHING_HIDDEN, Explanation
+from lspray.pipeline.records import frame_of, is_records
 from lspray.pipeline.unpacked import as_dataset
 
 
@@ -100,6 +101,8 @@ class Predictor:
 
     def dataset(self, X: Any) -> Dataset:
         """Read and check whatever `predict` takes."""
+        if is_records(X):
+            X = frame_of(X)
         if table := as_table(X, self.reading, self.view.structure):
             X = self._read(*table)
         if isinstance(X, list | np.ndarray) and len(X) and self._takes_as_table(X[0]):

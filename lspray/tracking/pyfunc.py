@@ -24,7 +24,7 @@ from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.pyfunc import PythonModel, save_model
 
 from lspray.errors import InputError
-from lspray.tracking.signature import describe
+from lspray.tracking.signature import describe, read_any_as_text
 
 _LIBRARIES = (
     *("mlflow", "numpy", "scipy", "scikit-learn", "numba", "llvmlite", "pandas", "pyarrow", "pydantic"),
@@ -61,6 +61,7 @@ class SavedModel(PythonModel):
     def load_context(self, context: Any) -> None:
         from lspray.pipeline.model_file import load_model
 
+        read_any_as_text()
         self._model = load_model(context.artifacts["model"])
 
     # MLflow would read annotations here as a schema for the input.

@@ -1,6 +1,7 @@
 """What a logged model tells MLflow that it takes and gives, and an example of a request."""
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,14 @@ from mlflow.types.schema import AnyType, ColSpec, Schema
 from lspray.data.reading import Reading
 
 # The roles of the columns that prediction needs beside the features, each with its value in the example.
-_NEEDED_ROLES = {"bag": "example", "time": 0, "channel": "", "file": "path/to/a/file", "text": "A text.", "covariates": 0}
+_NEEDED_ROLES = {
+    "bag": "example",
+    "time": 0,
+    "channel": "",
+    "file": "path/to/a/file",
+    "text": "A text.",
+    "covariates": 0,
+}
 _OPTIONAL_ROLES = ("id", "row_id")
 _WIDEST_EXAMPLE = 10_000
 
@@ -38,6 +46,23 @@ def describe(folder: Path) -> tuple[ModelSignature, Any]:
     if takes_rows and described["n_features"] <= _WIDEST_EXAMPLE:
         return ModelSignature(outputs=outputs), [[[0.0] * described["n_features"]]]
     return ModelSignature(outputs=outputs), None
+
+
+@cache
+def read_any_as_text() -> None:
+    """Have MLflow's server read a CSV request for columns of the type `any`, as text.
+
+    By itself it refuses such a request, because `Schema.pandas_types` raises for that type. It has no setting for
+    this, so the method is wrapped. Every other schema is left to MLflow.
+    """
+    mlflows_own = Schema.pandas_types
+
+    def pandas_types(self: Schema) -> list[Any]:
+        if all(isinstance(column.type, AnyType) for column in self.inputs):
+            return [object] * len(self.inputs)
+        return mlflows_own(self)
+
+    Schema.pandas_types = pandas_types  # type: ignore[method-assign]
 
 
 def _example_row(reading: Reading, feature_names: list[str] | None) -> dict[str, Any]:

@@ -5,8 +5,6 @@ import os
 import re
 import shutil
 import sqlite3
-import subprocess
-import sys
 import tomllib
 from contextlib import closing
 from pathlib import Path
@@ -19,7 +17,7 @@ from lspray.sweep import tracker
 from lspray.tracking import database, pyfunc, runs, views
 from lspray.tracking.download import download
 from lspray.tracking.entries import DESCRIPTION, Entry
-from lspray.tracking.target import SETTINGS, Target
+from lspray.tracking.target import Target
 from lspray.tracking.writer import Writer
 from tests.sweep.small import mlflow_runs, wait_for
 from tests.tracking.mirrored import at_level, run, tiny

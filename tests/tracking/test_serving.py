@@ -1,7 +1,6 @@
 """A row gets one answer by every route to a logged model, and a bad request is told its cause."""
 
 import json
-import os
 import subprocess
 import sysconfig
 import venv
@@ -22,6 +21,8 @@ from tests.cluster.containers import own_network
 from tests.sweep.small import mlflow_runs, wait_for
 from tests.tracking.mirrored import at_level, run, tiny
 from tests.tracking.test_servers import started
+
+pytestmark = pytest.mark.slow
 
 # The categories 1.1 and 1.10 decide the label. `age` holds whole numbers and has gaps.
 NEW = "patient,code,age,dose\n007,1.10,40,0.5\n8,1.1,?,0.25\n9,02,61,1\n"
@@ -49,14 +50,18 @@ def winner(tmp_path_factory):
 
     folder, rng = tmp_path_factory.mktemp("serving"), np.random.default_rng(0)
     codes = [("1.1", "no"), ("1.10", "yes"), ("02", "yes")] * 12
-    rows = [f"p{i},{code},{i + 30 if i % 7 else ''},{rng.random():.3f},{label}\n" for i, (code, label) in enumerate(codes)]
+    rows = [
+        f"p{i},{code},{i + 30 if i % 7 else ''},{rng.random():.3f},{label}\n" for i, (code, label) in enumerate(codes)
+    ]
     (folder / "table.csv").write_text("patient,code,age,dose,label\n" + "".join(rows))
     (folder / "new.csv").write_text(NEW)
     data = {"path": str(folder / "table.csv"), "id": "patient", "categorical": ["code"], "missing": "fill"}
     run(tiny(folder, data=data | {"keep": ["age"]}, methods={"hcrf": {"C": 100}}), folder / "store")
     (method,) = at_level(mlflow_runs(folder / "store"), "method")
     saved = load_model(folder / "store/tiny/models/default/hcrf")
-    expected = pd.DataFrame(saved.predict(folder / "new.csv")).assign(p_yes=saved.predict_proba(folder / "new.csv")[:, 1])
+    expected = pd.DataFrame(saved.predict(folder / "new.csv")).assign(
+        p_yes=saved.predict_proba(folder / "new.csv")[:, 1]
+    )
     assert list(expected.label) == ["yes", "no", "yes"]
     uri = method.data.tags["model_uri"]
     return SimpleNamespace(folder=folder, uri=uri, logged=mlflow.pyfunc.load_model(uri), saved=saved, expected=expected)

@@ -9,6 +9,7 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from lspray.data import limits
@@ -54,6 +55,7 @@ def category_codes(column: Column, known: Sequence[str], findings: list[Finding]
     code_of: dict[str, float] = {"": np.nan} | {name: code for code, name in enumerate(known)}
     texts, rows = column.table.distinct(column.position)
     names = [category_name(text) for text in texts]
+    _check_spelling_is_kept(column, names, known)
     if not code_of.keys() >= set(names):
         code_of |= _by_value(names, known) | code_of
     codes = np.array([code_of.get(name, UNSEEN) for name in names], np.float32)[rows]
@@ -76,6 +78,21 @@ def category_name(text: str) -> str:
         return ""
     word = whole_number(text) or normalize("NFKC", text)
     return word.casefold().removesuffix(".") if len(word) > 2 or word.lower() == "no" else word
+
+
+def _check_spelling_is_kept(column: Column, names: Sequence[str], known: Sequence[str]) -> None:
+    """Refuse a cell that is typed as a number if two categories have its value, as 1.1 and 1.10 do."""
+    kind = column.table.cells.schema.field(column.position).type
+    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+        return
+    given, first_with = {number(name, ".") for name in names} - {None}, dict[float | None, str]()
+    for name in known:
+        value = number(name, ".")
+        if value in given and first_with.setdefault(value, name) != name:
+            raise InputError(
+                f"{column.table.source}: {column} holds the number {value:g}, which could be the category "
+                f"{shown(first_with[value])} or {shown(name)}; give that column as text"
+            )
 
 
 def _by_value(names: Sequence[str], known: Sequence[str]) -> dict[str, float]:
