@@ -23,6 +23,7 @@ from mlflow.models import Model
 from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.pyfunc import PythonModel, save_model
 
+from lspray.data.findings import FindingKind
 from lspray.errors import InputError
 from lspray.tracking.signature import describe, read_any_as_text
 
@@ -73,6 +74,10 @@ class SavedModel(PythonModel):
 
     def _answers(self, examples: Any) -> pd.DataFrame:
         model, data = self._model, self._model.dataset(examples)
+        for finding in data.findings:
+            # A file's reader warns of such a cell and goes on, but a warning would not reach a server's client.
+            if finding.kind is FindingKind.ODD_CELLS:
+                raise InputError(f"{finding.message} A logged model refuses that; for a gap, send an empty cell")
         table = pd.DataFrame(model.predict(data))
         if model.has_probabilities:
             columns = zip(*(p.T.tolist() for p in model.predict_proba(data)), strict=True)

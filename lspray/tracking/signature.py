@@ -75,8 +75,10 @@ def _example_row(reading: Reading, feature_names: list[str] | None) -> dict[str,
         row |= dict.fromkeys(columns.names.get(role, ()), value)
     features = (columns.features or feature_names or []) if columns.count else []
     row |= dict.fromkeys(features, 0.0)
-    for position, categories in zip(columns.categorical, columns.categories or (), strict=False):
-        row[features[position]] = next(filter(None, categories), "")
+    categorical = [features[position] for position in columns.categorical]
+    known = dict(zip(categorical, columns.categories or (), strict=False))
+    known |= {covariate.name: list(covariate.categories) for covariate in reading.covariates if covariate.categories}
+    row |= {name: next(filter(None, categories), "") for name, categories in known.items()}
     return row if all(row) else {}  # a column without a name cannot be asked for
 
 

@@ -16,9 +16,11 @@ import pytest
 from packaging.requirements import Requirement
 
 from lspray import InputError, load_model
+from lspray.tracking.pyfunc import SavedModel
+from lspray.tracking.signature import describe
 from lspray.tracking.target import SETTINGS, Target
 from tests.cluster.containers import own_network
-from tests.sweep.small import mlflow_runs, wait_for
+from tests.sweep.small import mlflow_runs, search, wait_for
 from tests.tracking.mirrored import at_level, run, tiny
 from tests.tracking.test_servers import started
 
@@ -96,6 +98,11 @@ def test_every_form_of_request_gets_the_files_answers(winner, form):
     assert_same(post(winner.logged, *REQUESTS[form]), winner.expected)
 
 
+def test_a_word_among_numbers_is_refused_in_a_batch_as_it_is_alone(winner):
+    with pytest.raises(InputError, match="'high' is not a finite number"):
+        winner.logged.predict(pd.read_csv(StringIO(NEW.replace("0.25", "high")), dtype=str))
+
+
 def test_the_signature_names_the_columns_and_the_example_is_answered(winner):
     signature = winner.logged.metadata.signature
     assert signature.inputs.required_input_names() == ["code", "age", "dose"]
@@ -120,6 +127,28 @@ def test_a_bad_request_is_told_its_cause(winner, record, cause):
     assert raised.value.get_http_status_code() == 400 and raised.match(cause)
     with pytest.raises(InputError):
         winner.saved.predict(record)
+
+
+@pytest.mark.parametrize(
+    ("data", "method"),
+    [
+        ({"path": "bags.csv", "covariates": ["age", "sex"], "survival": {"time": "months", "event": "died"}}, "uf"),
+        ({"path": "bags.csv", "covariates": ["age", "sex"], "label": "died", "ignore": ["months"]}, "uf"),
+        ({"builtin": "digits", "samples": 60}, "lssvm"),
+    ],
+)
+def test_other_models_answer_their_examples_as_their_signatures_say(tmp_path, data, method):
+    values = np.random.default_rng(0).random((40, 2, 2))
+    rows = [
+        f"{i},{i % 9 + 40},{'fm'[i % 3 % 2]},{i % 11 + 1},{i % 2},{x},{y}\n" for i in range(40) for x, y in values[i]
+    ]
+    (tmp_path / "bags.csv").write_text("bag,age,sex,months,died,x,y\n" + "".join(rows))
+    sweep = tiny(tmp_path, data=data, data_dir=str(tmp_path), methods={method: {"C": 1}})
+    folder = search(sweep, tmp_path / "store").model(method)
+    signature, example = describe(folder)
+    saved = SavedModel()
+    saved.load_context(SimpleNamespace(artifacts={"model": folder}))
+    assert list(saved.predict(None, example)) == signature.outputs.input_names()
 
 
 def environment_with(requirements, folder):
