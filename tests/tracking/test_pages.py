@@ -125,6 +125,7 @@ def test_a_restored_sweep_gets_back_the_runs_that_went_with_it(store):
     assert {found.info.run_id for found in mlflow_runs(store)} == before and len(before) == 7
 
 
+@pytest.mark.slow
 def test_a_moved_store_keeps_its_registered_models_and_says_where_it_is(first, tmp_path):
     import mlflow
 
@@ -165,6 +166,7 @@ def test_a_method_has_its_space_as_parameters(store):
     assert method.data.params == expected
 
 
+@pytest.mark.slow
 def test_views_that_are_saved_before_the_first_trial_have_columns_and_gain_the_results(first, store, monkeypatch):
     def states():
         tags = Target(store).connect().get_experiment_by_name("early").tags
@@ -205,6 +207,7 @@ def test_mlflows_kinds_of_tracking_uri_are_accepted(tmp_path, uri, is_server):
     assert Target(tmp_path, uri).is_server == is_server
 
 
+@pytest.mark.slow
 def test_a_folder_takes_the_record_only_where_mlflow_allows_it(first, store, tmp_path, monkeypatch):
     for refused in "localhost:5000", str(tmp_path / "mlruns"):
         with pytest.raises(InputError, match="takes what MLflow does"):
