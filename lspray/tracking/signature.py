@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
 from lspray.data.reading import Reading
 
@@ -38,7 +38,7 @@ def describe(folder: Path) -> tuple[ModelSignature, Any]:
     if required := _example_row(reading, described["feature_names"]):
         assert reading.columns
         optional = [name for role in _OPTIONAL_ROLES for name in reading.columns.names.get(role, ())]
-        inputs = [ColSpec(AnyType(), name) for name in required]
+        inputs: list[ColSpec | TensorSpec] = [ColSpec(AnyType(), name) for name in required]
         inputs += [ColSpec(AnyType(), name, required=False) for name in optional if name and name not in required]
         return ModelSignature(Schema(inputs), outputs), pd.DataFrame([required])
     # Any schema of inputs would make MLflow refuse some of the forms in which such a model takes examples.
