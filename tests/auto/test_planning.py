@@ -83,9 +83,7 @@ def test_growth_takes_cheap_steps_first_and_keeps_to_the_time(tmp_path):
     assert growth.seconds(sizes[0]) <= 5 and growth.seconds(sizes[1]) <= 150 and sizes[2] == growth.most
 
 
-def test_a_rare_class_gets_the_folds_that_it_can_fill(tmp_path):
+def test_a_rare_class_costs_no_folds_and_gets_a_metric_that_shows_it(tmp_path):
     draft = drafted({"X": RNG.normal(size=(600, 3)), "y": np.r_[np.arange(597) % 2, 2, 2, 2]}, tmp_path)
-    assert [design.protocol for design in designs_for(draft.content, draft.data)] == [
-        {"kind": "nested", "folds": 3, "inner_folds": 2}
-    ]
+    assert designs_for(draft.content, draft.data)[0].protocol == {"kind": "nested", "folds": 5, "inner_folds": 5}
     assert "balanced_error" in draft.content["metrics"]
