@@ -6,6 +6,7 @@ a set that has a row there is not run again. The two halves of the sets are repo
 Beside `auto` stand: for series, HIVE-COTE 2's published error; for slides, HIPT's published AUC; for bags, the best of
 the single methods and of attention, on the same folds; for tables, CatBoost's defaults on the same folds, if it is
 installed. The rivals that are run here have no time limit.
+"Its best member" is picked by its test score, which flatters it.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from benchmarks.accuracy_sets import BUDGETS, DEVELOPMENT, HELD_OUT, data_sets
 from benchmarks.sweeps import command_seconds
 from lspray import run_sweep
 from lspray.auto.roster import methods_for
+from lspray.metrics import METRICS
 from lspray.sweep.plan import make_plan
 
 NAME = "benchmark"
@@ -37,6 +39,7 @@ def measure(data_set, budget, with_rivals):
         seconds = command_seconds("auto", *data_set.arguments, "--budget", budget, "--name", NAME, "--store", store)
         results, record = (json.loads(Path(store, NAME, f"{file}.json").read_text()) for file in ("results", "record"))
         scores = _scores(results, data_set.metric)
+        members = [scores[result["method"]] for result in results["results"] if "members" not in result]
         row = {
             "name": data_set.name,
             "kind": data_set.kind,
@@ -48,6 +51,7 @@ def measure(data_set, budget, with_rivals):
             "load_before": round(load, 1),
             "protocol": results["protocol"],
             "auto": scores["ensemble"],
+            "best_member": (max if METRICS[data_set.metric].higher_is_better else min)(members),
             "methods": scores,
             "rival": _PUBLISHED_BY.get(data_set.kind),
             "rivals_score": data_set.published,
@@ -96,7 +100,11 @@ def catboost_log_loss(sweep):
 
 
 def print_tables(rows, every):
-    print("| kind | half | set | budget | seconds | metric | auto | rival | its score |\n" + "|---" * 9 + "|")
+    print(
+        "| kind | half | set | budget | seconds | metric | auto | its best member | rival | its score |\n"
+        + "|---" * 10
+        + "|"
+    )
     rows = sorted(rows, key=lambda row: (list(BUDGETS).index(row["kind"]), row["half"], row["name"]))
     for (kind, half), group in groupby(rows, lambda row: (row["kind"], row["half"])):
         own = list(group)
@@ -104,13 +112,15 @@ def print_tables(rows, every):
             score = "" if row["rivals_score"] is None else f"{row['rivals_score']:.4f}"
             if row.get("is_below"):
                 score += ", significantly better"
-            cells = row["name"], row["budget"], row["seconds"], row["metric"], f"{row['auto']:.4f}", row["rival"] or ""
+            cells = row["name"], row["budget"], row["seconds"], row["metric"], f"{row['auto']:.4f}"
+            cells += f"{row['best_member']:.4f}", row["rival"] or ""
             print(f"| {kind} | {half} | {' | '.join(map(str, cells))} | {score} |")
         rivals = [row["rivals_score"] for row in own]
         theirs = "" if None in rivals else f"{np.mean(rivals):.4f}"
         total = sum((data_set.kind, data_set.half) == (kind, half) for data_set in every)
-        ours = np.mean([row["auto"] for row in own])
-        print(f"| {kind} | {half} | **mean of {len(own)} of {total}** | | | | **{ours:.4f}** | | {theirs} |")
+        ours, member = np.mean([(row["auto"], row["best_member"]) for row in own], axis=0)
+        title = f"**mean of {len(own)} of {total}**"
+        print(f"| {kind} | {half} | {title} | | | | **{ours:.4f}** | {member:.4f} | | {theirs} |")
     for half in DEVELOPMENT, HELD_OUT:
         if bags := [row["methods"] for row in rows if (row["kind"], row["half"]) == ("bags", half)]:
             means = pd.DataFrame(bags).dropna(axis=1).mean().sort_values(ascending=False)

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.bench_convolutions import archive, ask_aeon
 from benchmarks.harness import Row, data_file
 from lspray import run_sweep
-from lspray.auto.designs import designs_for
+from lspray.auto.designs import Designs
 from lspray.auto.draft import draft_sweep, read_draft
 from lspray.sweep.plan import Loaded
 
@@ -23,7 +23,7 @@ def auto_sweep(name):
     loaded = Loaded()
     draft = read_draft(draft_sweep(name, {"path": train, "test_path": test}, [], loaded), loaded)
     trials = {method: keys["search"]["trials"] for method, keys in draft.methods.items()}
-    return draft.sweep(trials, designs_for(draft.content, draft.data)[0].protocol)
+    return draft.sweep(trials, list(Designs(draft.content, draft.data))[-1].protocol)
 
 
 def auto_error(name):

@@ -1,7 +1,9 @@
-"""The protocols that suit a data set, from the most thorough to the cheapest."""
+"""The protocols that suit a data set, from the cheapest to the most thorough."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -37,34 +39,56 @@ class Design:
         return self.protocol | {"repeats": repeats} if repeats > 1 else self.protocol
 
 
-def designs_for(content: dict[str, Any], data: Dataset) -> list[Design]:
-    """Return the designs whose splits the data can fill. The sweep's own `protocol` keys stand in all of them."""
-    asked = content.get("protocol") or {}
-    found: list[Design] = []
-    refusals: list[InputError] = []
+class Designs:
+    """The designs whose splits the data can fill, from the cheapest up. The sweep's own `protocol` keys stand in all.
 
-    def consider(keys: Keys) -> None:
-        protocol = keys | asked
-        if any(design.protocol == protocol for design in found):
-            return
-        try:
-            sweep = read_sweep(document.read(content | {"protocol": protocol, "methods": {"dummy": {}}, "use": None}))
-            settled = protocols.settle(sweep, [data])
-            outers = protocols.draw(data, settled, sweep.heading.seed)
-            outers += site_outers(data, outers, [], [], sweep.heading.seed)
-            found.append(Design(protocol, settled.identity(), outers))
-        except InputError as error:
-            refusals.append(error)
+    Each is drawn only when it is first reached, since drawing folds of many groups is slow.
+    """
 
-    for keys in _of_asked_kind(_ladder(data), asked):
-        consider(keys)
-    if not asked and data.is_test is None:
-        for folds in 3, 2:  # for rare classes and few groups, which can fill nothing else
-            if not found:
-                consider({"kind": "nested", "folds": folds, "inner_folds": 2})
-    if not found:
-        raise refusals[-1]
-    return found
+    def __init__(self, content: dict[str, Any], data: Dataset) -> None:
+        self._content, self._data = content, data
+        self._drawn: list[Design] = []
+        self._refusals: list[InputError] = []
+        asked = content.get("protocol") or {}
+        self._waiting = [keys | asked for keys in _of_asked_kind(_ladder(data), asked)]
+        if not self._draw_next() and not asked and data.is_test is None:
+            self._waiting = [{"kind": "nested", "folds": 2, "inner_folds": 2}]  # for the smallest of data sets
+            self._draw_next()
+        if not self._drawn:
+            raise self._refusals[0]
+
+    def __iter__(self) -> Iterator[Design]:
+        place = 0
+        while place < len(self._drawn) or self._draw_next():
+            yield self._drawn[place]
+            place += 1
+
+    @property
+    def cheapest(self) -> Design:
+        return self._drawn[0]
+
+    def above(self, design: Design) -> Iterator[Design]:
+        return islice(self, self._drawn.index(design) + 1, None)
+
+    def _draw_next(self) -> bool:
+        """Add the next design that the data can fill. Return False if there is none."""
+        while self._waiting:
+            protocol = self._waiting.pop()
+            if any(design.protocol == protocol for design in self._drawn):
+                continue
+            try:
+                self._drawn.append(self._draw(protocol))
+                return True
+            except InputError as error:
+                self._refusals.append(error)
+        return False
+
+    def _draw(self, protocol: Keys) -> Design:
+        sweep = read_sweep(document.read(self._content | {"protocol": protocol, "methods": {"dummy": {}}, "use": None}))
+        settled = protocols.settle(sweep, [self._data])
+        outers = protocols.draw(self._data, settled, sweep.heading.seed)
+        outers += site_outers(self._data, outers, [], [], sweep.heading.seed)
+        return Design(protocol, settled.identity(), outers)
 
 
 def most_repeats(design: Design, data: Dataset) -> int:
@@ -86,6 +110,7 @@ def count_labels(data: Dataset) -> int:
 
 
 def _ladder(data: Dataset) -> list[Keys]:
+    """Return the protocols that are worth their cost on data of this size, the most thorough first."""
     labels = count_labels(data)
     holdout: list[Keys] = [
         {"kind": "holdout", "folds": folds, "refit": True} for most, folds in _HOLDOUT if labels <= most

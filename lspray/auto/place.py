@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lspray.auto.designs import Design
+from lspray.auto.designs import Design, Designs
 from lspray.auto.draft import Draft
 from lspray.auto.growth import Size
 from lspray.sweep.config.methods import ENSEMBLE
@@ -32,7 +32,7 @@ def name_of(path: str | Path) -> str:
     return f"{file.stem or 'data'}-auto"
 
 
-def find_place(draft: Draft, designs: list[Design], options: RunOptions) -> tuple[Draft, Earlier | None]:
+def find_place(draft: Draft, designs: Designs, options: RunOptions) -> tuple[Draft, Earlier | None]:
     """Name the draft the first of NAME, NAME-2, NAME-3, … whose folder has no result, or has one of this search."""
     for number in count(1):
         name = draft.name if number == 1 else f"{draft.name}-{number}"
@@ -55,7 +55,7 @@ def _read_record(folder: Path) -> dict[str, Any] | None:
     return record if isinstance(record, dict) and {"key", "data", "sweep", "protocol"} <= set(record) else None
 
 
-def _as_round_of(draft: Draft, designs: list[Design], record: dict[str, Any]) -> Earlier | None:
+def _as_round_of(draft: Draft, designs: Designs, record: dict[str, Any]) -> Earlier | None:
     """Return the design and size at which the draft is the recorded sweep, if there are such."""
     trials = {}
     for name, keys in record["sweep"]["methods"].items():

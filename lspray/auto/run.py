@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from lspray.auto.budget import Budget, seconds_of
-from lspray.auto.designs import count_labels, designs_for
-from lspray.auto.draft import Draft, draft_sweep, read_draft
+from lspray.auto.designs import Designs, count_labels
+from lspray.auto.draft import Draft, draft_sweep, first_recipe, read_draft
 from lspray.auto.encoding import with_encoder
 from lspray.auto.place import find_place, name_of
 from lspray.auto.result import AutoResult
@@ -118,7 +118,7 @@ def run_within(
     """
     with options.encoding():
         draft = read_draft(content, Loaded() if loaded is None else loaded)
-    designs = designs_for(draft.content, draft.data)
+    designs = Designs(draft.content, draft.data)
     asked_name = draft.name
     draft, earlier = find_place(draft, designs, options)
     watcher.say(f"{draft.name}: {describe_data(draft.data)}")
@@ -154,9 +154,13 @@ def run_within(
 
 def _is_small(draft: Draft) -> bool:
     """Say whether the first round is best done in this process. A sweep's own resources are for workers to give."""
-    rows = draft.data.rows
-    values = getattr(rows, "nnz", None) or math.prod(rows.shape)
-    return values <= _SMALL_VALUES and count_labels(draft.data) <= _SMALL_LABELS and "resources" not in draft.content
+    data, quick = draft.data, draft.quick_learner()
+    if quick is None or data.on_disk or "resources" in draft.content:
+        return False
+    values = getattr(data.rows, "nnz", None) or math.prod(data.rows.shape)
+    if first_recipe(draft.arms[quick]).view.summary:  # it has a row for each example, which one quick pass makes
+        values = max(len(data) * data.rows.shape[1], values // 50)
+    return values <= _SMALL_VALUES and count_labels(data) <= _SMALL_LABELS
 
 
 def _unreached(spender: Spender) -> list[str]:

@@ -7,10 +7,11 @@ large, and no loss does.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from lspray.auto.budget import Budget
 from lspray.auto.costs import Cost
-from lspray.auto.designs import Design, most_repeats
+from lspray.auto.designs import Design, Designs, most_repeats
 from lspray.auto.draft import Draft, starts_slowly
 from lspray.auto.growth import Growth, Size
 from lspray.auto.pace import Pace, Watchdog
@@ -42,13 +43,10 @@ class _GivenUp(Exception):
 
 @dataclass
 class Spender:
-    """`designs` go from the most thorough to the cheapest.
-
-    `workers` does the fits. `in_process`, if given, does those of the first round, which then need not wait for Ray.
-    """
+    """`workers` does the fits. `in_process`, if given, does those of the first round, without waiting for Ray."""
 
     draft: Draft
-    designs: list[Design]
+    designs: Designs
     budget: Budget
     keeper: Keeper
     workers: Dispatcher
@@ -132,7 +130,9 @@ class Spender:
             self._watcher.say("The ledger lacks the fits of the earlier result, and there is no time to repeat them.")
 
     def _open_with(self, learner: str, dispatcher: Dispatcher) -> None:
-        self._run(self.designs[-1], self._opening_size(learner), dispatcher, lambda counts: self._apologise_if_late())
+        self._run(
+            self.designs.cheapest, self._opening_size(learner), dispatcher, lambda counts: self._apologise_if_late()
+        )
 
     def _opening_size(self, learner: str) -> Size:
         dummies = [name for name, arm in self.draft.arms.items() if arm.method.base == "dummy"]
@@ -140,7 +140,7 @@ class Spender:
 
     def _openers(self, tried: set[str]) -> dict[str, float]:
         """Return the wall time of a first round with each learner that has been timed."""
-        outers = self.designs[-1].outers
+        outers = self.designs.cheapest.outers
         return {
             name: self._pace.wall(cost.of_trial(outers) + cost.of_refits(outers))
             for name, cost in self._timer.costs.items()
@@ -203,18 +203,23 @@ class Spender:
     def _next_round(self) -> tuple[Design, Size]:
         """Return the design and the size of the next round, or those of the last if there is no time for more."""
         last = self._last
-        more_thorough = self.designs[: self.designs.index(last.design)] if self._can_change_splits() else []
         is_opening = sum(name in self.draft.learners for name in last.size.trials) == 1
-        if is_opening and (design := next(filter(self._suits_most_methods, more_thorough), None)):
+        if is_opening and (design := self._most_thorough(self._suits_most_methods)) is not last.design:
             return design, self._next_size(design)
         size = self._next_size(last.design)
         if size == last.size and not self._timer.pending:
             # With nothing more to add, what time is left may pay for the same trials on better splits.
-            for design in more_thorough:
-                growth = self._growth(design)
-                if growth.seconds(size) <= _SAFETY * self._pace.affordable_work(growth, size):
-                    return design, size
+            return self._most_thorough(self._suits_the_same_trials), size
         return last.design, size
+
+    def _most_thorough(self, suits: Callable[[Design], bool]) -> Design:
+        """Return the most thorough design that `suits`, or else that of the last round."""
+        above = self.designs.above(self._last.design) if self._can_change_splits() else ()
+        return [self._last.design, *takewhile(suits, above)][-1]
+
+    def _suits_the_same_trials(self, design: Design) -> bool:
+        growth, size = self._growth(design), self._last.size
+        return growth.seconds(size) <= _SAFETY * self._pace.affordable_work(growth, size)
 
     def _suits_most_methods(self, design: Design) -> bool:
         """Say whether the design leaves ample time for a trial of the lead and of the cheaper two thirds."""

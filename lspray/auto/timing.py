@@ -38,6 +38,7 @@ class Timer:
         self._compiling = {name for name, arm in draft.arms.items() if starts_slowly(arm)}
         # The dummy's instant answer shows when the workers are up. Compiling takes longest, so it starts next.
         self._waiting = sorted(draft.arms, key=lambda name: (name in draft.learners, name not in self._compiling))
+        self._quick = draft.quick_learner()
         self._running: dict[str, Scheduler] = {}
         self._is_started = False
 
@@ -63,13 +64,17 @@ class Timer:
                 self.too_slow.append(name)
                 del self._running[name]
         for name in list(self._waiting):
-            # Half of the workers at most compile, and the others are free for the rounds.
-            compilers = len(self._compiling.intersection(self._running))
-            if name not in self._compiling or compilers < max(1, self._dispatcher.pool.slots // 2):
+            if self._may_start(name):
                 self._waiting.remove(name)
                 self._running[name] = scheduler = Scheduler(self._dispatcher, Counts(0), keeps_data=True)
                 scheduler.spawn(self._time(name, scheduler))
                 scheduler.run()
+
+    def _may_start(self, name: str) -> bool:
+        if name in self._compiling:  # half of the workers at most, so that the others are free for the rounds
+            return len(self._compiling.intersection(self._running)) < max(1, self._dispatcher.pool.slots // 2)
+        # The first result may depend on the quick learner's timing, which should not queue behind slower ones.
+        return name == self._quick or name not in self._draft.learners or self._quick not in self.pending
 
     def _is_overdue(self, name: str) -> bool:
         """No method is given up while it may be the only one that works."""

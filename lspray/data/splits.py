@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -153,14 +153,22 @@ def _dealt(strata: Index, copies: Index, folds: int, random: np.random.Generator
 
 
 def _grouped(strata: Index, groups: Index, folds: int, random: np.random.Generator) -> Index:
-    from sklearn.model_selection import StratifiedGroupKFold
-
     if np.bincount(strata).max() < folds:
         strata = np.zeros_like(strata)
+    strata_and_groups = np.array([strata, groups], np.int64).tobytes()
+    return _group_folds(strata_and_groups, folds, int(random.integers(2**32))).copy()
+
+
+@lru_cache(maxsize=128)
+def _group_folds(strata_and_groups: bytes, folds: int, seed: int) -> Index:
+    """The answers are remembered: scikit-learn is slow at this, and `auto` plans the same folds many times."""
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    strata, groups = np.frombuffer(strata_and_groups, np.int64).reshape(2, -1)
     fold_of = np.empty(len(groups), np.int64)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=int(random.integers(2**32)))
+        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
         for fold, (_, held_out) in enumerate(splitter.split(groups, strata, groups)):
             fold_of[held_out] = fold
     return fold_of

@@ -8,7 +8,7 @@ import pytest
 from lspray import InputError
 from lspray.auto.budget import duration, seconds_of
 from lspray.auto.costs import Cost
-from lspray.auto.designs import designs_for
+from lspray.auto.designs import Designs
 from lspray.auto.draft import POOLED, draft_sweep, read_draft
 from lspray.auto.growth import Growth, Size
 from lspray.data.saving import save_data
@@ -56,7 +56,7 @@ def test_what_is_no_budget(written):
 )
 def test_each_kind_of_data_gets_a_sweep_that_plans(tmp_path, kind, metric, inside):
     draft = drafted(DATA[kind], tmp_path)
-    protocol = designs_for(draft.content, draft.data)[0].protocol
+    protocol = list(Designs(draft.content, draft.data))[-1].protocol
     plan = make_plan(draft.sweep(dict.fromkeys(draft.arms, 3), protocol))
     names = [arm.method.name for arm in plan.arms]
     assert plan.metric == metric and {"dummy", "ensemble"} < set(names) and len(names) > 4
@@ -66,18 +66,18 @@ def test_each_kind_of_data_gets_a_sweep_that_plans(tmp_path, kind, metric, insid
 def test_the_protocol_keeps_groups_and_yields_to_the_user(tmp_path):
     groups = np.arange(40) // 10
     draft = drafted(DATA["bags"] | {"groups": groups}, tmp_path)
-    design = designs_for(draft.content, draft.data)[0]
+    design = list(Designs(draft.content, draft.data))[-1]
     assert design.protocol["folds"] <= 4
     assert not any(set(groups[s.train]) & set(groups[s.held_out]) for o in design.outers for s in (*o.tests, *o.inner))
     asked = drafted(DATA["bags"], tmp_path, "protocol.folds=4", "search.trials=2")
-    assert {design.protocol["folds"] for design in designs_for(asked.content, asked.data)} == {4}
+    assert {design.protocol["folds"] for design in Designs(asked.content, asked.data)} == {4}
     assert max(method["search"]["trials"] for method in asked.methods.values()) == 2
 
 
 def test_growth_takes_cheap_steps_first_and_keeps_to_the_time(tmp_path):
     draft = drafted(DATA["table"], tmp_path)
     costs = {"quick": Cost(0.01, 30), "slow": Cost(1, 30)}
-    growth = Growth(costs, designs_for(draft.content, draft.data)[0].outers, Size({"quick": 8, "slow": 8}, 3))
+    growth = Growth(costs, list(Designs(draft.content, draft.data))[-1].outers, Size({"quick": 8, "slow": 8}, 3))
     sizes = [growth.grown(Size({}), seconds) for seconds in (5, 150, 1e6)]
     assert list(sizes[0].trials) == ["quick"] and sizes[1].trials["quick"] > sizes[1].trials["slow"]
     assert growth.seconds(sizes[0]) <= 5 and growth.seconds(sizes[1]) <= 150 and sizes[2] == growth.most
@@ -85,5 +85,5 @@ def test_growth_takes_cheap_steps_first_and_keeps_to_the_time(tmp_path):
 
 def test_a_rare_class_costs_no_folds_and_gets_a_metric_that_shows_it(tmp_path):
     draft = drafted({"X": RNG.normal(size=(600, 3)), "y": np.r_[np.arange(597) % 2, 2, 2, 2]}, tmp_path)
-    assert designs_for(draft.content, draft.data)[0].protocol == {"kind": "nested", "folds": 5, "inner_folds": 5}
+    assert list(Designs(draft.content, draft.data))[-1].protocol == {"kind": "nested", "folds": 5, "inner_folds": 5}
     assert "balanced_error" in draft.content["metrics"]

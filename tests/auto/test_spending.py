@@ -12,7 +12,7 @@ import pytest
 from lspray import load_model
 from lspray.auto import rounds
 from lspray.auto.budget import Budget
-from lspray.auto.designs import designs_for
+from lspray.auto.designs import Designs
 from lspray.auto.draft import draft_sweep, read_draft
 from lspray.auto.place import find_place, name_of
 from lspray.auto.rounds import Keeper, RoundWatcher
@@ -79,7 +79,7 @@ def table(seed=0):
 def spend(store, budget, seconds=lambda fit: 2, start=0, in_process=False, data=None, keys=(METHODS, PROTOCOL)):
     options, pool = RunOptions(store), SimulatedWorkers(seconds, start)
     draft = read_draft(draft_sweep("x", save_data(data or table(), store), list(keys), loaded := {}), loaded)
-    designs = designs_for(draft.content, draft.data)
+    designs = Designs(draft.content, draft.data)
     draft, earlier = find_place(draft, designs, options)
     log = Log(lambda: pool.now)
     keeper = Keeper(options.folder(draft.name), log)
@@ -148,9 +148,9 @@ def test_other_data_and_another_search_get_folders_of_their_own(tmp_path):
 def test_ctrl_c_waits_until_a_round_is_whole_on_disk(tmp_path, monkeypatch):
     write_results = rounds.write_results
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **options):
         signal.raise_signal(signal.SIGINT)
-        write_results(*arguments)
+        write_results(*arguments, **options)
 
     monkeypatch.setattr(rounds, "write_results", interrupted)
     with pytest.raises(KeyboardInterrupt):
