@@ -1,8 +1,10 @@
 """What can be told of docker/ by reading it."""
 
+import ast
 import re
 import shlex
 from fnmatch import fnmatch
+from importlib import import_module
 
 import pytest
 from ruamel.yaml import YAML
@@ -25,6 +27,12 @@ def test_the_image_is_not_root_and_does_not_call_out():
             assert environment[name] == quiet[name]
     assert environment["RAY_AUTH_MODE"] == "token"
     assert f"COPY docker/ray_bootstrap_config.yaml {environment['HOME']}/\n" in DOCKERFILE
+
+
+def test_the_script_that_warms_the_kernels_imports_what_exists():
+    script = ast.parse((DOCKER / "bin/warm-kernels").read_text())
+    imports = [node for node in script.body if isinstance(node, ast.ImportFrom)]
+    assert all(hasattr(import_module(node.module), name.name) for node in imports for name in node.names)
 
 
 def test_what_the_image_copies_exists_and_is_not_ignored():

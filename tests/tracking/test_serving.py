@@ -132,6 +132,7 @@ def test_a_bad_request_is_told_its_cause(winner, record, cause):
 @pytest.mark.parametrize(
     ("data", "method"),
     [
+        ({"path": "bags.csv", "covariates": ["age", "sex"], "survival": {"time": "months", "event": "died"}}, "uf"),
         ({"path": "bags.csv", "covariates": ["age", "sex"], "label": "died", "ignore": ["months"]}, "uf"),
         ({"builtin": "digits", "samples": 60}, "lssvm"),
     ],
