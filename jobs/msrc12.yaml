@@ -5,6 +5,7 @@ seed: 0
 data_dir: data
 data:
   path: msrc12/msrc12_subjects01-20.npz
+  group: false  # as in the paper, one person may be on both sides
   window: {length: 35, stride: 25, pool: 5}
 model: {standardize: false}          # hip-centred joints, all in metres
 conditions:
