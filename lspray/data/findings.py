@@ -48,6 +48,7 @@ class FindingKind(StrEnum):
 
     # About files, arrays and series.
     BAD_FILES = auto()
+    TEXT_ENCODING = auto()
     OTHER_FILES = auto()
     TRAINING_FOLDER = auto()
     COORDINATES = auto()

@@ -147,7 +147,9 @@ def _extra_libraries(folder: Path) -> Iterator[str]:
         if file.name == "model.json":
             description = json.loads(file.read_bytes())
             if "encoder" in description.get("reading", {}):
-                yield from ("torch", "transformers", "safetensors")
+                yield from ("torch", "transformers", "safetensors", "imagecodecs", "tifffile", "timm")
+            if "recordings" in description.get("reading", {}):
+                yield from ("soundfile", "wfdb")
             if estimator := (description.get("arguments") or {}).get("estimator"):
                 package = re.split("[.:]", estimator)[0]
                 yield from () if package in ("sklearn", "lspray") else _distributions().get(package, ())

@@ -77,3 +77,9 @@ def test_only_a_folder_of_recordings_is_msrc12(write, tmp_path):
     with pytest.raises(InputError, match="folder") as raised:
         load(DataSpec(path=str(tmp_path / "tables")))
     assert "gesture" not in str(raised.value)
+
+
+def test_a_gap_or_a_title_does_not_hide_the_ucr_layout(read):
+    text = "1\tNaN\t2\t3\t4\n2\t1\t2\t3\t5\n1\t1\t2\t3\t6\n"
+    with pytest.warns(DataWarning, match="gaps of 1 series"):
+        assert read(f"Tides\n{text}", "Tide_TRAIN.tsv").rows[:4].ravel().tolist() == [2, 2, 3, 4]

@@ -15,7 +15,7 @@ import pyarrow
 import pytest
 from sklearn.datasets import load_digits
 
-from lspray.data import DataSpec, limits, load
+from lspray.data import DataSpec, DataWarning, limits, load
 from lspray.data.digits import digit_windows
 from lspray.errors import InputError
 
@@ -143,6 +143,13 @@ def test_limits(read, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match="the limit is 1"):
         read(gzip.compress(TABLE.encode()))
+
+
+def test_a_guessed_code_page_is_a_finding(read):
+    content = TABLE.replace("a,1", "bénin,1").encode("cp1252")
+    with pytest.warns(DataWarning, match="is read as cp1252"):
+        assert read(content).classes == ("b", "bénin")
+    assert not read(content, encoding="cp1252").findings
 
 
 def test_a_missing_file_suggests_its_neighbour(write):

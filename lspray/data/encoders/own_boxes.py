@@ -64,7 +64,8 @@ def _tabled(file: File, spec: DataSpec) -> dict[str, Boxes]:
     if column is None or form is None:
         raise InputError(f"{file.name}: a table of boxes has the columns {spec.file or 'file'}, x0, y0, x1, y1")
     boxes = number_columns(Profile.of(table), [header.index(name) for name in form.split()]).astype(np.float64)
-    boxes[:, 2:] += boxes[:, :2] * (form in _EXTENTS)
+    if form in _EXTENTS:
+        boxes[:, 2:] += boxes[:, :2]
     rows = defaultdict(list)
     for row, name in enumerate(table.texts(column)):
         rows[name].append(row)

@@ -1,5 +1,6 @@
 """Text as examples: a vector for each token of a sentence, or for each sentence of a document."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +11,7 @@ from unicodedata import normalize
 import numpy as np
 
 from lspray.data import limits, locations
+from lspray.data.dataset import Index
 from lspray.data.encoder_spec import Encoder, Pooling, encoder_for
 from lspray.data.encoders.checkpoint import Checkpoint, checkpoint_for
 from lspray.data.encoders.language import is_foreign
@@ -17,11 +19,11 @@ from lspray.data.encoders.pooling import as_trained
 from lspray.data.encoders.sentences import sentence_spans
 from lspray.data.encoders.work import Item, Job, Vectors, encoded, is_affordable, stacked
 from lspray.data.raw import RawData, Request, objects, running_total
-from lspray.data.readers.files import File
+from lspray.data.readers.files import File, guessed_code_page
 from lspray.data.readers.formats import read_listed_table
 from lspray.data.readers.listing import Listing
 from lspray.data.tables.roles import Role
-from lspray.errors import InputError
+from lspray.errors import InputError, listed
 
 # The depths of the layers that make a token's vector; the very last serves pretraining. The second set halves the cost.
 _TOKEN_DEPTHS = (1 / 3, 1 / 2, 2 / 3, 5 / 6), (1 / 3, 1 / 2)
@@ -62,15 +64,20 @@ def read_text_column(source: Any, request: Request) -> RawData:
 
 
 def read_text_files(listing: Listing, request: Request) -> RawData:
-    texts = {}
+    texts, guessed = {}, defaultdict(list)
     for i, found in listing.found():
+        file = File(found.location, request.spec.encoding)
         try:
-            texts[i] = "".join(File(found.location, request.spec.encoding).lines()) if found.size else ""
+            texts[i] = "".join(file.lines()) if found.size else ""
         except InputError as error:
             listing.reject(i, "cannot be read", str(error).removeprefix(found.name).strip())
-        else:
-            if not texts[i].strip():
-                listing.reject(i, "empty")
+            continue
+        if not texts[i].strip():
+            listing.reject(i, "empty")
+        elif file.has_guessed_code_page:
+            guessed[file.encoding].append(listing.names[i])
+    for encoding, names in guessed.items():
+        request.findings.append(guessed_code_page(f"The text of {listed(names, 3)}", encoding))
     examples, order = listing.sound()
     if len(order) == len(examples):
         located = dict(listing.found())
@@ -93,7 +100,7 @@ def with_token_vectors(examples: RawData, tokens: Sequence[str], request: Reques
     return examples
 
 
-def can_afford_tokens(lengths: Any) -> bool:
+def can_afford_tokens(lengths: Index) -> bool:
     """Whether the default encoders, of 12 layers of 768, can be run at all on sentences of these lengths."""
     return is_affordable(_SUB_WORDS * lengths, round(12 * _TOKEN_DEPTHS[-1][-1]), 768)
 
@@ -105,7 +112,7 @@ def with_sentence_vectors(examples: RawData, texts: Sequence[str], request: Requ
     if examples.structure == "multilabel" and regions != "whole":
         raise InputError(f"{examples.source}: with several labels a text is one vector; set encoder.regions: whole")
     documents = [_BETWEEN.join(texts[a:b]) for a, b in pairwise(examples.offsets)]
-    spans = [(regions == "sentences" and sentence_spans(text)) or [(0, len(text))] for text in documents]
+    spans = [_spans(text, regions) for text in documents]
     sentences = [text[start:stop] for text, own in zip(documents, spans, strict=True) for start, stop in own]
     limits.check_dense(len(sentences), len(job.layers) * _width(job.checkpoint), f"{examples.source}, once encoded,")
     words = ((encoder.prefix or "") + normalize("NFC", " ".join(sentence.split())) for sentence in sentences)
@@ -121,8 +128,14 @@ def with_sentence_vectors(examples: RawData, texts: Sequence[str], request: Requ
     return examples
 
 
-def _job(inputs: str, request: Request, texts: Sequence[str], lengths: Any = None) -> tuple[Encoder, TextJob]:
-    """`lengths` are those of the sentences that tokens are in."""
+def _spans(text: str, regions: str) -> list[tuple[int, int]]:
+    """Return where each of a document's candidates starts and stops. One with no words is a single candidate."""
+    spans = sentence_spans(text) if regions == "sentences" else []
+    return spans or [(0, len(text))]
+
+
+def _job(inputs: str, request: Request, texts: Sequence[str], lengths: Index | None = None) -> tuple[Encoder, TextJob]:
+    """Return the encoder with all its keys settled, and its job. For tokens, `lengths` are those of their sentences."""
     encoder = encoder_for(inputs, request.spec.encoder, request.reading.encoder, not is_foreign(texts))
     checkpoint = checkpoint_for(encoder, request)
     config = checkpoint.config.get("text_config") or checkpoint.config
@@ -132,7 +145,7 @@ def _job(inputs: str, request: Request, texts: Sequence[str], lengths: Any = Non
     if inputs == "documents" and not request.reading.encoder:
         encoder = as_trained(encoder, checkpoint, request.findings)
     usual = [depth]
-    if inputs == "tokens":
+    if lengths is not None:
         full, half = (sorted({max(1, round(share * depth)) for share in shares}) for shares in _TOKEN_DEPTHS)
         fits = len(texts) <= _COMFORTABLE and is_affordable(_SUB_WORDS * lengths, full[-1], _width(checkpoint))
         usual = full if fits else half

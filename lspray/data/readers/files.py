@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, Any
 
 from lspray.data import limits
+from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.spec import is_url, local_path
 from lspray.errors import InputError, suggest
 from lspray.support.compression import decompressed, open_by_content
@@ -136,6 +137,12 @@ class File:
             raise InputError(f"{self.name} is not text, nor any format that lspray reads; if it is, set 'encoding'")
         return codecs.lookup(name).name.removesuffix("-sig")
 
+    @property
+    def has_guessed_code_page(self) -> bool:
+        """Whether its text was read in a code page that neither the user nor the training file had named."""
+        found = vars(self).get("encoding", "utf-8")
+        return not (self._given or found == self._likely or found.startswith("utf"))
+
     @cached_property
     def _unpacked(self) -> bytes:
         return self._whole(self._binary_blocks)
@@ -256,6 +263,11 @@ def most(votes: Iterable[object]) -> bool:
     """Whether over half of the votes are true. A few damaged lines must not hide a file's format from its reader."""
     counted = list(map(bool, votes))
     return 2 * sum(counted) > len(counted)
+
+
+def guessed_code_page(name: str, encoding: str) -> Finding:
+    message = f"{name} is not Unicode, and is read as {encoding}. If its letters come out wrong, set 'encoding'."
+    return Finding(FindingKind.TEXT_ENCODING, Action.READ_AS, message, key="encoding")
 
 
 def is_hidden(path: str) -> bool:

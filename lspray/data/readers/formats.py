@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from lspray.data.raw import RawData, Request
-from lspray.data.readers.files import File
+from lspray.data.readers.files import File, guessed_code_page
 from lspray.data.registry import FOLDER, RAW_SLIDE, READERS, SCAN_SUFFIXES, TEXT
 from lspray.data.spec import DataSpec
 from lspray.data.tables.examples import listed_examples, table_examples
@@ -43,6 +43,8 @@ def read(location: str, request: Request) -> RawData:
     found = _function("read", name)(file, request)
     examples = table_examples(_with_joined(found, request), request) if READERS[name].is_table else found
     examples.reading = replace(examples.reading, format=name)
+    if file.has_guessed_code_page:
+        request.findings.append(guessed_code_page(file.name, file.encoding))
     if not stored and file.encoding != "utf-8":
         examples.encoding = file.encoding
         examples.reading = replace(examples.reading, encoding=file.encoding)
@@ -67,6 +69,8 @@ def read_table(source: "File | pd.DataFrame", request: Request) -> Table:
     if not READERS[name].is_table:
         raise InputError(f"{source.name} is in the {name} format, but a table is needed here")
     table: Table = _function("read", name)(source, request)
+    if source.has_guessed_code_page:
+        request.findings.append(guessed_code_page(source.name, source.encoding))
     return table
 
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -111,13 +112,15 @@ def _resample(series: "_Series", stamps: dict[int, list[Times]], request: Reques
 def is_ucr(file: File, request: Request) -> bool:
     """It looks like any table of numbers, so the archive's names must show it, or else a model of one channel."""
     spec = request.spec
-    if any(
-        value is not None
-        for value in (spec.label, spec.bag, spec.column("group"), spec.fold, spec.header, spec.structure)
-    ):
+    of_a_table = spec.label, spec.bag, spec.column("group"), spec.fold, spec.header, spec.structure
+    if any(value is not None for value in of_a_table):
         return False
-    rows = [_cells(line)[:-1] for line in file.sample]
-    numeric = all(len(cells) > 2 and is_number(cells[1]) for cells in rows) and not any(map(is_word, rows[0][1:]))
+    # A title is a short line, and a table's header a long line of words. A stray word is for the reader to name.
+    rows = [cells[1:] for line in file.sample if len(cells := _cells(line)) > 3]
+    is_numeric = [most(not is_word(cell) for cell in cells[:100]) and any(map(is_number, cells)) for cells in rows]
+    columns = zip(*rows, strict=False)
+    has_words = len(rows) > 1 and any(most(map(is_word, column)) for column in islice(columns, 100))
+    numeric = bool(rows) and all(is_numeric) and not has_words and 2 * len(rows) > len(file.sample)
     named = file.stem.upper().endswith(("_TRAIN", "_TEST")) or spec.window is not None
     one_channel = request.n_features == 1 and not request.feature_names
     return numeric and (one_channel or request.reading.ucr or (named and request.labelled))
