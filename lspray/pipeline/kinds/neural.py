@@ -4,17 +4,16 @@ from collections.abc import Mapping
 from dataclasses import fields
 from functools import cache
 from importlib import metadata
-from numbers import Real
 from typing import Any
 
 from lspray.data.dataset import Dataset
 from lspray.data.task import Task
 from lspray.errors import BadKey
-from lspray.models.setting import rounded
 from lspray.pipeline.adapters import scorers
 from lspray.pipeline.adapters.neural import Network, NeuralClassifier, NeuralRegressor, NeuralTagger
 from lspray.pipeline.adapters.survival import NeuralSurvival
 from lspray.pipeline.kinds.classes import class_arguments
+from lspray.pipeline.kinds.declared import canonical_real, check_arguments, parameter_of
 from lspray.pipeline.kinds.parameters import PREPROCESSING, preprocessing, view_of
 from lspray.pipeline.model import Arguments
 from lspray.pipeline.parameters import DefaultSpace, NamedMethod, Parameter
@@ -48,7 +47,7 @@ _PORTFOLIO: list[dict[str, Any]] = [
 
 @cache
 def torch_version() -> str | None:
-    """Without its build, such as +cpu. None if the extra is not installed."""
+    """Return PyTorch's version without its build, such as +cpu, or None if the extra is not installed."""
     try:
         return metadata.version("safetensors") and metadata.version("torch").partition("+")[0]
     except metadata.PackageNotFoundError:
@@ -67,7 +66,7 @@ class _Neural(Kind):
         self.methods = {self.name: NamedMethod()}
 
     def own_parameters(self, written: dict[str, Any]) -> Mapping[str, Parameter]:
-        """They go directly under the method, so that `model` keys that are meant for linear methods pass it by."""
+        """A network's parameters go under its method, so that `model` keys meant for linear methods pass it by."""
         others = {*self.parameters, *self.held, *self.unused, "device"}
         each = [field for network in list(self.networks.values())[::-1] for field in fields(network.constructor)]
         return {field.name: _typed(field) for field in each if field.name not in others}
@@ -90,14 +89,18 @@ class _Neural(Kind):
             if keys.get("scorer") and key in _OF_LAYERS:
                 raise BadKey(key, f"{key} is for the built-in layers; give your own network scorer_arguments")
         arguments = defaults | {"random_state": seed} | given | dict(self.held)
-        arguments |= {key: _real(key, value) for key, value in arguments.items() if type(defaults[key]) is float}
+        for key, default in defaults.items():
+            if type(default) is float:
+                arguments[key] = canonical_real(key, arguments[key])
         if "class_weight" in arguments:
             arguments |= class_arguments(arguments, data.classes, "joint")
         steps = preprocessing(keys, data, seed)
         view = view_of(self.name, data, steps, keys.get("window"))
         hidden = "pooling" in arguments and not view.summary and bool(view.window or data.rows.shape[0] > len(data))
         if "epsilon_h" in arguments:
-            arguments = {"epsilon_y": 1.0} | arguments | ({} if hidden else {k: defaults[k] for k in _OF_ENTROPY})
+            arguments.setdefault("epsilon_y", 1.0)
+            if not hidden:  # with nothing to pool, all settings are one fit
+                arguments |= {key: defaults[key] for key in _OF_ENTROPY}
         arguments |= {"class": name, "version": version} | scorers.resolve(keys)
         return Recipe(self, view, steps, arguments, hidden)
 
@@ -107,15 +110,16 @@ class _Neural(Kind):
     def default_space(self, method: str, keys: dict[str, Any], data: Dataset) -> DefaultSpace:
         defaults = self._estimator(data)[1]
         layers = {"hidden_units": [64, 128, 256], "hidden_layers": [2, 3] if "neighbours" in defaults else [1, 2]}
-        axes = _AXES | layers | (_POOLING_AXES if self.resolve(keys, data, 0).hidden else {})
-        axes = {k: axis for k, axis in axes.items() if k in defaults and not (keys.get("scorer") and k in _OF_LAYERS)}
+        axes = _AXES | layers
+        if self.resolve(keys, data, 0).hidden:
+            axes |= _POOLING_AXES
+        left_out = _OF_LAYERS if keys.get("scorer") else ()  # the user's own network has no such layers
+        axes = {key: axis for key, axis in axes.items() if key in defaults and key not in left_out}
         return DefaultSpace(axes, [defaults | changes for changes in _PORTFOLIO])
 
     def check(self, recipe: Recipe) -> None:
         network = self.model(recipe.arguments)
-        own = network.for_estimator(recipe.arguments)
-        coded = dict.fromkeys({"class_weight"} & set(own))  # checked by `resolve`, in the sweep's own form
-        network.constructor(**own | coded).check_arguments()
+        check_arguments(network.constructor, network.for_estimator(recipe.arguments))
 
     def identity(self, recipe: Recipe) -> list[Any]:
         pooled = _OF_ENTROPY if "epsilon_h" in recipe.arguments else ()
@@ -159,11 +163,4 @@ class NeuralCrf(_Neural):
 def _typed(field: Any) -> Parameter:
     if field.name in ("batch_size", "random_state"):
         return Parameter(None, "whole", optional=True)
-    return Parameter(field.default, "real" if field.type is float else "whole" if field.type is int else "plain")
-
-
-def _real(name: str, value: Any) -> float:
-    """10 and 10.0 are one value."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise BadKey(name, f"{name} must be a number; got {value!r}")
-    return float(value) if name in TEMPERATURES else rounded(float(value))
+    return parameter_of(field)
