@@ -114,7 +114,7 @@ def test_a_rerun_fits_nothing(tmp_path, sweep):
     shutil.copy(FIXTURE / "ledger.db", tmp_path)
     as_then = []
     if sweep == "tagger":  # that release had another default, whose fits must not stand in for the present one's
-        assert search(FIXTURE / "tagger.yaml", tmp_path).counts["run"] == 3
+        assert search(FIXTURE / "tagger.yaml", tmp_path).counts["reused"] == 0
         as_then = ["methods.neural_crf.neighbours=1"]
     then, now = Finished(FIXTURE / sweep), search(FIXTURE / f"{sweep}.yaml", tmp_path, overrides=as_then)
     if sweep == "table":  # its gaps and categories were learnt from the whole file, so no fit of it may be reused
