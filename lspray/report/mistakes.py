@@ -80,35 +80,78 @@ def class_scores(held: HeldOut, structure: str) -> Iterator[ClassScore]:
         yield ClassScore(level, name, hits / max(found, 1), hits / max(true, 1), 2 * hits / max(found + true, 1), true)
 
 
+class _Answers(NamedTuple):
+    """The methods' predictions side by side, sorted so that the tests of one label are neighbours.
+
+    Column j is a test of the label numbered `label[j]`, and `first_test[i]` is the first column of label i.
+    """
+
+    label: Index
+    first_test: Index
+    truth: np.ndarray
+    predicted: np.ndarray  # (methods, tests)
+    probability: np.ndarray | None  # of the true class, averaged over the methods that give one
+    examples: list[str]  # for each label
+    positions: list[int]
+
+    def mean_by_label(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.label, values) / np.bincount(self.label)
+
+
 def missed(methods: Mapping[str, HeldOut]) -> list[Miss]:
-    """The labels that every method gets wrong each time they are tested, the least probable first.
+    """Return the labels that every method gets wrong each time they are tested, the least probable first.
 
     A method with one answer for a whole test set, as `dummy`, has no say: it would hide all the examples of one class.
     For regression these are the examples whose closest prediction is farthest off.
     """
     voters = [held for held in methods.values() if _varies(held)] or list(methods.values())
+    answers, classes = _side_by_side(voters), voters[0].classes
+    return _always_wrong(answers, classes) if classes else _farthest_off(answers)
+
+
+def _side_by_side(voters: list[HeldOut]) -> _Answers:
     first, width = voters[0], voters[0].position.max() + 1
-    orders = [np.argsort(held.example * width + held.position, kind="stable") for held in voters]
-    _, starts, place = np.unique((first.example * width + first.position)[orders[0]], True, True)
-    rows, truth = orders[0][starts], first.truth[orders[0]]
-    answers = np.array([held.predicted[order] for held, order in zip(voters, orders, strict=True)])
-    errors = (answers != truth).all(axis=0) if first.classes else np.abs(answers - truth).min(axis=0)
-    least = np.minimum.reduceat(errors.astype(float), starts)
-    chosen, times, belief = np.flatnonzero(least), np.bincount(place), None
-    if not first.classes:
-        chosen = chosen[np.argsort(-least[chosen], kind="stable")[:_MOST_ROWS]]
-        labels, usual = first.truth[rows[chosen]], (np.bincount(place, answers.mean(axis=0)) / times)[chosen]
-    else:
-        each = zip(voters, orders, strict=True)
-        if given := [held.probabilities[order, truth] for held, order in each if held.probabilities is not None]:
-            belief = np.bincount(place, np.mean(given, axis=0)) / times
-            chosen = chosen[np.argsort(belief[chosen], kind="stable")]
-        names = np.array(first.classes, object)
-        labels, usual = names[first.truth[rows[chosen]]], names[_commonest(answers, place, least > 0)[chosen]]
-    beliefs = [None] * len(chosen) if belief is None else belief[chosen].tolist()
+    keys = [held.example * width + held.position for held in voters]
+    orders = [np.argsort(key, kind="stable") for key in keys]
+    _, first_test, label = np.unique(keys[0][orders[0]], return_index=True, return_inverse=True)
+    truth, rows = first.truth[orders[0]], orders[0][first_test]
+    in_order = list(zip(voters, orders, strict=True))
+    stated = [held.probabilities[order, truth] for held, order in in_order if held.probabilities is not None]
+    return _Answers(
+        label,
+        first_test,
+        truth,
+        np.array([held.predicted[order] for held, order in in_order]),
+        np.mean(stated, axis=0) if stated else None,
+        [first.names[example] for example in first.example[rows].tolist()],
+        first.position[rows].tolist(),
+    )
+
+
+def _always_wrong(answers: _Answers, classes: list[str]) -> list[Miss]:
+    is_missed = np.logical_and.reduceat((answers.predicted != answers.truth).all(axis=0), answers.first_test)
+    truth, usual = answers.truth[answers.first_test], _commonest(answers.predicted, answers.label, is_missed)
+    belief = None if answers.probability is None else answers.mean_by_label(answers.probability)
+    misses = [
+        Miss(
+            answers.examples[i],
+            answers.positions[i],
+            classes[truth[i]],
+            classes[usual[i]],
+            None if belief is None else float(belief[i]),
+        )
+        for i in np.flatnonzero(is_missed)
+    ]
+    return sorted(misses, key=lambda miss: miss.probability or 0)
+
+
+def _farthest_off(answers: _Answers) -> list[Miss]:
+    closest = np.minimum.reduceat(np.abs(answers.predicted - answers.truth).min(axis=0), answers.first_test)
+    truth, usual = answers.truth[answers.first_test], answers.mean_by_label(answers.predicted.mean(axis=0))
     return [
-        Miss(first.names[first.example[row]], int(first.position[row]), *rest)
-        for row, *rest in zip(rows[chosen], labels.tolist(), usual.tolist(), beliefs, strict=True)
+        Miss(answers.examples[i], answers.positions[i], float(truth[i]), float(usual[i]), None)
+        for i in np.argsort(-closest, kind="stable")[:_MOST_ROWS]
+        if closest[i] > 0
     ]
 
 
