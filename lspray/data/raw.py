@@ -109,7 +109,7 @@ class RawData:
 
 
 _IF_IT_VARIES = {
-    "label": "; for a label on every row, set 'structure: tagged'",
+    "label": "; correct one or, for a label on every row, set 'structure: tagged'",
     "id": "; 'id' names whole examples, so list a column that names rows under 'ignore'",
 }
 _PER_EXAMPLE = ("names", "places", "groups", "folds", "sites", "covariates", "is_test", "shapes", "files", "whole")
@@ -196,12 +196,17 @@ def _check_one_per_bag(
 ) -> None:
     values = columns[role]
     codes = encode(values)[0]
-    for row in np.flatnonzero(codes != codes[owner])[:1]:
-        advice = _IF_IT_VARIES.get(role, "")
-        raise InputError(
-            f"{where(row, role)}: bag {shown(columns['bag'][row])} has two {role}s, {shown(values[row])} here and "
-            f"{shown(values[owner[row]])} at {where(owner[row], role)}{advice}"
-        )
+    differing = np.flatnonzero(codes != codes[owner])
+    if not len(differing):
+        return
+    row, other = differing[0], owner[differing[0]]
+    in_bag = codes[owner == other]
+    if np.count_nonzero(in_bag == codes[other]) < np.count_nonzero(in_bag == codes[row]):
+        row, other = other, row  # the rarer value is the likelier slip
+    raise InputError(
+        f"{where(row, role)}: bag {shown(columns['bag'][row])} has two {role}s, {shown(values[row])} here and "
+        f"{shown(values[other])} at {where(other, role)}{_IF_IT_VARIES.get(role, '')}"
+    )
 
 
 def align(examples: RawData, names: Sequence[str] | None, width: int, other: str) -> None:

@@ -93,6 +93,14 @@ class ArrayLayout:
 
 
 @dataclass(frozen=True)
+class JoinedTable:
+    """A table that `join` added to the training table: its path from that table's folder, and `by` as it was given."""
+
+    path: str
+    by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class InputColumn:
     """The column that the encoder was found to read. It names files, or it holds the texts themselves."""
 
@@ -109,6 +117,7 @@ class Reading:
     encoding: str | None = None  # of a text file, unless that is UTF-8
     decimal: str | None = None  # the decimal mark of a table, if any number showed it
     columns: ColumnLayout | None = None
+    joins: tuple[JoinedTable, ...] = ()
     coding: Coding | None = None
     origins: dict[int, float] = field(default_factory=dict)  # what is subtracted from a feature; see precision.py
     covariates: tuple[Covariate, ...] = ()

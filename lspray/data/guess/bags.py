@@ -16,7 +16,8 @@ _ORDER_WORDS = names.TIMES | {"reading", "sample", "index", "idx", "sort"}
 
 def find_bag(units: Sequence[Column], label: Partition, free: Sequence[Column]) -> Column | None:
     """Return the finest of the `units` whose rows share a label, or else one that is called a sequence."""
-    units = [column for column in units if not column.has_gaps and len(column.table) >= 1.5 * column.count]
+    # A few rows with no bag are mistakes, which loading reports.
+    units = [unit for unit in units if unit.partition.n_filled >= max(1.5 * unit.count, 0.9 * len(unit.table))]
     bags = []
     for column in units:
         if "group" in plain(column.name) or column.count < 10:

@@ -228,7 +228,7 @@ class TableGuess:
         empty = [c for c in self._free() if (np.isnan(c.values).all() if c.is_numeric else c.count + c.has_gaps <= 1)]
         self._take(Role.IGNORE, empty, "Left out {}: the same in every row.")
         words = [column for column in self._free() if not column.is_numeric]
-        dates = [column for column in words if column.type is ColumnType.DATE]
+        dates = [column for column in self._free() if column.type is ColumnType.DATE]
         self._leave_out(dates, FindingKind.DATES, "dates or times")
         varied = [column for column in words if column.count > most and column not in dates]
         self._leave_out(varied, FindingKind.TOO_MANY_VALUES, "text with too many values to be categories")
@@ -238,7 +238,8 @@ class TableGuess:
             if not c.is_numeric or (names.is_id_name(c.name) and c.is_whole and 2 < c.count <= 30)
         ]
         self._take(Role.CATEGORICAL, coded, "Took {} for categories; each of their values gives a 0/1 feature.")
-        numeric = [c for c in self._free() + self.profile.at(self.roles[Role.KEEP]) if c.is_numeric]
+        kept = self.profile.at(self.roles[Role.KEEP])
+        numeric = [c for c in self._free() + kept if c.type is ColumnType.DATE or c.is_numeric]
         gaps = [c for c in numeric if c.has_gaps or (test and (own := self._in_test(c, test)) and own.has_gaps)]
         frames = self.profile.partition(self.roles[Role.BAG] + self.roles[Role.TIME])
         if Role.CHANNEL in self.roles and frames and np.ptp(frames.sizes):

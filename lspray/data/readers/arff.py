@@ -29,10 +29,11 @@ def read_arff(file: File, _: Request) -> Table:
             kind = re.split(r"\W", attribute["type"].lower())[0]
             if kind == "relational":
                 raise InputError(f"{file.at(number)}: relational attributes are not read; give each instance a row")
-            line = f"@attribute {attribute['name']} {_READ_AS.get(kind, attribute['type'])}"
+            line = f"@attribute {attribute['name']} {_READ_AS.get(kind) or _quoted(attribute['type'])}"
             n_attributes += 1
         elif line.strip() and line.lstrip()[0] not in "%@":
             data_lines.append(number)
+            line = line if line.lstrip().startswith("{") else _quoted(line)
         lines.append(line)
     limits.check_dense(len(data_lines), n_attributes, file.name)
     try:
@@ -45,3 +46,10 @@ def read_arff(file: File, _: Request) -> Table:
         columns.append(column.dictionary_encode() if isinstance(kind, list) else column)
     header = [name for name, _kind in content["attributes"]]
     return Table(pa.table(columns, header), Origin(file.name, header, "line", np.array(data_lines, np.int64)))
+
+
+def _quoted(values: str) -> str:
+    """Return a list of values with quotes around those that have spaces. Some programs leave them out."""
+    if "," not in values or re.search("['\"%]", values):
+        return values
+    return re.sub(r"[^,{}\s]+( +[^,{}\s]+)+", r"'\g<0>'", values)

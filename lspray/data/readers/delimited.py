@@ -52,7 +52,7 @@ def rough_rows(file: File) -> list[list[str]]:
 def _find_delimiter(file: File, request: Request) -> str:
     import clevercsv
 
-    lines = list(islice((line for line in file.lines() if line.strip()), 30))
+    lines = list(islice((line.replace("\0", "") for line in file.lines() if line.strip()), 30))
     if lines and (named := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):  # a line that Excel writes and obeys
         return named[1]
     if not lines or plain(lines[0].replace('"', "")) in map(plain, expected_names(request)):
@@ -70,9 +70,10 @@ def _find_delimiter(file: File, request: Request) -> str:
 
 def _utf8(file: File) -> bytes:
     """Return the text in UTF-8, with no byte-order mark, and with every line ended by a line feed."""
-    if file.encoding != "utf-8":
-        return "".join(file.lines()).encode()
-    text = file.content.removeprefix(b"\xef\xbb\xbf")
+    text = file.content if file.encoding == "utf-8" else "".join(file.lines()).encode()
+    text = text.removeprefix(b"\xef\xbb\xbf")
+    if b"\0" in text:  # exports of fixed width pad their cells with these
+        text = text.replace(b"\0", b"")
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
@@ -98,11 +99,17 @@ def _stray_quote(text: bytes, delimiter: str) -> int | None:
         if b"\n" in found["cell"]:
             end = text.find(b"\n", found.end())
             lines = text[text.rfind(b"\n", 0, found.start()) + 1 : end if end >= 0 else None].split(b"\n")
-            outside = lines[0].count(mark) + lines[-1].count(mark) - found["cell"].count(mark)
-            widths = {line.count(mark) for line in lines}
-            if len(widths) == 1 and 0 not in widths and (delimiter in "\t|" or (len(lines) > 2 and outside)):
+            if _are_rows([line.split(mark) for line in lines], delimiter):
                 return found.start()
     return None
+
+
+def _are_rows(lines: list[list[bytes]], delimiter: str) -> bool:
+    """Whether the lines of one quoted cell are whole rows. Prose has commas, so those must also have numbers alike."""
+    if delimiter in "\t|":
+        return len(lines[0]) > 1 and all(len(cells) == len(lines[0]) for cells in lines)
+    shapes = {tuple(is_number(cell.decode(errors="replace")) for cell in cells) for cells in lines}
+    return len(shapes) == 1 and len(lines[0]) > 2 and any(shapes.pop())
 
 
 def _rows(file: File, lines: Iterable[bytes], delimiter: str, has_quotes: bool) -> Iterator[Row]:

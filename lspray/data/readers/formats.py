@@ -10,7 +10,7 @@ from lspray.data.registry import FOLDER, RAW_SLIDE, READERS, SCAN_SUFFIXES, TEXT
 from lspray.data.spec import DataSpec
 from lspray.data.tables.examples import listed_examples, table_examples
 from lspray.data.tables.frames import from_frame
-from lspray.data.tables.joins import join_tables
+from lspray.data.tables.joins import join_tables, joins_for, joins_to_keep
 from lspray.data.tables.roles import Role, expected_names
 from lspray.data.tables.table import Table, Texts
 from lspray.errors import InputError, listed
@@ -42,7 +42,7 @@ def read(location: str, request: Request) -> RawData:
         spec.check_keys(name, f"{file.name}: ")
     found = _function("read", name)(file, request)
     examples = table_examples(_with_joined(found, request), request) if READERS[name].is_table else found
-    examples.reading = replace(examples.reading, format=name)
+    examples.reading = replace(examples.reading, format=name, joins=joins_to_keep(spec))
     if file.has_guessed_code_page:
         request.findings.append(guessed_code_page(file.name, file.encoding))
     if not stored and file.encoding != "utf-8":
@@ -58,7 +58,9 @@ def read_frame(frame: "pd.DataFrame", request: Request) -> RawData:
 
 def read_listed_table(source: "File | pd.DataFrame", request: Request, role: Role) -> tuple[RawData, Texts]:
     """Return the examples of a table that names a file or holds a text for each, as `listed_examples` does."""
-    return listed_examples(read_joined_table(source, request), request, role)
+    examples, cells = listed_examples(read_joined_table(source, request), request, role)
+    examples.reading = replace(examples.reading, joins=joins_to_keep(request.spec))
+    return examples, cells
 
 
 def read_table(source: "File | pd.DataFrame", request: Request) -> Table:
@@ -87,7 +89,7 @@ def format_of(file: File, request: Request) -> str:
 
 
 def _with_joined(table: Table, request: Request) -> Table:
-    for join in request.spec.join:
+    for join in joins_for(table, request):
         names = (*expected_names(request), *join.by, *(table.header or ()))
         own_request = Request(DataSpec(path=join.path), findings=request.findings, column_names=names)
         other = read_table(File(join.path), own_request)

@@ -24,7 +24,7 @@ def is_xlsx(file: File, _: Request) -> bool:
 
 
 def read_xlsx(file: File, request: Request) -> Table:
-    """Return the table on the sheet that `sheet` names, or else on the first that is neither hidden nor empty."""
+    """Return the table on the sheet that `sheet` names, or else on the fullest one that is not hidden."""
     wanted = request.spec.sheet
     with file.opened_as("Excel") as stream, warnings.catch_warnings(action="ignore"):  # of styles that it cannot keep
         size = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
@@ -33,13 +33,16 @@ def read_xlsx(file: File, request: Request) -> Table:
         names = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible" or sheet.title == wanted]
         if wanted is not None and wanted not in names and request.labelled:
             raise InputError(f"{file.name} has no sheet {shown(wanted)}; {suggest(wanted, names)}")
-        rows: list[Row] = []
-        for name in [wanted] if wanted in names else names:
-            book[name].reset_dimensions()  # those that the file states may be wrong
-            if rows := _rows(book[name].iter_rows(values_only=True), file.name):
-                break
+        name, rows = "", list[Row]()
+        for title in [wanted] if wanted in names else names:
+            book[title].reset_dimensions()  # those that the file states may be wrong
+            own = _rows(book[title].iter_rows(values_only=True), file.name)
+            if _count_cells(own) > _count_cells(rows):
+                name, rows = title, own
     if rows and len(names) > 1 and wanted not in names:
-        message = f"{file.name}: read the sheet {shown(name)}, of {listed(names, 8)}; for another, set 'sheet'."
+        message = (
+            f"{file.name}: read {shown(name)}, the fullest of the sheets {listed(names, 8)}; for another, set 'sheet'."
+        )
         request.findings.append(Finding(FindingKind.LAYOUT, Action.READ_AS, message, key="sheet"))
     top = find_top(rows[:SAMPLE], request, file.name, "row")
     rows = [row for row in rows if row.number >= top.rows[0].number]
@@ -63,6 +66,10 @@ def _rows(values: Iterable[tuple[object, ...]], source: str) -> list[Row]:
         if row.filled:
             rows.append(Row(number, row.cells[: row.filled]))
     return rows
+
+
+def _count_cells(rows: list[Row]) -> int:
+    return sum(len(row.cells) for row in rows)
 
 
 def _as_text(value: object) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.data.numerals import Numbers, is_number
+from lspray.data.numerals import Numbers, is_missing, is_number
 from lspray.data.tables.table import Texts
 from lspray.errors import InputError, shown
 
@@ -48,7 +48,7 @@ def read_times(texts: Texts, numbers: Numbers, where: Callable[[int], str]) -> N
     if ":" in texts[0][:3] or " day" in texts[0]:
         times = pd.to_timedelta([text + ":00" if text.count(":") == 1 else text for text in texts], errors="coerce")
     else:
-        times = _dates(texts).tz_convert(None)
+        times = _dates(texts, order_is_enough=True).tz_convert(None)
     unread = np.flatnonzero(times.isna())
     if len(unread):
         raise InputError(
@@ -58,8 +58,23 @@ def read_times(texts: Texts, numbers: Numbers, where: Callable[[int], str]) -> N
     return np.asarray(times)
 
 
-def _dates(texts: Texts) -> "pd.DatetimeIndex":
-    """Read ISO dates; or others, if the day and the month can be told apart, or both readings give one order."""
+def count_days(texts: Texts, where: Callable[[int], str]) -> NDArray[np.float64]:
+    """Return dates as days from 30 December 1899, as a spreadsheet counts them, with NaN for the gaps."""
+    days = np.full(len(texts), np.nan)
+    filled = np.flatnonzero([not is_missing(text) for text in texts])
+    dates = _dates(texts[filled], order_is_enough=False).tz_convert(None).to_numpy()
+    days[filled] = (dates - np.datetime64("1899-12-30")) / np.timedelta64(1, "D")
+    unread = filled[np.isnan(days[filled])]
+    if len(unread):
+        raise InputError(
+            f"{where(unread[0])}: {shown(texts[unread[0]])} is not a date that can be read in one way only; "
+            "write dates such as 2024-03-01"
+        )
+    return days
+
+
+def _dates(texts: Texts, order_is_enough: bool) -> "pd.DatetimeIndex":
+    """Read ISO dates, or others whose day and month can be told apart. Dates that cannot be read are NaT."""
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
@@ -72,4 +87,5 @@ def _dates(texts: Texts) -> "pd.DatetimeIndex":
         forms = {guess_datetime_format(texts[0], dayfirst=first) for first in (False, True)} - {None}
     readings = [pd.to_datetime(texts, format=form, utc=True, errors="coerce") for form in sorted(forms)]
     whole = [times for times in readings if not times.isna().any()]
-    return whole[0] if len({times.argsort(kind="stable").tobytes() for times in whole}) == 1 else iso
+    outcomes = {(times.argsort(kind="stable") if order_is_enough else times.asi8).tobytes() for times in whole}
+    return whole[0] if len(outcomes) == 1 else iso

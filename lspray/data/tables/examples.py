@@ -11,7 +11,7 @@ from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.numerals import Numbers, is_missing
 from lspray.data.precision import narrowed
 from lspray.data.raw import RawData, Request, encode, gather, objects
-from lspray.data.tables import channels, features, names
+from lspray.data.tables import channels, features
 from lspray.data.tables.dates import read_times
 from lspray.data.tables.defaults import with_group, without_giveaways
 from lspray.data.tables.details import add_details
@@ -43,7 +43,8 @@ def table_examples(table: Table, request: Request) -> RawData:
     numeric = [j for j in roles[Role.FEATURE] if j not in roles[Role.CATEGORICAL]]
     categorical = profile.at(roles[Role.FEATURE][k] for k in layout.categorical)
     gaps = features.Gaps.KEPT if request.spec.missing else features.Gaps.REFUSED_WITH_ADVICE
-    rows = features.number_columns(profile, numeric, gaps, request.findings)
+    dates = numeric if request.spec.keep else ()  # in training, any others have been refused
+    rows = features.number_columns(profile, numeric, gaps, request.findings, dates)
     feature_names = tuple(map(table.name, [*numeric, *(c.position for c in categorical)])) if table.header else None
     categories = None
     if request.reading.coding:
@@ -108,7 +109,7 @@ def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
 
 
 def _shown_mark(profile: Profile) -> str | None:
-    return profile.decimal.mark if profile.decimal.is_shown and not profile.decimal.doubt else None
+    return profile.decimal.mark if profile.decimal.is_shown else None
 
 
 def _with_features(profile: Profile, roles: Roles) -> Roles:
@@ -129,13 +130,14 @@ def _with_features(profile: Profile, roles: Roles) -> Roles:
                 f"{table.origin.top}: columns {first_of[name] + 1} and {j + 1} are both called {shown(name)}"
             )
     words = [column for column in profile.at(positions) if not column.is_numeric]
-    declared = [column.position for column in words if column.is_declared_category or column.position in roles.kept]
+    kept = [column for column in words if column.position in roles.kept and column.type is not ColumnType.DATE]
+    declared = [column.position for column in words if column.is_declared_category or column in kept]
     roles = roles.adding(Role.CATEGORICAL, declared)
     for column in words:
         if column.position not in roles.kept and column.type is ColumnType.DATE:
             raise InputError(
                 f"{table.origin.cell(0, column.position)}: the column holds dates, and features must be numbers; "
-                f"make it the time, or set ignore: [{column.key!r}]"
+                f"set ignore: [{column.key!r}], or keep: [{column.key!r}] to count them in days"
             )
     return roles.adding(Role.FEATURE, positions)
 
@@ -217,8 +219,7 @@ def _labels(profile: Profile, roles: Roles, bags: NDArray[Any] | None, request: 
     if bags is not None and request.spec.structure != "tagged":
         rows = _from_own_bag(np.isin(column.texts, ["", "?", "#N/A"]), bags)
     if request.spec.task == "regression" and column.numbers is not None:
-        if profile.decimal.doubt and profile.decimal.doubt[1] == column.position:
-            profile.decimal.check(profile.table)
+        profile.decimal.check(profile.table, [column.position])
         if not np.isnan(column.values[rows]).any() and column.values.dtype == np.float64:
             return column.values[rows]
     return column.texts if bags is None else column.texts[rows]
@@ -252,11 +253,8 @@ def _groups(profile: Profile, roles: Roles, bags: NDArray[Any] | None, findings:
 
 def _row_names(profile: Profile) -> Texts | None:
     """Return the names that pandas or R gave to the rows, if they tell the rows apart and do not merely count them."""
-    columns = [
-        c
-        for c in profile.at(profile.table.row_names)
-        if not c.is_numeric or names.words(c.name)[:1] not in ([], ["unnamed"])
-    ]
+    columns = profile.at(profile.table.row_names)
+    columns = [column for column in columns if not (column.is_numeric and column.name in ("", "Unnamed: 0"))]
     if not columns:
         return None
     row_names = joined([column.texts for column in columns])

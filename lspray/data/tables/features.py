@@ -3,7 +3,7 @@
 Nothing is filled in here, and no category is expanded: each fit learns that from its own training rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from typing import Any
 from unicodedata import normalize
@@ -16,7 +16,9 @@ from lspray.data import limits
 from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.numerals import LARGEST, complaint, is_missing, is_number, number, unit_of
 from lspray.data.raw import whole_number
-from lspray.data.tables.profile import Column, Profile
+from lspray.data.tables.dates import count_days
+from lspray.data.tables.numbers import ColumnNumbers
+from lspray.data.tables.profile import Column, ColumnType, Profile
 from lspray.errors import InputError, shown
 
 UNSEEN = -1  # the code of a category that the training file does not have
@@ -31,17 +33,21 @@ class Gaps(Enum):
 
 
 def number_columns(
-    profile: Profile, positions: Sequence[int], gaps: Gaps = Gaps.REFUSED, findings: list[Finding] | None = None
+    profile: Profile,
+    positions: Sequence[int],
+    gaps: Gaps = Gaps.REFUSED,
+    findings: list[Finding] | None = None,
+    dates: Collection[int] = (),
 ) -> NDArray[np.floating[Any]]:
     """Return the columns as (rows, columns) numbers, or refuse the first cell that is none.
 
-    Where gaps are kept, a stray word is one too, provided that there are `findings` to tell of it.
+    Where gaps are kept, a stray word is one too, provided that there are `findings` to tell of it. The
+    columns in `dates` may hold dates, which are counted in days.
     """
     table, columns = profile.table, profile.at(positions)
     limits.check_dense(len(table), len(columns), table.source)
-    if profile.decimal.doubt and profile.decimal.doubt[1] in positions:
-        profile.decimal.check(table)
-    values = [_checked(column, gaps, findings) for column in columns]
+    profile.decimal.check(table, positions)
+    values = [_checked(column, gaps, findings, dates) for column in columns]
     return np.stack(values).T if values else np.empty((len(table), 0), np.float32)
 
 
@@ -104,8 +110,13 @@ def _by_value(names: Sequence[str], known: Sequence[str]) -> dict[str, float]:
     return {name: found[0] for name, found in matches.items() if len(found) == 1}
 
 
-def _checked(column: Column, gaps: Gaps, findings: list[Finding] | None) -> NDArray[np.floating[Any]]:
+def _checked(
+    column: Column, gaps: Gaps, findings: list[Finding] | None, dates: Collection[int]
+) -> NDArray[np.floating[Any]]:
     origin, numbers = column.table.origin, column.numbers
+    if numbers is None and column.type is ColumnType.DATE and column.position in dates:
+        days = count_days(column.texts, lambda row: origin.cell(row, column.position))
+        numbers = ColumnNumbers(days, np.empty(0, np.int64))
     if numbers is None:
         row = int(np.argmax([not is_missing(text) and not is_number(text) for text in column.texts]))
         advice = (

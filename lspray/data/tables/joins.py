@@ -1,7 +1,9 @@
 """Add the columns of another table, such as a clinical one or a paper's folds, to the rows that they match."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
@@ -9,12 +11,44 @@ import pyarrow as pa
 
 from lspray.data.dataset import Index
 from lspray.data.findings import Action, Finding, FindingKind
-from lspray.data.raw import whole_number
+from lspray.data.raw import Request, whole_number
+from lspray.data.reading import JoinedTable
+from lspray.data.spec import DataSpec, Join, is_url, local_path
 from lspray.data.tables.numbers import find_decimal, read_numbers
 from lspray.data.tables.table import Table
 from lspray.errors import InputError, listed, shown
 
 _NAMED = 20  # rows that a finding lists
+
+
+def joins_to_keep(spec: DataSpec) -> tuple[JoinedTable, ...]:
+    """Return where the joined tables lie, from the data's own folder. A URL may hold a password, and is not kept."""
+    if not spec.path or is_url(spec.path):
+        return ()
+    folder = local_path(spec.path).absolute().parent
+    local = [join for join in spec.join if not is_url(join.path)]
+    return tuple(JoinedTable(os.path.relpath(local_path(join.path), folder), join.by) for join in local)
+
+
+def joins_for(table: Table, request: Request) -> Sequence[Join]:
+    """Return the tables to join: those in the keys or, for a model that needs their columns, those beside the table.
+
+    The training data's own are never fetched from afar, as the names of new examples may be those of old ones.
+    """
+    reading = request.reading
+    if request.spec.join or not reading.joins or not Path(table.source).is_file():
+        return request.spec.join
+    needed = [*((reading.columns and reading.columns.features) or ()), *(own.name for own in reading.covariates)]
+    lacking = [name for name in needed if not table.has(name)]
+    beside = [Join(path=str(Path(table.source).parent / joined.path), by=joined.by) for joined in reading.joins]
+    joins = [join for join in beside if lacking and Path(join.path).is_file()]
+    if joins:
+        message = (
+            f"{table.source} lacks {listed(list(map(shown, lacking)), 5)}, so it is joined, as in training, with "
+            f"{listed([join.path for join in joins])}. For another table, set 'join'."
+        )
+        request.findings.append(Finding(FindingKind.LAYOUT, Action.READ_AS, message, tuple(lacking), key="join"))
+    return joins
 
 
 def join_tables(
@@ -23,7 +57,7 @@ def join_tables(
     """Return `table` with the columns that only `other` has. Rows match on `by`, or on all the columns they share.
 
     A row that matches nothing gets gaps, and a finding names it. One that matches rows which differ is refused.
-    With `may_not_match`, as for a test file and the folds of the training file, `other` may have none of the rows.
+    With `may_not_match`, as for a later file and the folds of the training file, `other` may have none of the rows.
     """
     for own in table, other:
         if own.header is None:

@@ -1,8 +1,8 @@
 """The numbers in a table's columns, and the one decimal mark that they share."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,18 +25,19 @@ _NO_ROWS = np.empty(0, np.int64)
 class Decimal:
     """A table's decimal mark. It `is_shown` if the user or some number told it.
 
-    `doubt` is set if nothing told it and it matters: it has a cell, by row and column, that has two values.
+    If nothing told it, `doubts` has the columns in which that matters, each with a cell that has two values.
     """
 
     mark: str
     is_shown: bool = True
-    doubt: tuple[int, int] | None = None
+    doubts: Mapping[int, str] = field(default_factory=dict)
 
-    def check(self, table: Table) -> None:
-        """Refuse to give numbers whose values depend on a mark that nothing shows."""
-        if self.doubt:
-            row, column = self.doubt
-            raise InputError(f"{table.origin.cell(row, column)}: {ambiguity(table.texts(column)[row])}")
+    def check(self, table: Table, columns: Iterable[int]) -> None:
+        """Refuse to read these columns as numbers, if their values depend on a mark that nothing shows."""
+        for j in columns:
+            if j in self.doubts:
+                row = int(np.argmax(table.texts(j) == self.doubts[j]))
+                raise InputError(f"{table.origin.cell(row, j)}: {ambiguity(self.doubts[j])}")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def find_decimal(table: Table, columns: list[int], given: str | None, trained: s
     if given:
         return Decimal(given)
     votes: Counter[str] = Counter()
-    doubt, has_marks = None, False
+    doubts: dict[int, str] = {}
+    has_marks = False
     for j in columns:
         for cell in _marked_cells(table.cells.column(j)):
             marks = possible_marks(cell)
@@ -63,14 +65,14 @@ def find_decimal(table: Table, columns: list[int], given: str | None, trained: s
             if len(marks) == 1:
                 votes[marks[0]] += 1
                 break
-            if marks and doubt is None and table.usual_decimal not in cell:
-                doubt = int(np.argmax(table.texts(j) == cell.strip())), j
+            if marks and table.usual_decimal not in cell:
+                doubts.setdefault(j, cell if table.is_verbatim else cell.strip())
         if votes.total() == _VOTERS:
             break
     usual = trained or table.usual_decimal
     if votes:
         return Decimal(usual if votes[usual] >= votes[OTHER_MARK[usual]] else OTHER_MARK[usual])
-    return Decimal(usual, has_marks, None if trained else doubt)
+    return Decimal(usual) if trained else Decimal(usual, has_marks and not doubts, doubts)
 
 
 def read_numbers(table: Table, column: int, mark: str) -> ColumnNumbers | None:

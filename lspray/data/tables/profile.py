@@ -189,6 +189,8 @@ class Column:
     @cached_property
     def type(self) -> ColumnType:
         if self.is_numeric:
+            if "date" in self.words and not np.any((self.values < 10_000) | (self.values > 80_000)):
+                return ColumnType.DATE  # as a spreadsheet counts days
             return ColumnType.IDENTIFIER if self._numbers_each_row() else ColumnType.NUMBER
         if not self.sample:
             return ColumnType.CATEGORY

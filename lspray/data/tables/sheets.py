@@ -226,10 +226,12 @@ def _heads_spectra(rows: list[Row]) -> bool:
 
 
 def _holds_units(rows: list[Row]) -> bool:
-    """Whether the first row below a header has no number, but words such as "kg" above the columns of numbers."""
+    """Whether the first row below a header has no number, but dashes, or words such as "kg" above numbers."""
     first = rows[0].cells[:_WIDE]
     if len(rows) < 3 or any(map(is_number, first)):
         return False
+    if set("".join(rows[0].cells)) <= set("-–—="):
+        return True
     units = list(filter(is_word, _above_numbers(rows)))
     repeats_a_value = any(cell and cell in _below(rows, j) for j, cell in enumerate(first))
     return bool(units) and not repeats_a_value and (len(units) > 1 or "" in first or units[0][0] in "([")
