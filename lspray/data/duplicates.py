@@ -71,7 +71,7 @@ def _tie_too_many(units: Index, original: Index) -> bool:
 
 def _originals(data: Dataset) -> Index | None:
     """Return, for each example, the first one that it is a copy of, or itself. Return None if there are no copies."""
-    if isinstance(data.rows, np.ndarray) and data.rows.shape[1] > _GLANCE:
+    if isinstance(data.rows, np.ndarray):
         glance = np.sort(example_hashes(replace(data, rows=data.rows[:, :_GLANCE])))
         if np.all(glance[1:] != glance[:-1]):
             return None

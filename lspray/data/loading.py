@@ -166,7 +166,8 @@ def _dataset(examples: RawData, request: Request) -> Dataset:
     fields = {name: value for name, value in vars(examples).items() if name in Dataset.__dataclass_fields__}
     if examples.names is not None:
         fields["names"] = tuple(map(str, examples.names.tolist()))
-    if examples.places is not None and (len(examples) <= _FEW_PLACES or isinstance(examples.places, np.ndarray)):
+    is_few = len(examples) <= _FEW_PLACES and examples.reading.columns is None  # a table's places hold no text
+    if examples.places is not None and (is_few or isinstance(examples.places, np.ndarray)):
         fields["places"] = tuple(examples.places)  # which lets go of the file's text
     if examples.groups is not None:
         fields["groups"], fields["group_names"] = encode(examples.groups)

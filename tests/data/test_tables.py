@@ -237,7 +237,7 @@ def test_a_fault_deep_in_a_tall_table_is_placed(read):
 
 
 def test_a_cell_may_be_as_long_as_a_line(read):
-    assert len(read(f"label,note,x\na,{'z' * 200_000},1\nb,z,2\n", ignore="note")) == 2
+    assert len(read(f"label,note,x\na,{'z' * 3_000_000},1\nb,z,2\n", ignore="note")) == 2
 
 
 @pytest.mark.parametrize(

@@ -68,8 +68,7 @@ class TableGuess:
 
     def _free(self) -> list[Column]:
         """Return the columns that have no role yet, and that describe no split."""
-        passed = self.roles.kept | {column.position for column in self.splits}
-        return self.profile.at(j for j in self.roles.free(self.table) if j not in passed)
+        return [column for column in self.profile.at(self.roles.open_to_guess(self.table)) if column not in self.splits]
 
     def _take(self, role: Role, columns: Sequence[Column], sentence: str = "") -> None:
         """Give the columns a role, and write its key. `sentence` has {} where they are named."""

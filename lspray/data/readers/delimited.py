@@ -18,7 +18,7 @@ from lspray.data.numerals import is_number
 from lspray.data.raw import Request, plain
 from lspray.data.readers.files import File
 from lspray.data.tables.roles import expected_names
-from lspray.data.tables.sheets import SAMPLE, Row, Top, find_top, table_below
+from lspray.data.tables.sheets import Row, Top, find_top, table_below
 from lspray.data.tables.table import Table
 from lspray.errors import InputError
 
@@ -36,8 +36,7 @@ def read_csv(file: File, request: Request) -> Table:
     text = _without_padding(text, delimiter)
     # Tabs seldom come with quoting, and a text may well start with a quotation mark.
     has_quotes = b'"' in text and not (delimiter in "\t|" and _stray_quote(text, delimiter) is not None)
-    sample = list(islice(_rows(file, io.BytesIO(text), delimiter, has_quotes), SAMPLE))
-    top = find_top(sample, request, file.name, "line")
+    top = find_top(_rows(file, io.BytesIO(text), delimiter, has_quotes), request, file.name, "line")
     cells, lines = _cells(file, text, top, delimiter, has_quotes)
     return table_below(top, cells, lines, request, "," if delimiter == ";" else ".")
 
@@ -52,20 +51,24 @@ def rough_rows(file: File) -> list[list[str]]:
 def _find_delimiter(file: File, request: Request) -> str:
     import clevercsv
 
-    lines = list(islice((line.replace("\0", "") for line in file.lines() if line.strip()), 30))
+    lines = list(islice((line.replace("\0", "") for line in file.lines() if line.strip()), 20))
     if lines and (named := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):  # a line that Excel writes and obeys
         return named[1]
     if not lines or plain(lines[0].replace('"', "")) in map(plain, expected_names(request)):
         return "\t"  # there is one column, whose texts may hold any other separator
-    # The judging is slow, so it gets the start of each line, and none of the text within quotes.
-    emptied = re.sub(r'(?<![^,;\t| \n])"(?:[^"]++|"")*+"(?![^,;\t| \n])', "x", "".join(lines))
-    sample = "\n".join(
-        re.sub(" +", " ", line[:400].strip(" ")) for line in emptied.replace('"', "").split("\n") if line
-    )
+    # The judging is slow, so it gets only the ends of long lines, and none of the text within quotes.
+    emptied = re.sub(r'"(?<![^,;\t| \n]")(?:[^"]++|"")*+"(?![^,;\t| \n])', "x", "".join(lines)).replace('"', "")
+    sample = "\n".join(map(_ends_of, filter(None, emptied.split("\n"))))
     dialect = clevercsv.Detector().detect(sample, delimiters=[mark for mark in _DELIMITERS if mark in sample])
     if dialect is None:
         raise InputError(f"{file.name}: its cells could be separated in more than one way; set 'delimiter'")
     return str(dialect.delimiter or "\t")
+
+
+def _ends_of(line: str) -> str:
+    if "\t" in line:  # a tab may be all that parts long texts
+        line = "\t".join(cell[:40] for cell in line.split("\t", 20))
+    return re.sub(" +", " ", line if len(line) <= 160 else line[:80] + line[-80:]).strip(" ")
 
 
 def _utf8(file: File) -> bytes:
@@ -84,7 +87,7 @@ def _without_padding(text: bytes, delimiter: str) -> bytes:
             return b"\n".join(b" ".join(line.split()) for line in text.split(b"\n"))
         text = re.sub(rb"(?m)^[ \t]+|[ \t]+$", b"", text)
         return re.sub(rb"(?<![^ \t\n])(%b)|[ \t]+" % _QUOTED, lambda found: found[1] or b" ", text)
-    if delimiter.encode() + b' "' in text or b'\n "' in text:
+    if b" " in text and (delimiter.encode() + b' "' in text or b'\n "' in text):
         return re.sub(rb"(?<![^%b\n]) *(%b)" % (re.escape(delimiter.encode()), _QUOTED), rb"\1", text)
     return text
 
@@ -119,7 +122,7 @@ def _rows(file: File, lines: Iterable[bytes], delimiter: str, has_quotes: bool) 
     number = 1
     try:
         for cells in reader:
-            cells = [cell.strip() for cell in cells]
+            cells = list(map(str.strip, cells))
             if any(cells) and not (len(cells) == 1 and _DEBRIS.fullmatch(cells[0])):
                 yield Row(number, cells)
             number = reader.line_num + 1
@@ -134,28 +137,8 @@ def _cells(file: File, text: bytes, top: Top, delimiter: str, has_quotes: bool) 
     n_lines = text.count(b"\n", start) + (not text.endswith(b"\n"))
     width = max(Counter(len(row.cells) for row in top.rows).most_common(1)[0][0], top.width)
     limits.check_dense(n_lines, width, file.name)
-    uneven: dict[int, str] = {}  # the rows that have more or fewer separators than most, by their number from 0
-
-    def set_aside(row: arrow_csv.InvalidRow) -> str:
-        uneven[row.number - 1] = row.text
-        return "skip"
-
-    names = list(map(str, range(width)))
     try:
-        cells = arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)[start:]),
-            arrow_csv.ReadOptions(use_threads=False, block_size=2 * limits.LINE_BYTES, column_names=names),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter,
-                quote_char='"' if has_quotes else False,
-                newlines_in_values=has_quotes,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
-        )
+        cells, uneven = _split(pa.py_buffer(text)[start:], n_lines, width, delimiter, has_quotes)
     except pa.ArrowInvalid as error:
         _check_quotes(file, text, delimiter)
         raise _not_text(file) if "UTF8" in str(error) else InputError(f"{file.name}: a cell is far too long") from None
@@ -177,6 +160,40 @@ def _cells(file: File, text: bytes, top: Top, delimiter: str, has_quotes: bool) 
                 raise top.wrong_width(lines[k], min(len(row.cells), max(row.filled, top.width)))
             mended.append(Row(lines[k], row.cells))
     return _merged(cells, lines[is_even], mended)
+
+
+def _split(
+    body: pa.Buffer, n_lines: int, width: int, delimiter: str, has_quotes: bool
+) -> tuple[pa.Table, dict[int, str]]:
+    """Return the rows that have `width` cells, and the text of the others by their numbers from 0."""
+    names, uneven = list(map(str, range(width))), dict[int, str]()
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip"
+
+    def read(block_size: int) -> pa.Table:
+        return arrow_csv.read_csv(
+            pa.BufferReader(body),
+            arrow_csv.ReadOptions(use_threads=False, block_size=block_size, column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char='"' if has_quotes else False,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+
+    # Blocks of some thousands of rows are read twice as fast as the largest, but every row must fit into one.
+    largest = 2 * limits.LINE_BYTES
+    try:
+        return read(min(max(1 << 20, 2000 * body.size // n_lines), largest)), uneven
+    except pa.ArrowInvalid:
+        return read(largest), uneven
 
 
 def _merged(cells: pa.Table, lines: Index, rows: list[Row]) -> tuple[pa.Table, Index]:

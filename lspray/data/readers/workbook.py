@@ -13,7 +13,7 @@ from lspray.data import limits
 from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.raw import Request
 from lspray.data.readers.files import File
-from lspray.data.tables.sheets import SAMPLE, Row, find_top, table_below
+from lspray.data.tables.sheets import Row, find_top, table_below
 from lspray.data.tables.table import Table
 from lspray.errors import InputError, listed, shown, suggest
 
@@ -34,7 +34,7 @@ def read_xlsx(file: File, request: Request) -> Table:
         if wanted is not None and wanted not in names and request.labelled:
             raise InputError(f"{file.name} has no sheet {shown(wanted)}; {suggest(wanted, names)}")
         name, rows = "", list[Row]()
-        for title in [wanted] if wanted in names else names:
+        for title in [title for title in names if title == wanted] or names:
             book[title].reset_dimensions()  # those that the file states may be wrong
             own = _rows(book[title].iter_rows(values_only=True), file.name)
             if _count_cells(own) > _count_cells(rows):
@@ -44,7 +44,7 @@ def read_xlsx(file: File, request: Request) -> Table:
             f"{file.name}: read {shown(name)}, the fullest of the sheets {listed(names, 8)}; for another, set 'sheet'."
         )
         request.findings.append(Finding(FindingKind.LAYOUT, Action.READ_AS, message, key="sheet"))
-    top = find_top(rows[:SAMPLE], request, file.name, "row")
+    top = find_top(rows, request, file.name, "row")
     rows = [row for row in rows if row.number >= top.rows[0].number]
     for row in rows:
         if row.filled > top.width:

@@ -28,7 +28,7 @@ def with_group(profile: Profile, roles: Roles, spec: DataSpec, findings: list[Fi
     if Role.GROUP in roles or spec.group is False:
         return roles
     table = profile.table
-    free = [column for column in profile.at(roles.free(table)) if column.position not in roles.kept]
+    free = profile.at(roles.open_to_guess(table))
     candidates = unit_columns(profile, roles, free)
     # A column that is no feature, or that the user wants as one, may still say whose each row is.
     busy = roles.taken - {*roles[Role.IGNORE], *roles[Role.ID]}
@@ -65,7 +65,7 @@ def with_group(profile: Profile, roles: Roles, spec: DataSpec, findings: list[Fi
 
 def without_giveaways(profile: Profile, roles: Roles, findings: list[Finding]) -> Roles:
     """Return `roles` with identifiers, splits and copies of the label left out, but for those that the user keeps."""
-    free = [column for column in profile.at(roles.free(profile.table)) if column.position not in roles.kept]
+    free = profile.at(roles.open_to_guess(profile.table))
     if Role.FILE in roles:
         return roles  # the files give the features and the ids
     if Role.TEXT in roles:
@@ -125,10 +125,8 @@ def nearly_fixes(units: Partition, labels: Partition) -> bool:
 
 
 def _names_units(column: Column, label: Column | None) -> bool:
-    if not column.could_name:
-        return False
     is_named = names.is_id_name(column.name) or plain(column.name) in {"group", "groups", *names.SEQUENCES}
-    if not (is_named or column.is_near_an_end):
+    if not (is_named or column.is_near_an_end) or not column.could_name:
         return False
     units = column.partition
     if units.count < _FEWEST_GROUPS or not units.has_repeats or column.type in (ColumnType.DATE, ColumnType.TEXT):
@@ -155,7 +153,7 @@ def _names_units(column: Column, label: Column | None) -> bool:
 def _names_rows(column: Column, bag: Partition | None) -> bool:
     if column.type in (ColumnType.IDENTIFIER, ColumnType.FILE):
         return True
-    counts_within_bags = bag is not None and column.is_whole and names.is_id_name(column.name)
+    counts_within_bags = names.is_id_name(column.name) and column.is_whole
     return counts_within_bags and bag is not None and not bag.fixes(column.partition)
 
 
@@ -165,7 +163,7 @@ def _label_copies(profile: Profile, roles: Roles, free: list[Column]) -> list[Co
         return []
     label = profile.columns[roles[Role.LABEL][0]]
     alike = {*names.LABELS, *label.words}
-    named = [column for column in free if column.could_name and alike.intersection(column.words)]
+    named = [column for column in free if alike.intersection(column.words) and column.could_name]
     return [
         column
         for column in named

@@ -40,7 +40,8 @@ def table_examples(table: Table, request: Request) -> RawData:
         roles = later_roles(table, request)
         layout = request.reading.columns or layout_of(table, roles)
 
-    numeric = [j for j in roles[Role.FEATURE] if j not in roles[Role.CATEGORICAL]]
+    coded = set(roles[Role.CATEGORICAL])
+    numeric = [j for j in roles[Role.FEATURE] if j not in coded]
     categorical = profile.at(roles[Role.FEATURE][k] for k in layout.categorical)
     gaps = features.Gaps.KEPT if request.spec.missing else features.Gaps.REFUSED_WITH_ADVICE
     dates = numeric if request.spec.keep else ()  # in training, any others have been refused

@@ -28,8 +28,10 @@ def words(name: str) -> list[str]:
 
 def is_id_name(name: str) -> bool:
     """Return whether a column of this name would be expected to name things, rather than to measure them."""
+    if not name or name[-1].isdecimal() or "=" in name:
+        return False
     parts = words(name)
-    if not parts or name[-1].isdecimal() or "=" in name or parts == ["code"]:
+    if parts in ([], ["code"]):
         return False
     if parts[-1] in ("id", "uid", "uuid") or parts[0] == "id" or _unit(parts) in UNITS:
         return True
@@ -39,8 +41,7 @@ def is_id_name(name: str) -> bool:
 
 def names_people(name: str) -> bool:
     """Return whether a column of this name would say whose each row is. In medicine, a case is a patient."""
-    parts = words(name)
-    return is_id_name(name) and bool({*parts, _unit(parts)} & {*PEOPLE, "case"})
+    return is_id_name(name) and bool({*words(name), _unit(words(name))} & {*PEOPLE, "case"})
 
 
 def names_units(name: str) -> bool:

@@ -18,6 +18,7 @@ from lspray.errors import InputError
 _VOTERS = 25  # columns that are enough to settle the decimal mark
 _MOST_TRIED = 2000  # different cells of each
 _COMMON_GAPS = ["", "NA", "N/A", "#N/A", "NULL", "null", "None", "?", "-"]
+_BATCH_CELLS = 50_000
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -73,6 +74,35 @@ def find_decimal(table: Table, columns: list[int], given: str | None, trained: s
     if votes:
         return Decimal(usual if votes[usual] >= votes[OTHER_MARK[usual]] else OTHER_MARK[usual])
     return Decimal(usual) if trained else Decimal(usual, has_marks and not doubts, doubts)
+
+
+class TableNumbers:
+    """Reads a table's columns as numbers. Short columns are tried many at once, as Arrow has a cost for each call."""
+
+    def __init__(self, table: Table, mark: str) -> None:
+        self.table, self.mark = table, mark
+        self._step = min(_BATCH_CELLS // len(table), 500)
+        self._batches: dict[int, NDArray[np.float64] | None] = {}
+
+    def of(self, column: int) -> ColumnNumbers | None:
+        """Return the column as numbers, or None if most of its cells are words."""
+        if self._step > 1 and self.table.width > 2 * self._step:
+            batch, k = divmod(column, self._step)
+            if batch not in self._batches:
+                self._batches[batch] = self._plain(batch * self._step)
+            if (values := self._batches[batch]) is not None:
+                return ColumnNumbers(values[k], _NO_ROWS)
+        return read_numbers(self.table, column, self.mark)
+
+    def _plain(self, start: int) -> NDArray[np.float64] | None:
+        """Return a row for each column of a batch, if all are text with nothing but plain numbers and gaps."""
+        cells = self.table.cells
+        batch = cells.select(range(start, min(start + self._step, cells.num_columns)))
+        if batch.column(0).type != pa.string() or len(set(batch.schema.types)) > 1:
+            return None
+        joined = pa.concat_arrays([chunk for column in batch.columns for chunk in column.chunks])
+        values = _by_arrow(pa.chunked_array([joined]), self.mark)
+        return None if values is None or np.isinf(values).any() else values.reshape(-1, len(self.table))
 
 
 def read_numbers(table: Table, column: int, mark: str) -> ColumnNumbers | None:

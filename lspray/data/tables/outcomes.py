@@ -38,8 +38,7 @@ def outcome_copies(profile: Profile, roles: Roles, free: list[Column]) -> list[C
 
 def _times(profile: Profile, column: Column) -> NDArray[np.float64]:
     """Return the times, with NaN where one is not known."""
-    if profile.decimal.doubt and profile.decimal.doubt[1] == column.position:
-        profile.decimal.check(profile.table)
+    profile.decimal.check(profile.table, [column.position])
     texts, rows = profile.table.distinct(column.position)
     times = np.full(len(texts), np.nan)
     for code, text in enumerate(texts):

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from lspray.data.dataset import Index
@@ -19,7 +18,7 @@ from lspray.data.raw import encode, objects
 from lspray.data.registry import FILE_KINDS, SCAN_SUFFIXES
 from lspray.data.tables import names
 from lspray.data.tables.dates import is_date
-from lspray.data.tables.numbers import ColumnNumbers, Decimal, find_decimal, read_numbers
+from lspray.data.tables.numbers import ColumnNumbers, Decimal, TableNumbers, find_decimal
 from lspray.data.tables.table import Table, Texts
 from lspray.errors import shown
 
@@ -88,11 +87,11 @@ class Partition:
 
 
 class Column:
-    """One column of a table. `mark` is the table's decimal mark."""
+    """One column of a table."""
 
-    def __init__(self, table: Table, position: int, mark: str) -> None:
-        self.table, self.position, self.mark = table, position, mark
-        self.name = table.name(position)
+    def __init__(self, reader: TableNumbers, position: int) -> None:
+        self._reader, self.position = reader, position
+        self.table, self.mark, self.name = reader.table, reader.mark, reader.table.name(position)
 
     def __str__(self) -> str:
         return shown(self.name) if self.name else f"column {self.position}"
@@ -113,7 +112,7 @@ class Column:
     @cached_property
     def numbers(self) -> ColumnNumbers | None:
         """The cells as numbers, unless most of them are words."""
-        return read_numbers(self.table, self.position, self.mark)
+        return self._reader.of(self.position)
 
     @property
     def values(self) -> NDArray[np.floating[Any]]:
@@ -121,13 +120,10 @@ class Column:
         assert self.numbers is not None
         return self.numbers.values
 
-    @cached_property
+    @property
     def is_declared_category(self) -> bool:
         """Whether the file itself says that the column holds named categories."""
-        kind = self.table.cells.schema.field(self.position).type
-        if not pa.types.is_dictionary(kind):
-            return False
-        return bool(pa.types.is_string(kind.value_type) or pa.types.is_large_string(kind.value_type))
+        return self.position in self.table.declared_categories
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -246,7 +242,8 @@ class Profile:
     def of(table: Table, decimal: str | None = None, trained: str | None = None) -> "Profile":
         """Profile a table. `decimal` is the user's decimal mark, and `trained` that of the training file."""
         found = find_decimal(table, table.used, decimal, trained)
-        return Profile(table, found, [Column(table, j, found.mark) for j in range(table.cells.num_columns)])
+        reader = TableNumbers(table, found.mark)
+        return Profile(table, found, [Column(reader, j) for j in range(table.cells.num_columns)])
 
     def at(self, positions: Iterable[int]) -> list[Column]:
         return [self.columns[j] for j in positions]

@@ -72,6 +72,11 @@ class Roles:
         taken = self.taken
         return [j for j in table.used if j not in taken]
 
+    def open_to_guess(self, table: Table) -> list[int]:
+        """Return the columns of which the user has said nothing, and that have no role yet."""
+        kept = self.kept
+        return [j for j in self.free(table) if j not in kept]
+
 
 def named_columns(spec: DataSpec) -> dict[Role, tuple[Column, ...]]:
     """Return the columns that the data keys name, by role."""

@@ -5,8 +5,9 @@ Delimited text and workbooks are such sheets. A damaged row must never pass for 
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from lspray.data.tables.roles import expected_names
 from lspray.data.tables.table import Origin, Table
 from lspray.errors import InputError, shown
 
-SAMPLE = 50  # rows that the layout is judged from
+_SAMPLE = 50  # rows that the layout is judged from; fewer, if they are very wide
 _WIDE = 200  # cells of each that are enough
 _HEADER_WORDS = {"label", "class", "bagid", "example"}
 _TOTAL = re.compile(r"(?i)(?P<total>(grand )?totals?|summe|gesamt)\W*|(sum|mean|average)\W*")
@@ -57,8 +58,12 @@ class Top:
         )
 
 
-def find_top(rows: list[Row], request: Request, source: str, unit: str) -> Top:
-    """Return the header and the width of the table, from the first `SAMPLE` rows of a sheet that are not blank."""
+def find_top(sheet: Iterable[Row], request: Request, source: str, unit: str) -> Top:
+    """Return the header and the width of the table, judged from the start of a sheet's rows that are not blank."""
+    rest = iter(sheet)
+    rows = list(islice(rest, 10))
+    if all(len(row.cells) < 10 * _WIDE for row in rows):
+        rows += islice(rest, _SAMPLE - len(rows))
     if not rows:
         raise InputError(f"{source} is empty")
     known = _HEADER_WORDS | set(map(plain, expected_names(request)))

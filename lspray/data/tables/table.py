@@ -102,6 +102,12 @@ class Table:
         unused = {*self.blank, *self.row_names}
         return [j for j in range(self.cells.num_columns) if j not in unused]
 
+    @cached_property
+    def declared_categories(self) -> set[int]:
+        """The columns of which the file itself says that they hold named categories."""
+        coded = {j: kind for j, kind in enumerate(self.cells.schema.types) if isinstance(kind, pa.DictionaryType)}
+        return {j for j, kind in coded.items() if kind.value_type in (pa.string(), pa.large_string())}
+
     def name(self, column: int) -> str:
         return self.header[column] if self.header else ""
 
