@@ -134,6 +134,14 @@ def test_quoted_cells_may_hold_anything(read, write, separator):
         read(content, ignore="note")
 
 
+@pytest.mark.parametrize("header", ["text,label", "review;mood", "the text\tlabel"])
+def test_sentences_do_not_hide_the_separator(write, header):
+    separator = next(mark for mark in ",;\t" if mark in header)
+    texts = ["it was good " * 40 + "fun", "not 1 bit of it" + ", no" * 50 * (separator != ",")]
+    path = write(f"{header}\n{texts[0]}{separator}a\n{texts[1]}{separator}b\n")
+    assert read_table(File(path), Request(DataSpec(path=path))).texts(0).tolist() == texts
+
+
 def test_stray_quotes_never_swallow_rows(read):
     with pytest.raises(InputError, match=r"line 2: .*quotes"):
         read('label,x,note\na,1,"up\nb,2,down\na,3,left"\nb,4,right\n', ignore="note")

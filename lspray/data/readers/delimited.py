@@ -54,15 +54,32 @@ def _find_delimiter(file: File, request: Request) -> str:
     lines = list(islice((line.replace("\0", "") for line in file.lines() if line.strip()), 20))
     if lines and (named := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):  # a line that Excel writes and obeys
         return named[1]
-    if not lines or plain(lines[0].replace('"', "")) in map(plain, expected_names(request)):
+    expected = set(map(plain, expected_names(request)))
+    starts = [line[:2000].replace('"', "") for line in lines[:5]]
+    if not lines or plain(starts[0]) in expected:
         return "\t"  # there is one column, whose texts may hold any other separator
+    marks = _marks_in_header(starts, expected | {"label", "class"})
+    if len(marks) == 1:
+        return marks[0]
     # The judging is slow, so it gets only the ends of long lines, and none of the text within quotes.
     emptied = re.sub(r'"(?<![^,;\t| \n]")(?:[^"]++|"")*+"(?![^,;\t| \n])', "x", "".join(lines)).replace('"', "")
     sample = "\n".join(map(_ends_of, filter(None, emptied.split("\n"))))
-    dialect = clevercsv.Detector().detect(sample, delimiters=[mark for mark in _DELIMITERS if mark in sample])
+    dialect = clevercsv.Detector().detect(sample, delimiters=[mark for mark in marks if mark in sample])
     if dialect is None:
         raise InputError(f"{file.name}: its cells could be separated in more than one way; set 'delimiter'")
     return str(dialect.delimiter or "\t")
+
+
+def _marks_in_header(lines: list[str], names: set[str]) -> list[str]:
+    """Return the separators that a header allows, if there is one. Below it, sentences may be full of the others."""
+    parting = [
+        mark
+        for mark in _DELIMITERS
+        if any(mark in line and names.intersection(map(plain, line.split(mark))) for line in lines)
+    ]
+    if not parting and re.fullmatch(r"(?:[^\W\d]\w*[,;\t|])+\w+\n", lines[0]):
+        parting = [mark for mark in _DELIMITERS if mark in lines[0]]
+    return parting or list(_DELIMITERS)
 
 
 def _ends_of(line: str) -> str:

@@ -7,7 +7,10 @@ PEOPLE = {
     *("user", "customer", "speaker", "writer", "pid", "ptid", "mrn", "usubjid"),
 }
 # Things that have several rows in a table.
-UNITS = PEOPLE | {"case", "session", "recording", "molecule", "mol", "slide", "sample", "record", "bag", "instance"}
+UNITS = PEOPLE | {
+    *("case", "session", "recording", "record", "clip", "video"),
+    *("molecule", "mol", "slide", "sample", "bag", "instance"),
+}
 SEQUENCES = {"sequence", "seq", "sentence", "series"}
 TIMES = {"t", "time", "timestamp", "timestep", "timepoint", "step", "frame", "date", "datetime", "position", "pos"}
 PERIODS = {"second", "minute", "hour", "day", "week", "month", "year", "age", "period", "epoch"}
@@ -16,7 +19,7 @@ LABELS = {"label", "labels", "class", "target"}
 
 _NAMING = {
     *("id", "ids", "idx", "index", "uid", "uuid", "key", "no", "nr", "nbr", "number", "num"),
-    *("row", "unnamed", "serial", "name", "code", "barcode"),
+    *("row", "unnamed", "serial", "name", "code", "barcode", "source"),
 }
 _SPLIT = re.compile(r"(?P<fold>(k|cv)?folds?(id)?|cv)|(fold|split|repeat|cv)\d+")
 
@@ -31,7 +34,7 @@ def is_id_name(name: str) -> bool:
     if not name or name[-1].isdecimal() or "=" in name:
         return False
     parts = words(name)
-    if parts in ([], ["code"]):
+    if parts in ([], ["code"], ["source"]):
         return False
     if parts[-1] in ("id", "uid", "uuid") or parts[0] == "id" or _unit(parts) in UNITS:
         return True

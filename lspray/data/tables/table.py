@@ -28,7 +28,7 @@ class Origin:
     source: str
     header: list[str] | None = None
     unit: str = "row"
-    numbers: Index | None = None
+    numbers: NDArray[Any] | None = None
     header_number: int | None = None
     joined: Mapping[int, tuple["Origin", int, Index]] = field(default_factory=dict)
 
