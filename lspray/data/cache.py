@@ -66,9 +66,16 @@ class Cache:
             return
         self._execute("BEGIN IMMEDIATE")
         for key, value in entries:
-            self._execute("INSERT OR IGNORE INTO checked VALUES (?, ?, ?)", [key, value, _checksum(key, value)])
-        self._execute("COMMIT")
+            if self._is_writing:
+                self._execute("INSERT OR IGNORE INTO checked VALUES (?, ?, ?)", [key, value, _checksum(key, value)])
+        for ending in ("COMMIT", "ROLLBACK"):  # the second only if the first failed
+            if self._is_writing:
+                self._execute(ending)
         self._unsaved |= {key: value for key, value in entries if self.get(key) is None}
+
+    @property
+    def _is_writing(self) -> bool:
+        return self._database is not None and self._database.in_transaction
 
     def _execute(self, statement: str, arguments: Sequence[object] = ()) -> list[tuple[object, ...]]:
         """Return no rows if the statement fails."""

@@ -96,7 +96,8 @@ class Encoder(BaseModel):
         if self.regions not in offered:
             advice = f"choose from {listed(names)}" if (names := list(filter(None, offered))) else "remove it"
             raise InputError(f"encoder.regions cannot be '{self.regions}' for {inputs}; {advice}")
-        for key in sorted(set(self.written()) - offered[self.regions] - {"name", "revision", "regions"})[:1]:
+        if len(faulty := sorted(set(self.written()) - offered[self.regions] - {"name", "revision", "regions"})):
+            key = faulty[0]
             raise InputError(f"encoder.{key} does not apply to {self.regions or inputs}; remove it")
 
     def written(self) -> dict[str, Any]:

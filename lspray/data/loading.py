@@ -123,8 +123,8 @@ def _align_vocabulary(examples: RawData, request: Request, width: int) -> None:
         # svmlight numbers the features that other formats name or merely count.
         if not (names and names[0].isdecimal()):
             first = int(own[0])
-            if len(own) > width:
-                raise InputError(f"{examples.source} has {len(own)} features, but the model has {width}")
+            if (count := int(own[-1]) - first + 1) > width:
+                raise InputError(f"{examples.source} has {count} features, but the model has {width}")
             align(examples, [str(first + j) for j in range(width)], width, "the model")
             examples.feature_names = names
         elif unseen := sorted(set(own) - set(names), key=int):

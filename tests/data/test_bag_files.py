@@ -1,20 +1,22 @@
 import os
 import pickle
 import shutil
+import sqlite3
 import time
 import zipfile
+from contextlib import closing
 
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
 
-from lspray.data import DataSpec, DataWarning, load, load_unlabelled
+from lspray.data import DataSpec, DataWarning, cache, load, load_unlabelled
 from lspray.data.bags import files, rows, store
 from lspray.data.blocks import in_blocks
 from lspray.data.leaks import example_hashes
 from lspray.errors import InputError, RunError
-from lspray.support.cache import VARIABLE
+from lspray.support.cache import VARIABLE, cache_folder
 from tests.data.slides import corners, make_bags, write_h5, write_slides
 
 BAGS = make_bags()
@@ -303,3 +305,13 @@ def test_what_can_be_predicted(tmp_path):
     narrow = write_slides(tmp_path / "c", make_bags(2, width=5))
     with pytest.raises(InputError, match=r"a width other than 6: S-0.A1 \(5\), S-1.A1"):
         load_unlabelled(spec, narrow["path"], None, 6, reading)
+
+
+def test_a_cache_that_another_process_holds_is_done_without(monkeypatch):
+    monkeypatch.setattr(cache, "_PATIENCE", 0.01)
+    with cache.Cache("some", "entries") as first:
+        first.add([("a", b"1")])
+        with closing(sqlite3.connect(cache_folder("some") / "entries.db")) as other:
+            other.execute("BEGIN IMMEDIATE")
+            first.add([("b", b"2")])
+            assert (first["a"], first["b"], first.is_saved) == (b"1", b"2", False)

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from lspray import load_model
 from lspray.data import DataSpec, DataWarning, load, load_unlabelled
+from lspray.data.readers.listing import named_files
 from lspray.data.recordings import mel
 from lspray.errors import InputError
 from tests.sweep.small import search
@@ -43,6 +46,13 @@ def test_records_are_brought_to_one_rate_one_order_of_leads_and_one_unit(tmp_pat
     )
     assert np.allclose(data.rows.reshape(3, 200, 2)[:, 5:-5], np.c_[wave(3, 200), wave(5, 200)][5:-5], atol=5e-3)
     assert data.locations[300].tolist() == (0.5, 0.505)
+
+
+def test_a_submitted_record_takes_its_samples_along(tmp_path):
+    for name in "ab":
+        write_record(tmp_path, name, I=wave(3, 200))
+    sent = {Path(location).name for location in named_files(DataSpec(**table(tmp_path, ["a", "b.hea"])))}
+    assert sent == {"a.hea", "a.dat", "b.hea", "b.dat"}
 
 
 def test_faulty_recordings_are_named_together(tmp_path):
@@ -88,6 +98,7 @@ def test_the_front_end_against_its_definition():
     assert np.allclose(mel.log_mel(samples, rate)[4], 10 * np.log10(np.array(triangles) @ power + 1e-9), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_windows_truth_and_evidence_are_in_seconds(tmp_path):
     rng, names = np.random.default_rng(0), [f"r{i}" for i in range(24)]
     for i, name in enumerate(names):

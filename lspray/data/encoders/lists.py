@@ -24,8 +24,8 @@ def as_table(X: Any, reading: Reading, structure: str) -> tuple[Any, dict[str, A
         sentences = [x.split() if isinstance(x, str) else list(x) for x in X]
         if not all(isinstance(token, str) for sentence in sentences for token in sentence):
             return None
-        for i in (i for i, sentence in enumerate(sentences) if not sentence):
-            raise InputError(f"sentence {i} of X has no tokens")
+        if [] in sentences:
+            raise InputError(f"sentence {sentences.index([])} of X has no tokens")
         rows = [(i, token) for i, sentence in enumerate(sentences) for token in sentence]
         keys |= {"text": "text", "bag": "bag", "structure": "tagged"}
         return pd.DataFrame(rows, columns=["bag", "text"]), keys, reading

@@ -37,7 +37,8 @@ def read_own_boxes(location: str | None, listing: Listing, sizes: dict[int, Pair
             listing.reject(i, f"{'named in several ways' if alike else 'with no box'} in {file.name}")
             continue
         found[i] = np.clip(alike[0], 0, np.tile(size, 2))
-        for row in np.flatnonzero(np.any(found[i][:, 2:] <= found[i][:, :2], axis=1))[:1]:
+        if len(faulty := np.flatnonzero(np.any(found[i][:, 2:] <= found[i][:, :2], axis=1))):
+            row = faulty[0]
             corners = ", ".join(f"{value:g}" for value in alike[0][row])
             listing.reject(i, "with a box that is empty, or outside it", f"{corners} in {size[0]}×{size[1]}")
     if found and all(boxes.max() <= 1 for boxes in found.values()):

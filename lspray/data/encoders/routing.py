@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,12 +16,15 @@ from lspray.data.reading import FileLayout, InputColumn
 from lspray.data.registry import FILE_KINDS, READERS
 from lspray.errors import InputError
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".arff")
 _SUFFIXES = FILE_KINDS["images"].suffixes + FILE_KINDS["texts"].suffixes
 
 
 def read_encoded(location: Any, request: Request) -> RawData | None:
-    """`location` may be a DataFrame. None leaves it to the usual readers."""
+    """Return the examples at a path or in a DataFrame, encoded. Return None if they are a loader's to read."""
     spec, trained = request.spec, request.reading
     frame = location if hasattr(location, "columns") else None
     file = File(location if frame is None else "DataFrame", spec.encoding)
@@ -29,27 +32,35 @@ def read_encoded(location: Any, request: Request) -> RawData | None:
         raise InputError("give either 'text', a column of texts, or 'file', a column that names files")
     if frame is None and trained.files and trained.files.kind == "images" and is_voc(file, request):
         return read_voc(file, request)
-    found = None
-    if spec.text is None and spec.file is None and (frame is not None or _is_table(file, request)):
-        found = trained.input or _input_column(file if frame is None else frame, request)
-        spec = spec.model_copy(update={"file": found.file, "text": found.text})
-        request = replace(request, spec=spec)
-    if spec.text is not None and (frame is not None or request.labelled or not _is_documents(file, spec.text)):
-        examples = read_text_column(file if frame is None else frame, request)
-    elif spec.text is not None:
-        as_files = replace(trained, files=FileLayout("texts"))
-        examples = read_files(file, replace(request, spec=spec.model_copy(update={"text": None}), reading=as_files))
-    elif spec.file is not None or trained.files:
-        examples = read_files(file, request, frame)
-    elif frame is None and not spec.loader:
-        examples = formats.read(location, request)
-        if examples.content == "tokens":
-            examples.content = "numbers"
-            examples = with_token_vectors(examples, examples.rows.tolist(), request)
-    else:
+    if spec.text is not None or spec.file is not None:
+        return _by_column(file, frame, request)
+    if frame is not None or _is_table(file, request):
+        column = trained.input or _input_column(file if frame is None else frame, request)
+        named = spec.model_copy(update={"file": column.file, "text": column.text})
+        examples = _by_column(file, frame, replace(request, spec=named))
+        examples.reading = replace(examples.reading, input=column)
+        return examples
+    if trained.files:
+        return read_files(file, request)
+    if spec.loader:
         return None
-    examples.reading = replace(examples.reading, input=found)
-    return examples
+    examples = formats.read(location, request)
+    if examples.content != "tokens":  # a folder's reader has encoded its files
+        return examples
+    return with_token_vectors(replace(examples, content="numbers"), examples.rows.tolist(), request)
+
+
+def _by_column(file: File, frame: "DataFrame | None", request: Request) -> RawData:
+    """The key `file` or `text` is set. For a trained model, `file` may also be a document or a folder of them."""
+    spec = request.spec
+    if spec.text is None:
+        return read_files(file, request, frame)
+    if frame is not None:
+        return read_text_column(frame, request)
+    if request.labelled or not _is_documents(file, spec.text):
+        return read_text_column(file, request)
+    as_files = replace(request.reading, files=FileLayout("texts"))
+    return read_files(file, replace(request, spec=spec.model_copy(update={"text": None}), reading=as_files))
 
 
 def _is_table(file: File, request: Request) -> bool:
@@ -70,8 +81,8 @@ def _is_documents(file: File, column: str | int) -> bool:
     )
 
 
-def _input_column(source: Any, request: Request) -> InputColumn:
-    """The one column that names images or text files, or else the one that holds prose."""
+def _input_column(source: "File | DataFrame", request: Request) -> InputColumn:
+    """Return the one column that names images or text files, or else the one that holds prose."""
     table = formats.read_joined_table(source, replace(request, findings=[]))
     samples = {table.key_of(j): table.texts(j)[:200] for j in table.used}
     samples.pop(request.spec.label, None)  # type: ignore[arg-type]

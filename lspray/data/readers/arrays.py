@@ -245,7 +245,8 @@ def _one_each(arrays: Arrays, role: str, examples: RawData, kept: Kept) -> NDArr
     values = arrays.values(role, len(examples), examples.rows.shape[0], kept=kept)
     if values is None or len(values) == len(examples):
         return values
-    for row in _changes(values, examples)[:1]:
+    if len(faulty := _changes(values, examples)):
+        row = faulty[0]
         raise arrays.error(role, f"it changes within an example, at {row}, but each example has one {role}")
     return values[examples.offsets[:-1]]
 
@@ -287,7 +288,10 @@ def _add_edges(arrays: Arrays, examples: RawData) -> None:
     if offsets is None or len(offsets) != len(examples.offsets):
         raise arrays.error("edges", f"'edge_offsets{arrays.suffix}' must divide it among the {len(examples)} graphs")
     nodes = np.repeat(np.diff(examples.offsets), np.diff(offsets))
-    for e in np.flatnonzero((edges.min(axis=1) < 0) | (edges.max(axis=1) >= nodes) | (edges[:, 0] == edges[:, 1]))[:1]:
+    if len(
+        faulty := np.flatnonzero((edges.min(axis=1) < 0) | (edges.max(axis=1) >= nodes) | (edges[:, 0] == edges[:, 1]))
+    ):
+        e = faulty[0]
         problem = f"edge {e}, {edges[e].tolist()}, must join two of its own graph's nodes, 0 to {nodes[e] - 1}"
         raise arrays.error("edges", problem)
     examples.structure, examples.edges, examples.edge_offsets = "graphs", edges, offsets

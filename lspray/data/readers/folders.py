@@ -73,13 +73,14 @@ class Folder:
         self._file, self._but = File(self.location), but
         self.name = self._file.name
         self._listings: dict[str, PathsByName] = {}
+        self._suffixes: set[str] = set()  # of the files seen so far
         self._details: dict[str, dict[str, Any]] = {}
 
     @cached_property
     def paths(self) -> list[str]:
         """The paths of all its files, at any depth."""
         entries = self._file.files_below()
-        self._details |= entries
+        self._note(entries)
         return sorted(entries)
 
     def with_suffix(self, suffixes: Sequence[str]) -> list[str]:
@@ -116,11 +117,14 @@ class Folder:
             yield [file for path in paths if (file := self._located(path))]
 
     def namesakes(self, name: str) -> list[str]:
-        """Return the paths of the files of any type that a name could mean, in its place or else at any depth."""
+        """Return the paths of the files of any type that a name could mean.
+
+        They are looked for in their place, and at any depth only if the folder has had to be searched already.
+        """
         folder, last = posixpath.split(name.replace("\\", "/"))
-        for paths in (self._listing(folder), self._all):
-            suffixes = self._suffixes | {suffix_of(last)}
-            found = [path for suffix in ("", *suffixes) for path in paths.get(_key(last + suffix), ())]
+        for paths in (self._listing(folder), vars(self).get("_all", {})):
+            suffixes = ("", *sorted(self._suffixes))
+            found = [path for suffix in suffixes for path in paths.get(_key(last + suffix), ())]
             if found := [path for path in dict.fromkeys(found) if self._located(path)]:
                 return found
         return []
@@ -147,7 +151,7 @@ class Folder:
                 for entry in system.ls(path, detail=True):
                     if entry["type"] != "directory":
                         entries[posixpath.join(folder, posixpath.basename(entry["name"]))] = entry
-            self._details |= entries
+            self._note(entries)
             self._listings[folder] = _by_key(list(entries))
         return self._listings[folder]
 
@@ -155,9 +159,9 @@ class Folder:
     def _all(self) -> PathsByName:
         return _by_key(self.paths)
 
-    @cached_property
-    def _suffixes(self) -> set[str]:
-        return set(map(suffix_of, self.paths))
+    def _note(self, entries: dict[str, dict[str, Any]]) -> None:
+        self._details |= entries
+        self._suffixes.update(map(suffix_of, entries))
 
     def _located(self, path: str) -> Located | None:
         if not is_url(self.location):

@@ -159,7 +159,8 @@ class Arrays:
         task = (self.request.spec.task or self.request.spec.label_type) if role == "label" else None
         if task and np.isfinite(array).all() and (task == "regression" or np.any(array != np.round(array))):
             return array
-        for index in np.argwhere(~(np.abs(array, dtype=float) < 2**53) | (array != np.round(array)))[:1]:
+        if len(faulty := np.argwhere(~(np.abs(array, dtype=float) < 2**53) | (array != np.round(array)))):
+            index = faulty[0]
             value = array[tuple(index)]
             problem = f"{value} at {index.tolist()} is not a whole number"
             if role == "label" and np.isfinite(value):

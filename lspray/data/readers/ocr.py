@@ -42,11 +42,13 @@ def read_ocr(file: File, request: Request) -> RawData:
     texts = [table.texts(j) for j in range(_PIXELS - cut)]
     ids, following = (np.array([number(text, ".") for text in texts[j]], float) for j in (0, _NEXT - cut))
     ends = following == -1
-    for row in np.flatnonzero(~ends & (following != np.append(ids[1:], np.nan)))[:1]:
+    if len(faulty := np.flatnonzero(~ends & (following != np.append(ids[1:], np.nan)))):
+        row = faulty[0]
         raise InputError(f"{origin.cell(row, _NEXT - cut)}: the next letter's id is not that of the next line")
     columns = {"bag": np.cumsum(ends) - ends}
     if request.labelled:
-        for row in np.flatnonzero(texts[_LETTER] == "")[:1]:
+        if len(faulty := np.flatnonzero(texts[_LETTER] == "")):
+            row = faulty[0]
             raise InputError(f"{origin.cell(row, _LETTER)}: the letter is empty")
         columns["label"] = texts[_LETTER]
         if spec.fold is not None or spec.train_folds or spec.test_folds:

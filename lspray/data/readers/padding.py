@@ -31,7 +31,8 @@ def real_rows(arrays: Arrays, X: NDArray[Any]) -> NDArray[np.bool_] | None:
         if arrays.shape("label") == (n, length) and np.asarray(arrays.array("label")).dtype.kind in "if":
             kept &= np.asarray(arrays.array("label")) != _IGNORED
         kept = _inside(kept)
-    for i in np.flatnonzero(~kept.any(axis=1))[:1]:
+    if len(faulty := np.flatnonzero(~kept.any(axis=1))):
+        i = faulty[0]
         raise arrays.error(role, f"example {i} is all padding")
     return None if kept.all() and role == "X" else kept
 

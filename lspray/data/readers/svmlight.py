@@ -48,7 +48,8 @@ def read_svmlight(file: File, request: Request) -> RawData:
     rows.sort_indices()
     columns = dict.fromkeys(roles, objects(text.queries))
     if any(text.bags):
-        for row in np.flatnonzero(objects(text.bags) == "")[:1]:
+        if len(faulty := np.flatnonzero(objects(text.bags) == "")):
+            row = faulty[0]
             raise InputError(f"{file.at(text.lines[row], 0)}: other lines begin with instance:bag:label")
         columns.setdefault("bag", objects(text.bags))
     if request.labelled:
@@ -145,7 +146,8 @@ def settle_label_lists(examples: RawData, request: Request) -> None:
     """
     assert examples.labels is not None and examples.places is not None
     if not any("," in label for label in set(examples.labels)):
-        for row in np.flatnonzero(examples.labels == "")[:1]:
+        if len(faulty := np.flatnonzero(examples.labels == "")):
+            row = faulty[0]
             raise InputError(f"{examples.places[row]}: the label is missing")
         return
     request.spec.refuse({"bag", "structure"}, "multi-label data")
