@@ -39,7 +39,7 @@ def methods_for(data: Dataset) -> Methods:
         table = {"uf": _up_to(6, linear), "uf_kernel": _up_to(16, kernel)}
         if hasattr(data.rows, "nnz"):
             return table | rivals
-        return {"boosting": rivals["boosting"]} | rivals | table
+        return {"lightgbm": _up_to(24), "boosting": rivals["boosting"]} | rivals | table
     if data.structure == "sequences":
         return _for_series(data)
     if math.prod(data.rows.shape) < _MOST_FOR_FORESTS:

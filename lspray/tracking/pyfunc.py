@@ -43,7 +43,7 @@ _LIBRARIES = (
         "xopen",
     ),
 )
-_BY_FORMAT = {"skops": ["skops"], "safetensors": ["torch", "safetensors"]}
+_BY_FORMAT = {"lightgbm": ["lightgbm"], "skops": ["skops"], "safetensors": ["torch", "safetensors"]}
 
 
 class RequestError(MlflowException, InputError):

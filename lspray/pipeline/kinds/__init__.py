@@ -6,7 +6,7 @@ from typing import Any
 from lspray.data.dataset import Dataset
 from lspray.data.spec import in_frames
 from lspray.pipeline.examples import Examples, View
-from lspray.pipeline.kinds import baselines, chain, foreign, forests, graph, hidden_chain, latent, neural
+from lspray.pipeline.kinds import baselines, chain, foreign, forests, graph, hidden_chain, latent, lightgbm, neural
 from lspray.pipeline.recipe import Kind, Recipe
 from lspray.pipeline.steps.arrange import Arrange
 from lspray.pipeline.stored import StoredExamples
@@ -21,6 +21,7 @@ _ALL: tuple[Kind, ...] = (
     *baselines.BASELINES,
     forests.BagForestKind(),
     forests.InstanceForestKind(),
+    lightgbm.LightGbm(),
     neural.NeuralUf(),
     neural.Attention(),
     neural.NeuralCrf(),

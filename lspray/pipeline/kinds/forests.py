@@ -10,13 +10,12 @@ from lspray.data.dataset import Dataset
 from lspray.errors import BadKey
 from lspray.pipeline.adapters.forests import BagForest, InstanceForest
 from lspray.pipeline.kinds.classes import class_arguments
-from lspray.pipeline.kinds.parameters import amount, preprocessing, view_of
+from lspray.pipeline.kinds.parameters import amount, count, preprocessing, view_of
 from lspray.pipeline.model import Arguments, Trainable
 from lspray.pipeline.parameters import DefaultSpace, NamedMethod, Parameter
 from lspray.pipeline.recipe import Kind, Recipe
 from lspray.pipeline.steps.categories import feature_count
 
-_LARGEST = 10_000_000  # of any count
 _SHARED = {
     "tries": Parameter(None, "whole", optional=True),
     "min_samples_leaf": Parameter(1, "whole"),
@@ -38,7 +37,7 @@ class _Forest(Kind):
         for name, parameter in self.parameters.items():
             if parameter.type == "whole":
                 default = self.usual_tries(keys, data) if name == "tries" else parameter.default
-                arguments[name] = _count(name, default if keys.get(name) is None else keys[name])
+                arguments[name] = count(name, default if keys.get(name) is None else keys[name])
         if data.classes:
             weights = {"class_weight": keys.get("class_weight")}
             arguments |= weights | class_arguments(weights, data.classes, "joint")
@@ -100,9 +99,3 @@ class InstanceForestKind(_Forest):
         axes = {"sharpness": [0, 5, 25], "min_samples_leaf": [1, 5]}
         settings = (5, 1), (25, 1), (0, 1), (25, 5)
         return DefaultSpace(axes, [dict(zip(axes, setting, strict=True)) for setting in settings])
-
-
-def _count(key: str, value: Any) -> int:
-    if type(value) is not int or not 1 <= value <= _LARGEST:
-        raise BadKey(key, f"{key} must be a whole number from 1 to {_LARGEST:,}; got {value!r}")
-    return value

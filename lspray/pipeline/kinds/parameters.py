@@ -17,6 +17,7 @@ from lspray.pipeline.steps.summaries import STATISTICS, WHOLE, Summary
 
 SERIES_STEPS = ("convolutions", "intervals", "shapelets")  # each turns a series into features
 _MOST_SERIES_FEATURES = 200_000
+_LARGEST_COUNT = 10_000_000
 
 
 def one_of(*choices: Any) -> Parameter:
@@ -62,18 +63,24 @@ def amount(key: str, value: Any) -> float:
     return rounded(value)
 
 
+def count(key: str, value: Any) -> int:
+    if type(value) is not int or not 1 <= value <= _LARGEST_COUNT:
+        raise BadKey(key, f"{key} must be a whole number from 1 to {_LARGEST_COUNT:,}; got {value!r}")
+    return value
+
+
 def preprocessing(keys: dict[str, Any], data: Dataset, seed: int) -> Preprocessing:
     """Convolutions are pooled over each `window` or, with none or with a `summary`, over the whole series."""
     steps = _scaler_and_map(keys, data, seed)._replace(covariates=data.covariates is not None)
     given = [key for key in SERIES_STEPS if keys.get(key)]
     if not given:
         return steps
-    key, count = given[0], keys[given[0]]
+    key, features = given[0], keys[given[0]]
     if len(given) > 1:
         raise BadKey(given[1], f"a method takes {key} or {given[1]}, not both; give each a method of its own")
-    if type(count) is not int or not 1 <= count <= _MOST_SERIES_FEATURES:
+    if type(features) is not int or not 1 <= features <= _MOST_SERIES_FEATURES:
         problem = f"{key} counts features: 0 for none, up to {_MOST_SERIES_FEATURES}, and usually 10000"
-        raise BadKey(key, f"{problem}; got {count!r}")
+        raise BadKey(key, f"{problem}; got {features!r}")
     if data.structure not in ("bags", "sequences") or data.rows.shape[0] == len(data):
         advice = "for a series in each row, set 'format: ucr'; for a step in each row, name the series with 'bag'"
         raise BadKey(key, f"{key} need series with one label each: {advice}")
@@ -83,11 +90,11 @@ def preprocessing(keys: dict[str, Any], data: Dataset, seed: int) -> Preprocessi
             raise BadKey(key, f"{key} describe a whole series; give this method window: null, or use convolutions")
         window = keys["window"]["length"], keys["window"]["stride"]
         rows = int(np.sum(np.maximum(np.diff(data.offsets) - window[0], 0) // window[1] + 1))
-    if rows * count > limits.VALUES:
-        problem = f"{count:,} {key} for each of {rows:,} {'windows' if window else 'series'} are too many"
+    if rows * features > limits.VALUES:
+        problem = f"{features:,} {key} for each of {rows:,} {'windows' if window else 'series'} are too many"
         advice = "use fewer, or a longer stride" if window else "use fewer"
         raise BadKey(key, f"{problem}, as the limit is {limits.VALUES:,} values; {advice}")
-    return steps._replace(seed=seed, window=window, **{key: count})  # type: ignore[arg-type]
+    return steps._replace(seed=seed, window=window, **{key: features})  # type: ignore[arg-type]
 
 
 def series_features(keys: dict[str, Any]) -> int:

@@ -23,6 +23,7 @@ class Preprocessing(NamedTuple):
     covariates: bool = False  # each candidate is followed by its example's covariates
     intervals: int = 0  # at most how many quantiles of intervals a series gives; 0 for none
     shapelets: int = 0  # about how many features they give; 0 for none
+    keeps_columns: bool = False  # the model takes a table's gaps and categories as they are
 
     @property
     def series_features(self) -> int:

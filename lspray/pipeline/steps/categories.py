@@ -25,6 +25,8 @@ class Categories(Step):
 
     @classmethod
     def fit(cls, settings: Preprocessing, examples: Examples) -> Self | None:
+        if settings.keeps_columns:
+            return None
         columns, codes = [], []
         for j, names in enumerate(examples.categories or ()):
             if names is not None:

@@ -25,7 +25,7 @@ class Fills(Step):
 
     @classmethod
     def fit(cls, settings: Preprocessing, examples: Examples) -> Self | None:
-        if examples.categories is None:
+        if examples.categories is None or settings.keeps_columns:
             return None
         columns = [j for j, names in enumerate(examples.categories) if names is None]
         values, marked = [], []
