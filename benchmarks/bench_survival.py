@@ -18,7 +18,7 @@ TABLES = {
     "whas500": {"time": "lenfol", "event": "fstat"},
     "veteran": {"time": "Survival_in_days", "event": {"column": "Status", "value": "dead"}},
 }
-MOST_TRIALS = 6
+MOST_TRIALS, MOST_FOR_TREES = 6, 3
 PLAIN_COX = {"method": "cox", "C": 1e7}
 
 
@@ -26,8 +26,8 @@ def measured(data, folder, **rivals):
     """Return each method's c-index, and the sweep's folder. The rivals are not among the ensemble's members."""
     methods = methods_for(load(DataSpec(**data)))
     del methods["dummy"]
-    for keys in methods.values():
-        keys["search"]["trials"] = min(keys["search"]["trials"], MOST_TRIALS)
+    for name, keys in methods.items():
+        keys["search"]["trials"] = MOST_FOR_TREES if name in ("forest", "boosting") else MOST_TRIALS
     sweep = {
         "name": "survival",
         "data": data,
