@@ -125,7 +125,7 @@ def _for_bags(data: Dataset) -> dict[str, Any]:
         smooth | {"standardize": "rank"},
         loose | {"standardize": "clip"},
         sharp | {"standardize": "rank"},
-        *(sharp | {"standardize": "clip", "background_class": name} for name in backgrounds),
+        *(sharp | {"standardize": "common", "background_class": name} for name in backgrounds),
     ]
     return axes | {"start": [{key: setting[key] for key in axes} for setting in settings]}
 

@@ -17,8 +17,9 @@ from lspray.support.files import write_whole
 
 # What may be given beside X, and the data key that each becomes.
 _BESIDE = {"y": "label", "groups": "group", "folds": "fold", "sites": "site", "ids": "id"}
+_TIME, _EVENT = "time to event", "event seen"  # the columns that hold a survival outcome
 _ARRAY_NAMES = {"label": "y", "id": "names"}
-_TABLE_KEYS = {"bag", "time", "ignore", "keep", "categorical", "missing"}
+_TABLE_KEYS = {"bag", "time", "ignore", "keep", "categorical", "missing", "survival"}
 
 
 def is_in_memory(section: Mapping[str, Any]) -> bool:
@@ -30,8 +31,8 @@ def save_data(section: Mapping[str, Any], folder: str | os.PathLike[str]) -> dic
     """The `data` section with a file in `folder`, named by its content, in place of each thing in memory.
 
     `X` is an array, a sparse matrix, a DataFrame, or a list of examples as the estimators take them. Beside it may be
-    `y`, `groups`, `folds`, `sites` and `ids`;
-    the same names ending in `_test` give a test set.
+    `y`, `groups`, `folds`, `sites` and `ids`; the same names ending in `_test` give a test set. For survival, `y` is
+    scikit-survival's array of events and times.
     """
     keys = {key: value for key, value in section.items() if value is not None}
     for suffix, path in ("_test", "test_path"), ("", "path"):
@@ -44,6 +45,9 @@ def save_data(section: Mapping[str, Any], folder: str | os.PathLike[str]) -> dic
                 raise InputError(f"the data has labels or groups in memory, but no X{suffix}")
             continue
         try:
+            if getattr(getattr(beside.get("label"), "dtype", None), "names", None):
+                X, beside, added = _with_outcomes(X, beside)
+                keys, section = keys | added, {**section, **added}
             X = _as_table(X, bool(_TABLE_KEYS.intersection(keys)))
             content, ending, own = _table(X, beside, section) if _is_frame(X) else _arrays(X, beside, suffix)
         except InputError:
@@ -82,6 +86,30 @@ def _as_table(X: Any, asked: bool) -> Any:
     return rows
 
 
+def _with_outcomes(X: Any, beside: dict[str, Any]) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    """Return a table with the survival outcomes as columns, what else is beside its rows, and the keys that read it."""
+    import pandas as pd
+
+    y, others = beside["label"], {role: values for role, values in beside.items() if role != "label"}
+    if len(y.dtype.names) != 2 or y[y.dtype.names[0]].dtype != bool:
+        raise InputError("for survival, y must have two fields: a boolean that is true for an event, and then the time")
+    if sparse.issparse(X):
+        raise InputError("X is sparse, and survival needs dense features; use X.toarray()")
+    if len(y) != len(X):
+        raise InputError(f"X has {len(X):,} examples, but y has {len(y):,}")
+    keys: dict[str, Any] = {"survival": {"time": _TIME, "event": _EVENT}}
+    owners = np.arange(len(y))
+    if _is_frame(X) or np.ndim(X[0]) < 2:
+        frame = pd.DataFrame(X).rename(columns=str)
+    else:
+        owners = np.repeat(owners, [len(example) for example in X])
+        frame = pd.DataFrame(np.concatenate(list(X))).rename(columns=str).assign(bag=owners)
+        keys["bag"] = "bag"
+    events, times = (y[name][owners] for name in y.dtype.names)
+    others = {role: np.asarray(values, object)[owners] for role, values in others.items()}
+    return frame.assign(**{_TIME: times, _EVENT: events}), others, keys
+
+
 def _table(frame: Any, beside: dict[str, Any], section: Mapping[str, Any]) -> tuple[bytes, str, dict[str, Any]]:
     import pandas as pd
     from pyarrow import parquet
@@ -101,7 +129,7 @@ def _table(frame: Any, beside: dict[str, Any], section: Mapping[str, Any]) -> tu
             names = [f"{name}'" for name in names]
         frame = frame.assign(**{name: columns[j].to_numpy() for j, name in enumerate(names)})
         keys[role] = names[0] if len(names) == 1 else names
-    label = keys.get("label", section.get("label", "label"))
+    label = None if "survival" in section else keys.get("label", section.get("label", "label"))
     if isinstance(label, int) and -frame.shape[1] <= label < frame.shape[1]:
         keys |= _label_type(frame.iloc[:, label])
     elif isinstance(label, str) and label in frame:

@@ -9,6 +9,7 @@ from lspray import InputError
 from lspray.data import DataSpec, load
 from lspray.data.findings import FindingKind
 from lspray.data.guess import guess_keys
+from lspray.data.saving import save_data
 from lspray.data.task import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore::lspray.data.findings.DataWarning")
@@ -110,3 +111,17 @@ def test_auto_asks_which_value_is_the_event(tmp_path):
         guess_keys(path)
     assert guess_keys(path, {"survival": KEY}).keys == {"path": path, "survival": KEY}
     assert guess_keys(path, {"label": "died"}).keys == {"path": path, "label": "died"}
+
+
+@pytest.mark.parametrize("form", ["array", "frame", "bags"])
+def test_outcomes_in_memory_are_scikit_survivals_array(tmp_path, form):
+    rows = np.random.default_rng(1).normal(size=(60, 2))
+    bags = [np.tile(row, (1 + i % 3, 1)) + np.arange(1 + i % 3)[:, None] for i, row in enumerate(rows)]
+    X = {"array": rows, "frame": pd.DataFrame(rows, columns=["a", "b"]), "bags": bags}[form]
+    section = {"X": X, "y": np.rec.fromarrays([DIED, MONTHS]), "groups": np.arange(60) // 2}
+    data = load(DataSpec(**save_data(section, tmp_path)))
+    assert data.labels.tolist() == list(zip(DIED, MONTHS, strict=True))
+    assert data.rows == pytest.approx(np.concatenate(bags) if form == "bags" else rows, abs=1e-6)
+    assert len(set(data.groups)) == 30
+    with pytest.raises(InputError, match="a boolean"):
+        save_data(section | {"y": np.rec.fromarrays([MONTHS, DIED])}, tmp_path)
