@@ -124,7 +124,7 @@ def draft_sweep(
     start["seed"] = document.read(start, overrides).content["seed"]
     sweep = read_sweep(document.read(start))
     spec = sweep.conditions[0].data
-    data = load_once(spec, sweep.heading.seed, loaded)[0]
+    data = load_once(spec, sweep.heading.seed, loaded)
     methods = Methods()
     for method, written in (
         methods_for(data) | neural_methods_for(data, seconds) | covariate_methods_for(data)

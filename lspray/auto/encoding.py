@@ -28,7 +28,7 @@ def with_encoder(
 
     def read(keys: dict[str, Any]) -> Dataset:
         sweep = read_sweep(document.read({"name": "auto", "seed": seed, "data": keys, "methods": {"dummy": {}}}))
-        return load_once(sweep.conditions[0].data, sweep.heading.seed, loaded)[0]
+        return load_once(sweep.conditions[0].data, sweep.heading.seed, loaded)
 
     before = budget.used
     with options.encoding(), encoding_within(_SHARE * budget.seconds * (options.workers or cpu_count())):

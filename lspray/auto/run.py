@@ -99,8 +99,8 @@ def drafted(
         keys = with_encoder(keys, seed, budget, options, watcher.say, loaded)
         content = draft_sweep(name, keys, others, loaded, budget.seconds)
     # Once a choice is written as a key, loading no longer remarks on it, but the results must.
-    for key, (data, notes) in loaded.items():
-        loaded[key] = replace(data, findings=guess.with_findings(data.findings)), notes
+    for key, data in loaded.items():
+        loaded[key] = replace(data, findings=guess.with_findings(data.findings))
     return content
 
 

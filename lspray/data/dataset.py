@@ -43,7 +43,8 @@ class Dataset:
     """
 
     structure: Structure
-    rows: Any  # (R, D) float32, finite: a C-ordered array, a CSR matrix (tagged and graphs), or `DiskSource` (bags)
+    # A `Source` of (R, D) float32: a C-ordered array, a CSR matrix (tagged and graphs), or a `DiskSource` (bags).
+    rows: Any
     offsets: Index
     labels: NDArray[Any] | None  # positions in `classes`; None when the file is only to be predicted
     classes: tuple[Label, ...]  # as the user wrote them; sorted, unless `has_positive`
@@ -85,7 +86,7 @@ class Dataset:
 
     @property
     def on_disk(self) -> bool:
-        """Then visit the rows with `blocks.in_blocks`, and never all at once."""
+        """Whether the rows are in their files. If so, visit them with `blocks.in_blocks`, and never all at once."""
         return isinstance(self.rows, DiskSource)
 
     def of_covariates(self) -> "Dataset":

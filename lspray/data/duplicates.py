@@ -24,9 +24,11 @@ _MOST_LINKED = 1 / 3  # of the examples, that copies may tie into one group
 _MOST_NAMED = 100
 
 
-def with_copies(data: Dataset, keep_together: bool) -> tuple[Dataset, list[Finding]]:
-    """Return the data with `copies` set if it has any, and the findings that say what becomes of them."""
-    original = _originals(data)
+def with_copies(data: Dataset, original: Index | None, keep_together: bool) -> tuple[Dataset, list[Finding]]:
+    """Return the data with `copies` set if it has any, and the findings that say what becomes of them.
+
+    `original` is from `find_originals`.
+    """
     if original is None:
         return data, []
     findings = _across_own_split(data, original)
@@ -69,7 +71,7 @@ def _tie_too_many(units: Index, original: Index) -> bool:
     return bool(largest > max(_MOST_LINKED * len(units), np.bincount(units).max(), _COMMON_COUNT))
 
 
-def _originals(data: Dataset) -> Index | None:
+def find_originals(data: Dataset) -> Index | None:
     """Return, for each example, the first one that it is a copy of, or itself. Return None if there are no copies."""
     if isinstance(data.rows, np.ndarray):
         glance = np.sort(example_hashes(replace(data, rows=data.rows[:, :_GLANCE])))

@@ -8,71 +8,44 @@ import numpy as np
 from scipy import sparse
 
 from lspray.data import digits, limits
+from lspray.data.assembly import assemble, made_safe_to_split, originals_as_read
 from lspray.data.dataset import Dataset
-from lspray.data.duplicates import with_copies
+from lspray.data.duplicates import find_originals
 from lspray.data.features.grids import add_grid_features
 from lspray.data.features.noise import add_noise
 from lspray.data.features.skeletons import add_skeleton_features
 from lspray.data.findings import Action, Finding, FindingKind, warn_of
-from lspray.data.labels import code_labels, task_of
-from lspray.data.own_splits import coded_rounds, refuse_divided_groups, with_test_set
-from lspray.data.precision import find_origins, from_origins
-from lspray.data.raw import RawData, Request, align, encode, join
+from lspray.data.joining import align, join
+from lspray.data.own_splits import with_test_set
+from lspray.data.precision import find_origins
+from lspray.data.raw import RawData, Request
 from lspray.data.readers import formats
 from lspray.data.readers.files import File
 from lspray.data.readers.loader import call_loader
 from lspray.data.readers.svmlight import settle_label_lists
 from lspray.data.reading import Reading
-from lspray.data.sites import with_checked_sites
-from lspray.data.sources import DiskSource
 from lspray.data.spec import DataSpec
 from lspray.data.suspects import suspect_features
 from lspray.data.written_labels import labelled_examples
 from lspray.errors import InputError
 
-_FEW_PLACES = 100_000
-
 
 def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Dataset:
-    """The data that `spec` describes, with its labels. `seed` fixes the noise and the built-in digits.
+    """Return the data that `spec` describes, with its labels. `seed` fixes the noise and the built-in digits.
 
-    With `reading`, the file is read as that of a trained model was.
+    With `reading`, the file is read as that of a trained model was, and is not prepared for splitting.
     """
     request = Request(spec, reading=reading or Reading())
     if spec.builtin:
-        X, y = digits.digit_windows(spec.samples, digits.NOISE if spec.noise is None else spec.noise, seed)
-        offsets = np.arange(len(X) + 1) * X.shape[1]
-        rows, located = X.reshape(-1, X.shape[2]), digits.window_boxes(len(X))
-        return _dataset(RawData("bags", rows, offsets, "the built-in digits", y, locations=located), request)
-    examples = _read(spec.path, request, seed)
-    if request.is_later_file:
-        examples.reading = request.reading
-    elif examples.content == "numbers" and isinstance(examples.rows, np.ndarray) and examples.rows.dtype == np.float64:
-        examples.reading = replace(examples.reading, origins=find_origins(examples.rows))
-    if spec.test_path:
-        later = replace(request, reading=examples.reading)
-        examples = join(examples, _read(spec.test_path, later, seed))
-    if examples.label_lists:
-        settle_label_lists(examples, request)
-    examples = labelled_examples(with_test_set(examples, spec), request)
-    if spec.group is False:
-        examples.groups = None
-    if examples.content != "pixels":
-        spec.refuse({"neighbourhood", "edge_features"}, f"{examples.source}, which has no grids")
-        if examples.content == "numbers":
-            spec.refuse({"features"}, f"{examples.source}, which has its own features")
-    if examples.structure not in ("bags", "sequences") or len(examples) == examples.rows.shape[0]:
-        spec.refuse({"window"}, f"{examples.source}, which has no sequences of frames with one label each")
-    if examples.structure not in ("bags", "sequences"):
-        spec.refuse({"covariates"}, f"{examples.source}, whose examples have several labels each")
+        return assemble(_digits(spec, seed), request)
+    examples = labelled_examples(with_test_set(_read_with_test_file(request, seed), spec), request)
+    _refuse_unsuited_keys(examples, spec)
+    has_noise = bool(spec.noise)
+    originals = originals_as_read(examples) if has_noise else None
     _add_features(examples, request, seed)
-    data = _dataset(examples, request)
+    data = assemble(examples, request)
     if not request.is_later_file:
-        refuse_divided_groups(data, spec)
-        data, findings = with_copies(data, keep_together=spec.group is not False)
-        request.findings.extend(findings)
-        data, findings = with_checked_sites(data, examples.site_column, is_given=spec.site is not None)
-        request.findings.extend(findings)
+        data = made_safe_to_split(data, originals if has_noise else find_originals(data), examples.site_column, request)
     request.findings.extend(suspect_features(data))
     warn_of(request.findings)
     return replace(data, findings=tuple(request.findings))
@@ -81,7 +54,7 @@ def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Datas
 def load_unlabelled(
     spec: DataSpec, path: Any, feature_names: Sequence[str] | None, n_features: int, reading: Reading | None = None
 ) -> Dataset:
-    """The examples in `path`, with the features of a model that was trained on `spec`. No noise is added.
+    """Return the examples in `path`, with the features of a model that was trained on `spec`. No noise is added.
 
     `path` may be a pandas DataFrame laid out like the training table. `n_features` counts the columns of the training
     rows, before windows. Labels are passed over, so `structure` cannot tell bags from tagged sequences: the model
@@ -96,7 +69,41 @@ def load_unlabelled(
     align(examples, names, n_features, "the model")
     examples.reading = request.reading
     warn_of(request.findings)
-    return replace(_dataset(examples, request), findings=tuple(request.findings))
+    return replace(assemble(examples, request), findings=tuple(request.findings))
+
+
+def _digits(spec: DataSpec, seed: int) -> RawData:
+    X, y = digits.digit_windows(spec.samples, digits.NOISE if spec.noise is None else spec.noise, seed)
+    n_digits, n_windows, n_pixels = X.shape
+    offsets, boxes = np.arange(n_digits + 1) * n_windows, digits.window_boxes(n_digits)
+    return RawData("bags", X.reshape(-1, n_pixels), offsets, "the built-in digits", y, locations=boxes)
+
+
+def _read_with_test_file(request: Request, seed: int) -> RawData:
+    """Read `path`, and then `test_path` in the way that reading the first decided."""
+    examples = _read(request.spec.path, request, seed)
+    if request.is_later_file:
+        examples.reading = request.reading
+    elif examples.content == "numbers" and isinstance(examples.rows, np.ndarray) and examples.rows.dtype == np.float64:
+        examples.reading = replace(examples.reading, origins=find_origins(examples.rows))
+    if request.spec.test_path:
+        examples = join(examples, _read(request.spec.test_path, replace(request, reading=examples.reading), seed))
+    if examples.label_lists:
+        settle_label_lists(examples, request)
+    return examples
+
+
+def _refuse_unsuited_keys(examples: RawData, spec: DataSpec) -> None:
+    """Refuse the keys that the format allows, but that would do nothing to what this file turned out to hold."""
+    source, has_one_label = examples.source, examples.structure in ("bags", "sequences")
+    if examples.content != "pixels":
+        spec.refuse({"neighbourhood", "edge_features"}, f"{source}, which has no grids")
+    if examples.content == "numbers":
+        spec.refuse({"features"}, f"{source}, which has its own features")
+    if not has_one_label or len(examples) == examples.rows.shape[0]:
+        spec.refuse({"window"}, f"{source}, which has no sequences of frames with one label each")
+    if not has_one_label:
+        spec.refuse({"covariates"}, f"{source}, whose examples have several labels each")
 
 
 def _read(location: Any, request: Request, seed: int) -> RawData:
@@ -137,6 +144,7 @@ def _align_vocabulary(examples: RawData, request: Request, width: int) -> None:
 
 
 def _add_features(examples: RawData, request: Request, seed: int) -> None:
+    """Add the noise, and replace the rows by their features. Only structured labels keep sparse rows."""
     # A stream of its own, so that the noise is independent of splits drawn from the same seed.
     rng = np.random.default_rng([seed, *b"noise"])
     if sparse.issparse(examples.rows):
@@ -153,30 +161,3 @@ def _add_features(examples: RawData, request: Request, seed: int) -> None:
         add_grid_features(examples, request, rng)
     else:
         add_noise(examples.rows, request.spec.noise, rng)
-
-
-def _dataset(examples: RawData, request: Request) -> Dataset:
-    spec = request.spec
-    labels, classes = code_labels(examples, request)
-    rows = examples.rows
-    if isinstance(rows, DiskSource):
-        rows = rows.loaded_if_small()
-    elif not sparse.issparse(rows):
-        rows = from_origins(rows, examples.reading.origins)
-    fields = {name: value for name, value in vars(examples).items() if name in Dataset.__dataclass_fields__}
-    if examples.names is not None:
-        fields["names"] = tuple(map(str, examples.names.tolist()))
-    is_few = len(examples) <= _FEW_PLACES and examples.reading.columns is None  # a table's places hold no text
-    if examples.places is not None and (is_few or isinstance(examples.places, np.ndarray)):
-        fields["places"] = tuple(examples.places)  # which lets go of the file's text
-    if examples.groups is not None:
-        fields["groups"], fields["group_names"] = encode(examples.groups)
-    if examples.sites is not None:
-        fields["sites"], fields["site_names"] = encode(examples.sites)
-    fields |= {"rows": rows, "labels": labels, "classes": classes, "task": task_of(examples, spec)}
-    fields["has_positive"] = bool(classes) and spec.positive is not None
-    if examples.folds is not None and examples.folds.ndim == 2:
-        fields["folds"] = coded_rounds(examples.folds, examples.source, request)
-    elif examples.folds is not None:
-        fields["folds"], fields["fold_names"] = encode(examples.folds)
-    return Dataset(**fields)

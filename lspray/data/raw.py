@@ -1,20 +1,18 @@
 """What a reader is asked, and what it answers: examples as the file has them, before noise, features and codes."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from unicodedata import normalize
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
+from numpy.typing import ArrayLike, NDArray
 
 from lspray.data.dataset import Index, Label, Structure
 from lspray.data.findings import Finding
-from lspray.data.indicators import indicators, is_indicators, stacked
 from lspray.data.locations import table
-from lspray.data.places import Places, chained
+from lspray.data.places import Places
 from lspray.data.reading import Reading
 from lspray.data.spec import DataSpec
 from lspray.errors import InputError, shown
@@ -96,7 +94,7 @@ class RawData:
         """Return the examples where `kept` is true, under the names or numbers that they had."""
         sizes = np.diff(self.offsets)
         rows = np.repeat(kept, sizes)
-        masks = dict.fromkeys(_PER_EXAMPLE, kept) | {"rows": rows, "locations": rows}
+        masks = dict.fromkeys(PER_EXAMPLE, kept) | {"rows": rows, "locations": rows}
         masks["labels"] = rows if self.structure in ("tagged", "graphs") else kept
         changes = {"offsets": running_total(sizes[kept])}
         if self.edge_offsets is not None:
@@ -112,30 +110,31 @@ _IF_IT_VARIES = {
     "label": "; correct one or, for a label on every row, set 'structure: tagged'",
     "id": "; 'id' names whole examples, so list a column that names rows under 'ignore'",
 }
-_PER_EXAMPLE = ("names", "places", "groups", "folds", "sites", "covariates", "is_test", "shapes", "files", "whole")
+PER_EXAMPLE = ("names", "places", "groups", "folds", "sites", "covariates", "is_test", "shapes", "files", "whole")
 
 
-def running_total(sizes: Any) -> Index:
+def running_total(sizes: ArrayLike) -> Index:
+    """Return the offsets of parts that have these sizes and lie end to end."""
     return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
 
 
 def objects(values: Iterable[Any]) -> NDArray[Any]:
-    """Text as an array. NumPy's own strings would give every entry the size of the longest."""
+    """Return text as an array of objects. NumPy's own strings would give every entry the size of the longest."""
     return np.fromiter(values, object)
 
 
 def plain(name: str) -> str:
-    """A column's name without the letter case, spaces and underscores that differ between copies of a table."""
+    """Return a name without the letter case, spaces and underscores that differ between copies of a table."""
     return re.sub(r"[\s_]+", "", name).casefold()
 
 
 def whole_number(text: str) -> str | None:
-    """The plainest spelling of the integer that `text` is, if it is one."""
+    """Return the plainest spelling of the integer that `text` is, if it is one."""
     return match[1] if (match := _INTEGER.fullmatch(text)) else None
 
 
 def encode(values: NDArray[Any]) -> tuple[Index, tuple[Label, ...]]:
-    """Codes of the same shape, and the sorted distinct values: integers if all are, and otherwise text."""
+    """Return a code for each value, and the sorted distinct values: integers if all are, and otherwise text."""
     if values.dtype.kind in "iu" and values.size and max(-int(values.min()), int(values.max())) < 10**18:
         numbers, codes = np.unique(values, return_inverse=True)
         return codes.astype(np.int64).reshape(values.shape), tuple(numbers.tolist())
@@ -207,98 +206,3 @@ def _check_one_per_bag(
         f"{where(row, role)}: bag {shown(columns['bag'][row])} has two {role}s, {shown(values[row])} here and "
         f"{shown(values[other])} at {where(other, role)}{_IF_IT_VARIES.get(role, '')}"
     )
-
-
-def align(examples: RawData, names: Sequence[str] | None, width: int, other: str) -> None:
-    """Give the rows the columns of `other`, which has `width` features, in its order."""
-    own = examples.feature_names
-    if is_indicators(examples.rows) and own is not None and names is not None and own == tuple(names[: len(own)]):
-        examples.rows = indicators(examples.rows.indices, examples.rows.indptr, width)
-    elif examples.content == "vocabulary" and own is not None and names is not None:
-        position = {name: column for column, name in enumerate(names)}
-        pairs = np.array([(j, position[name]) for j, name in enumerate(own) if name in position], int).reshape(-1, 2)
-        moved = sparse.csr_matrix((np.ones(len(pairs), np.float32), pairs.T), shape=(len(own), width))
-        examples.rows = (examples.rows @ moved).sorted_indices()
-    elif own is not None and names is not None and own != tuple(names):
-        examples.rows = examples.rows[:, _matching(own, names, examples.source, other)]
-    elif examples.rows.shape[1] != width:
-        raise InputError(f"{examples.source} has {examples.rows.shape[1]} features, but {other} has {width}")
-    examples.feature_names = None if names is None else tuple(names)
-
-
-def _matching(own: Sequence[str], names: Sequence[str], source: str, other: str) -> list[int]:
-    """The position in `own` of each of `names`."""
-    key: Callable[[str], str] = plain if len(set(map(plain, names))) == len(names) else str
-    position = {key(name): column for column, name in enumerate(own)}
-    for name in names:
-        if key(name) not in position:
-            raise InputError(f"{source} lacks the feature {shown(name)} of {other}")
-    columns = [position[key(name)] for name in names]
-    for column in sorted(set(range(len(own))).difference(columns))[:1]:
-        raise InputError(f"{source} has a feature {shown(own[column])} that {other} lacks")
-    return columns
-
-
-def join(train: RawData, test: RawData) -> RawData:
-    """One set, with `is_test` marking the second part."""
-    if train.is_test is not None or test.is_test is not None:
-        raise InputError(f"{train.source} and test_path both give a test set; keep one")
-    if train.groups is None:
-        test.groups = None
-    elif test.groups is None:  # the training file's groups were found in it, and this file shows none
-        train.groups = train.groups.astype(object)
-        test.groups = objects(f"{test.source} {i}" for i in range(len(test)))
-    if _layout(train) != _layout(test):
-        raise InputError(f"{test.source} has {_layout(test)}, but {train.source} has {_layout(train)}")
-    if train.content == "vocabulary" and train.feature_names is not None and test.feature_names is not None:
-        union = tuple(dict.fromkeys(train.feature_names + test.feature_names))
-        align(train, union, len(union), test.source)
-    align(test, train.feature_names, train.rows.shape[1], train.source)
-    if train.folds is not None and test.folds is None:
-        test.folds = np.repeat(train.folds[:1], len(test), axis=0)  # never read: folds divide the training part
-    if train.names is None:
-        train.names = objects(f"train {i}" for i in range(len(train)))
-    train.names, test.names = train.names.astype(object), test.names_or_numbers().astype(object)
-    _pool_label_names(train, test)
-    both = replace(
-        train, encoding=train.encoding or test.encoding, is_test=np.repeat([False, True], [len(train), len(test)])
-    )
-    for key in (*_PER_EXAMPLE, "labels", "edges", "edge_features", "offsets", "edge_offsets", "locations", "rows"):
-        first, second = getattr(train, key), getattr(test, key)
-        if first is not None or second is not None:
-            setattr(both, key, None if first is None or second is None else _stack(key, first, second))
-    return both
-
-
-def _pool_label_names(train: RawData, test: RawData) -> None:
-    if train.label_names is not None and test.label_names is not None and test.labels is not None:
-        test.labels = test.labels + len(train.label_names)
-        train.label_names = np.concatenate([train.label_names, test.label_names])
-        return
-    for part in train, test:
-        if part.label_names is not None:
-            part.labels, part.label_names = part.label_names[part.labels], None
-
-
-def _stack(key: str, first: Any, second: Any) -> Any:
-    if is_indicators(first) and sparse.issparse(second) and np.all(second.data == 1):
-        return stacked(first, second)
-    if hasattr(first, "followed_by"):
-        return first.followed_by(second)
-    if key == "locations":
-        names = [name for name in first.dtype.names if name in second.dtype.names]
-        return table(**{name: np.concatenate([first[name], second[name]]) for name in names}) if names else None
-    if key == "places":
-        return chained(first, second)
-    if sparse.issparse(first) or sparse.issparse(second):
-        return sparse.vstack([sparse.csr_matrix(first), sparse.csr_matrix(second)], format="csr")
-    return np.concatenate([first, first[-1] + second[1:] if key.endswith("offsets") else second])
-
-
-def _layout(examples: RawData) -> str:
-    parts = [f"{examples.structure} of {examples.content}"]
-    if examples.labels is not None and examples.labels.ndim == 2:
-        parts.append(f"{examples.labels.shape[1]} labels each")
-    if examples.edge_features is not None:
-        parts.append(f"{examples.edge_features.shape[1]} edge features")
-    return ", ".join(parts)

@@ -159,7 +159,11 @@ def _arrays(X: Any, beside: dict[str, Any], suffix: str) -> tuple[bytes, str, di
     stored = {name: _without_objects(values, name) for name, values in arrays.items()}
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **stored)
-    return content.getvalue(), ".npz", keys | _label_type(stored["y"])
+    return (
+        content.getvalue(),
+        ".npz",
+        keys | _label_type(arrays["y"].toarray() if sparse.issparse(arrays["y"]) else arrays["y"]),
+    )
 
 
 def _without_objects(values: Any, name: str) -> Any:
@@ -168,15 +172,22 @@ def _without_objects(values: Any, name: str) -> Any:
         return array
     import pandas as pd
 
-    for index in np.argwhere(pd.isna(array))[:1]:
-        raise InputError(f"{name}{index.tolist()} is missing")
+    if (is_missing := pd.isna(array)).any():
+        if name != "y":
+            raise InputError(f"{name}{np.argwhere(is_missing)[0].tolist()} is missing")
+        return np.where(is_missing, "", array).astype(str)  # an empty label is left out when the file is read
     array = np.array(array.tolist())
     return array.astype(str) if array.dtype == object else array
 
 
 def _label_type(labels: Any) -> dict[str, str]:
     """The key that brings these labels back, if reading would otherwise give them another type."""
-    distinct = set(np.asarray(labels).ravel().tolist())
+    import pandas as pd
+
+    values = np.asarray(labels).ravel()
+    distinct = {
+        label.item() if isinstance(label, np.generic) else label for label in set(values[~pd.isna(values)].tolist())
+    }
     if all(isinstance(label, bool) for label in distinct):
         return {"label_type": "boolean"}
     if all(isinstance(label, str) and whole_number(label) for label in distinct):

@@ -1,10 +1,15 @@
-"""What a data set needs of rows that stay on disk."""
+"""Where a data set's rows are: in memory, or in their files.
+
+Every `Source` has a `shape`, and gives a slice of its rows as a table in memory. Code that visits all rows through
+`blocks.in_blocks` therefore serves both.
+"""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 
 class DiskSource(ABC):
@@ -39,3 +44,6 @@ class DiskSource(ABC):
     @abstractmethod
     def example_hashes(self, offsets: NDArray[np.int64]) -> NDArray[np.uint64]:
         """Return what `leaks.example_hashes` would give for the examples that start at `offsets`."""
+
+
+Source: TypeAlias = NDArray[np.float32] | sparse.csr_matrix | DiskSource

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,13 @@ class View(NamedTuple):
 
     def identity(self) -> list[Any]:
         return by_position(self, 4)
+
+
+@runtime_checkable
+class InPlace(Protocol):
+    """Bags that a fit reads where they lie, so that choosing some of them copies no rows."""
+
+    def take(self, chosen: Index) -> Self: ...
 
 
 @dataclass(frozen=True)
@@ -77,8 +84,11 @@ class Examples:
 
     def take(self, chosen: Index) -> "Examples":
         """Return a copy of the chosen examples, which the caller may overwrite."""
+        X: object
         if isinstance(self.X, np.ndarray):
             X, members = self.X[chosen], chosen
+        elif isinstance(self.X, InPlace):
+            X, members = self.X.take(chosen), chosen
         else:
             members, offsets = _ranges(self.X.offsets, chosen)
             X = _take(self.X, chosen, members, offsets)

@@ -3,14 +3,12 @@
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, MutableMapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from lspray.data.dataset import Index
 from lspray.models.candidates.bags import Bags
 from lspray.models.candidates.shared_passes import ChosenBags, Done, SharedPasses
 from lspray.pipeline.examples import Examples
@@ -18,13 +16,6 @@ from lspray.pipeline.fit import Fit
 from lspray.pipeline.model import Trainable
 from lspray.pipeline.steps import Steps
 from lspray.pipeline.steps.scaling import Scaling
-
-
-class _Chosen(Examples):
-    """Its `X` is `ChosenBags`."""
-
-    def take(self, chosen: Index) -> Examples:
-        return replace(self, X=self.X.take(chosen), labels=np.asarray(self.labels)[chosen])
 
 
 class Ended(NamedTuple):
@@ -61,7 +52,7 @@ class Streamer:
             fit, start = order.ready.popleft()
             scaling, train = scalings[fit.fold], fit.split.train
             x = ChosenBags(passes, train, scaling.mean, scaling.scale) if scaling else ChosenBags(passes, train)
-            chosen = _Chosen(x, labels[train], per_row=False)
+            chosen = Examples(x, labels[train], per_row=False)
             return fit, partial(fit.recipe.model.fit, fit.recipe.model_arguments, chosen, start)
 
         # The fits each silence this warning too, but in turns that undo one another's.

@@ -30,7 +30,7 @@ from lspray.sweep.config.sections import ProtocolOptions
 from lspray.sweep.config.spec import Condition, Sweep, read_sweep
 from lspray.sweep.site_splits import site_outers
 
-Loaded = dict[str, tuple[Dataset, list[str]]]  # data sets by how they were read, with the warnings of reading them
+Loaded = dict[str, Dataset]  # by how they were read
 _DEFAULT_METRICS = {Task.CLASSES: "error", Task.NUMBERS: "rmse", Task.TAGS: "hamming", Task.SURVIVAL: "c_index"}
 
 
@@ -108,35 +108,42 @@ class Plan:
 def make_plan(
     sweep_file: str | Path | Mapping[str, Any], assignments: Iterable[str] = (), loaded: Loaded | None = None
 ) -> Plan:
-    """Plans that are given one `loaded` read their data once."""
+    """Read a sweep and its data, draw the splits, and check all. Plans that get one `loaded` read their data once."""
     forget_edited()
-    sweep, loaded = read_sweep(document.read(sweep_file, assignments)), {} if loaded is None else loaded
-    datasets, notes = zip(*(load_once(c.data, sweep.heading.seed, loaded) for c in sweep.conditions), strict=True)
-    sharing = [data for written, data in zip(sweep.conditions, datasets, strict=True) if written.protocol is None]
-    protocol = (
-        protocols.settle(sweep, sharing) if sharing else protocols.settle(sweep, [datasets[0]], sweep.conditions[0])
-    )
+    sweep = read_sweep(document.read(sweep_file, assignments))
+    loaded = Loaded() if loaded is None else loaded
+    datasets = [load_once(written.data, sweep.heading.seed, loaded) for written in sweep.conditions]
+    pairs = list(zip(sweep.conditions, datasets, strict=True))
+    if without_own := [data for written, data in pairs if written.protocol is None]:
+        protocol = protocols.settle(sweep, without_own)
+    else:
+        protocol = protocols.settle(sweep, datasets[:1], sweep.conditions[0])
     metric = sweep.heading.metric or _DEFAULT_METRICS[datasets[0].task]
-    marks = list(map(_read_truth, sweep.conditions, datasets))
     conditions = [
-        _joined(sweep, *pair, protocol, metric) for pair in zip(sweep.conditions, datasets, marks, strict=True)
+        _joined(sweep, written, data, _read_truth(written, data), protocol, metric) for written, data in pairs
     ]
-    # One for all, as conditions may share fits.
-    needs = {metric.needs for c in conditions for metric in (c.selector, *c.metrics.values())} - {"values"}
-    tested = frozenset(needs & {"evidence"} - {c.selector.needs for c in conditions})
-    keep = frozenset((needs - tested) | {"scores" for method in sweep.methods if method.base == ENSEMBLE})
-    plan = Plan(
-        sweep, protocol, metric, [replace(condition, keep=keep, keep_tested=tested) for condition in conditions]
-    )
+    plan = Plan(sweep, protocol, metric, _with_what_fits_keep(sweep, conditions))
     for arm in plan.arms:
         if not arm.is_ensemble:
             checks.check_keys(sweep.document, arm, plan.arms)
             checks.check_values(sweep.document, arm)
     plan.findings.extend(dict.fromkeys(finding for condition in plan.conditions for finding in _findings(condition)))
-    told = {finding.message for finding in plan.findings}
-    plan.notes.extend(dict.fromkeys(note for own in notes for note in own if note not in told))
     plan.notes.extend(dict.fromkeys(checks.doubts(sweep.document, plan.conditions, plan.arms)))
     return plan
+
+
+def _with_what_fits_keep(sweep: Sweep, conditions: list[LoadedCondition]) -> list[LoadedCondition]:
+    """Have every fit keep what any metric needs, as one fit may serve several conditions.
+
+    Evidence is large, so only the test fits keep it, unless a search selects by it.
+    """
+    selecting = {condition.selector.needs for condition in conditions}
+    needs: set[str] = {*selecting, *(metric.needs for each in conditions for metric in each.metrics.values())}
+    if any(method.base == ENSEMBLE for method in sweep.methods):
+        needs.add("scores")
+    tested = frozenset({"evidence"} if "evidence" in needs and "evidence" not in selecting else ())
+    keep = frozenset(needs - tested - {"values"})
+    return [replace(condition, keep=keep, keep_tested=tested) for condition in conditions]
 
 
 def _findings(condition: LoadedCondition) -> list[Finding]:
@@ -144,14 +151,12 @@ def _findings(condition: LoadedCondition) -> list[Finding]:
     return [*condition.data.findings, *of_marks, *checks.split_findings(condition)]
 
 
-def load_once(spec: DataSpec, seed: int, loaded: Loaded) -> tuple[Dataset, list[str]]:
-    """Conditions that differ only in the model or the window share one copy."""
+def load_once(spec: DataSpec, seed: int, loaded: Loaded) -> Dataset:
+    """Return the data, from `loaded` if it is there. Conditions that differ only in the window get one copy."""
     key = f"{seed} {spec.window is None} {spec.model_dump(exclude={'window'})!r}"
     if key not in loaded:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DataWarning)
-            data = load(spec, seed)
-        loaded[key] = data, [str(warning.message) for warning in caught if warning.category is DataWarning]
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are the data's findings
+            loaded[key] = load(spec, seed)
     return loaded[key]
 
 
@@ -166,6 +171,7 @@ def _read_truth(written: Condition, data: Dataset) -> Marks | None:
 def _joined(
     sweep: Sweep, written: Condition, data: Dataset, marks: Marks | None, protocol: ProtocolOptions, name: str
 ) -> LoadedCondition:
+    """Draw a condition's splits and make its metrics. `protocol` and the metric `name` are the sweep's own."""
     assert data.labels is not None
     if data.task is not Task.SURVIVAL and not np.ptp(data.labels):
         only = data.classes[data.labels.flat[0]] if data.classes else data.labels.flat[0]

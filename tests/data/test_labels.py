@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from lspray import InputError
+from lspray.data import DataSpec, load
 from lspray.data.findings import FindingKind
+from lspray.data.saving import save_data
 from lspray.data.task import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore::lspray.data.DataWarning")
@@ -27,6 +29,20 @@ def test_examples_without_a_label_are_left_out_and_counted(read, classes, gap):
     assert data.names == ("0", "2", "3")
     [finding] = findings(data, FindingKind.UNLABELLED)
     assert finding.examples == ("1", "4") and "2 of 5" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("labels", "keys", "classes"),
+    [
+        (["a", None, "b", "a"], {}, ("a", "b")),
+        ([True, None, False, True], {}, (False, True)),
+        (np.array([1, np.nan, 0, 1]), {}, (0, 1)),
+        (np.array([1.5, np.nan, 0.5, 2.5]), {"task": "regression"}, ()),
+    ],
+)
+def test_none_and_nan_are_no_labels(tmp_path, labels, keys, classes):
+    data = load(DataSpec(**save_data({"X": np.eye(4), "y": labels, **keys}, tmp_path)))
+    assert (data.names, data.classes) == (("0", "2", "3"), classes)
 
 
 def test_a_gap_changes_neither_the_task_nor_the_type_of_the_classes(read):

@@ -85,7 +85,7 @@ def test_the_name_follows_the_content(tmp_path, form):
         ({"X": BAGS, "y": [0, 1, 0]}, "2 examples, but y has 3"),
         ({"X": pd.DataFrame(ROWS), "y": [0, 1]}, "4 rows, but there are 2 labels"),
         ({"X": [ROWS, ROWS.T], "y": [0, 1]}, "do not fit together"),
-        ({"X": ROWS, "y": ["a", None, "b", "a"]}, r"y\[1\] is missing"),
+        ({"X": ROWS, "y": list("abab"), "groups": [1, None, 2, 2]}, r"group\[1\] is missing"),
         ({"X": "a.csv", "y": [0]}, "set 'path'"),
         ({"X": ROWS, "path": "a.csv"}, "keep one"),
     ],

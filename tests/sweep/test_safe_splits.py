@@ -65,6 +65,10 @@ def test_rounded_measurements_given_twice_are_copies(sweep):
     assert duplicate_findings(make_plan(sweep({"X": np.tile(rows, (2, 1)), "y": np.tile(labels, 2)})))
 
 
+def test_noise_does_not_hide_copies(sweep):
+    assert duplicate_findings(make_plan(sweep({"X": np.tile(X, (2, 1)), "y": np.tile(Y, 2)}, noise=0.01)))
+
+
 def test_a_test_set_with_copies_is_used_as_given(sweep):
     plan = make_plan(sweep({"X_train": X[:45], "y_train": Y[:45], "X_test": X[40:], "y_test": Y[40:]}))
     assert plan.conditions[0].outers[0].tests[0].held_out.tolist() == list(range(45, 65))

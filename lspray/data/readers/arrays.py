@@ -11,7 +11,8 @@ from scipy import sparse
 
 from lspray.data import limits
 from lspray.data.findings import Action, Finding, FindingKind
-from lspray.data.raw import RawData, Request, encode, gather, join, running_total
+from lspray.data.joining import join
+from lspray.data.raw import RawData, Request, encode, gather, running_total
 from lspray.data.readers.axes import has_channels_first
 from lspray.data.readers.grouping import group_by_default
 from lspray.data.readers.named_arrays import Arrays, names_of_ids

@@ -156,6 +156,11 @@ class Arrays:
 
     def _whole(self, role: str, array: NDArray[Any]) -> NDArray[Any]:
         """As integers, but for the targets of a regression."""
+        if role == "label" and array.size in array.shape and np.isnan(array).any():
+            # These examples have no label, and are left out later.
+            written, is_known = np.full(array.shape, "", object), ~np.isnan(array)
+            written[is_known] = self._whole(role, array[is_known]).tolist()
+            return written
         task = (self.request.spec.task or self.request.spec.label_type) if role == "label" else None
         if task and np.isfinite(array).all() and (task == "regression" or np.any(array != np.round(array))):
             return array

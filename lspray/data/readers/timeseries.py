@@ -139,8 +139,6 @@ def read_ucr(file: File, request: Request) -> RawData:
         if not series.frames and not any(map(is_number, cells[1:])) and any(map(is_word, cells)):
             continue  # a title or a header
         if any(cells):
-            if has_label and not cells[0] and request.labelled:
-                raise InputError(f"{file.at(line, 0)}: the label is missing")
             series.add(line, [cells[has_label:]], _whole(cells[0]), file.at(line, 0), numbers)
     examples = series.examples(request, "of a label and then its values")
     examples.reading = replace(examples.reading, ucr=True)
