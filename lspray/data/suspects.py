@@ -1,6 +1,6 @@
-"""Features that are kept, but may flatter a model: one that alone predicts the label, or that numbers the examples.
+"""Features that are kept, but may flatter a model: one that alone predicts the label, or an identifier in an array.
 
-Such a feature may be honest, and only the user can know. A table's identifiers are left out before this, by name.
+Such a feature may be honest, and only the user can know. A table's identifiers are left out before this.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ from scipy import sparse
 
 from lspray.data.dataset import Dataset
 from lspray.data.findings import Action, Finding, FindingKind
+from lspray.data.tables.names import is_id_name
 from lspray.data.tables.profile import FEW, is_numbering
 from lspray.errors import listed, shown
 
@@ -31,9 +32,12 @@ def suspect_features(data: Dataset) -> list[Finding]:
         what = "alone predicts the label. If it was made from the label, or new examples would not have it,"
         findings.append(_finding(data, giveaways.tolist(), FindingKind.GIVES_LABEL_AWAY, what))
     if data.reading.columns is None:
-        ends = sorted({0, data.rows.shape[1] - 1})
-        if serial := [j for j in ends if _numbers_examples(data.rows[firsts, j], is_first=j == 0)]:
-            findings.append(_finding(data, serial, FindingKind.IDENTIFIER, "looks like a serial number. If it is one,"))
+        named = [j for j, name in enumerate(data.feature_names or ()) if is_id_name(name)]
+        naming = {j for j in named if not np.any(data.rows[firsts, j] % 1)}
+        naming |= {j for j in (0, data.rows.shape[1] - 1) if _numbers_examples(data.rows[firsts, j], is_first=j == 0)}
+        if naming:
+            what = "looks like an identifier. If it is one,"
+            findings.append(_finding(data, sorted(naming), FindingKind.IDENTIFIER, what))
     return findings
 
 

@@ -126,8 +126,8 @@ def test_a_column_of_sentences(write):
 
 def test_other_formats(guess, write):
     series = "@targetLabel true\n@data\n1,2:0.5\n3,4:0.7\n"
-    test = write(series, "A_TEST.ts")
-    assert guess(series, "A_TRAIN.ts") == {"task": "regression", "test_path": test}
+    test = write(series, "SmallTrain_TEST.ts")
+    assert guess(series, "SmallTrain_TRAIN.ts") == {"task": "regression", "test_path": test}
     assert guess({"X": X["u"][:, None], "y": X["v"]}) == {"task": "regression"}
     assert guess("1,0.5,2,3,4\n2,1.5,2,NaN,NaN\n" * 3) == {"format": "ucr"}
     assert guess({"X": X["u"][:, None], "y": Y}) == guess("Ann\tB-PER\nran\tO\n\n", "a.conll") == {}

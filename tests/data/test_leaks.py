@@ -42,6 +42,13 @@ def test_a_column_that_gives_the_label_away_is_named(read, values):
     assert "ignore: [2]" in numbered.message
 
 
+def test_an_identifier_in_an_array_is_named(read):
+    X = np.column_stack([np.arange(N), np.arange(N) // 4, np.sin(np.arange(N))])
+    with pytest.warns(UserWarning, match="looks like an identifier"):
+        [finding] = read({"X": X, "y": Y, "feature_names": ["n", "patient", "x"]}).findings
+    assert finding.columns == ("n", "patient")
+
+
 @pytest.mark.parametrize("source", [load_iris, load_wine, load_breast_cancer, load_digits])
 def test_honest_columns_raise_no_doubt(read, source):
     found = findings(read, source(as_frame=True).frame.rename(columns={"target": "label"}))

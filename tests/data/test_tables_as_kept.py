@@ -139,7 +139,7 @@ def test_sentences_do_not_hide_the_separator(write, header):
     separator = next(mark for mark in ",;\t" if mark in header)
     texts = ["it was good " * 40 + "fun", "not 1 bit of it" + ", no" * 50 * (separator != ",")]
     path = write(f"{header}\n{texts[0]}{separator}a\n{texts[1]}{separator}b\n")
-    assert read_table(File(path), Request(DataSpec(path=path))).texts(0).tolist() == texts
+    assert read_table(File(path), Request(DataSpec(path=path, header=True))).texts(0).tolist() == texts
 
 
 def test_stray_quotes_never_swallow_rows(read):

@@ -37,6 +37,7 @@ _FORMATS = {
     "files": "a folder for each class, with a file for each example",
 }
 _MAY_HOLD_QUANTITIES = ("ucr", "svmlight", "musk", "npz", "mat")
+_TRAIN = re.compile(r"(?<![a-zA-Z])(TRAIN|train)(?![a-z])|Train(?![a-z])")
 _TEST = {"TRAIN": "TEST", "Train": "Test", "train": "test"}
 
 
@@ -83,9 +84,12 @@ def _profile(file: File, spec: DataSpec) -> Profile:
 def _test_file(location: str) -> str | None:
     """Return X_TEST.ts for X_TRAIN.ts, or test.csv for train.csv, if it is there."""
     path = local_path(location)
-    name = re.sub(r"(?<![a-zA-Z])(TRAIN|train)(?![a-z])|Train(?![a-z])", lambda found: _TEST[found[0]], path.name)
-    found = not is_url(location) and name != path.name and path.with_name(name).exists()
-    return str(path.with_name(name)) if found else None
+    words = [] if is_url(location) else list(_TRAIN.finditer(path.name))
+    for word in reversed(words):  # the word may also be part of the data set's own name
+        sibling = path.with_name(path.name[: word.start()] + _TEST[word[0]] + path.name[word.end() :])
+        if sibling.exists():
+            return str(sibling)
+    return None
 
 
 def _holds_series(profile: Profile) -> bool:
