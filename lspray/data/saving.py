@@ -19,12 +19,13 @@ from lspray.support.files import write_whole
 _BESIDE = {"y": "label", "groups": "group", "folds": "fold", "sites": "site", "ids": "id"}
 _TIME, _EVENT = "time to event", "event seen"  # the columns that hold a survival outcome
 _ARRAY_NAMES = {"label": "y", "id": "names"}
-_TABLE_KEYS = {"bag", "time", "ignore", "keep", "categorical", "missing", "survival"}
+_TABLE_KEYS = {"bag", "time", "ignore", "keep", "categorical", "missing", "survival", "join"}
 
 
 def is_in_memory(section: Mapping[str, Any]) -> bool:
     """Whether this `data` section has `X`, or a DataFrame in place of a path."""
-    return "X" in section or any(_is_frame(section.get(key)) for key in ("path", "test_path"))
+    tables = [section.get("path"), section.get("test_path"), *(join.get("path") for join in _joins(section))]
+    return "X" in section or any(map(_is_frame, tables))
 
 
 def save_data(section: Mapping[str, Any], folder: str | os.PathLike[str]) -> dict[str, Any]:
@@ -54,11 +55,39 @@ def save_data(section: Mapping[str, Any], folder: str | os.PathLike[str]) -> dic
             raise
         except (TypeError, ValueError) as error:
             raise InputError(f"the examples of X{suffix} and y{suffix} do not fit together: {error}") from None
-        file = Path(folder).absolute() / f"{hashlib.sha256(content).hexdigest()[:16]}{ending}"
-        write_whole(file, content)
         own |= {"root": str(Path.cwd())} if "file" in keys else {}
-        keys = own | keys | {path: str(file)}
+        keys = own | keys | {path: _saved(content, ending, folder)}
+    if joins := _joins(keys):
+        keys["join"] = [
+            join | {"path": _saved(_as_parquet(join["path"]), ".parquet", folder)}
+            if _is_frame(join.get("path"))
+            else join
+            for join in joins
+        ]
     return keys
+
+
+def _joins(section: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return the entries of `join`, each in its long form."""
+    written = section.get("join")
+    entries = written if isinstance(written, list | tuple) else [written]
+    return [dict(entry) if isinstance(entry, Mapping) else {"path": entry} for entry in entries if entry is not None]
+
+
+def _saved(content: bytes, ending: str, folder: str | os.PathLike[str]) -> str:
+    file = Path(folder).absolute() / f"{hashlib.sha256(content).hexdigest()[:16]}{ending}"
+    write_whole(file, content)
+    return str(file)
+
+
+def _as_parquet(frame: Any) -> bytes:
+    from pyarrow import parquet
+
+    from lspray.data.tables.frames import from_frame, to_stored
+
+    content = io.BytesIO()
+    parquet.write_table(to_stored(from_frame(frame)), content)
+    return content.getvalue()
 
 
 def _is_frame(X: Any) -> bool:
@@ -112,9 +141,6 @@ def _with_outcomes(X: Any, beside: dict[str, Any]) -> tuple[Any, dict[str, Any],
 
 def _table(frame: Any, beside: dict[str, Any], section: Mapping[str, Any]) -> tuple[bytes, str, dict[str, Any]]:
     import pandas as pd
-    from pyarrow import parquet
-
-    from lspray.data.tables.frames import from_frame, to_stored
 
     keys: dict[str, Any] = {}
     frame = frame.rename(columns=lambda name: str(name).strip())
@@ -134,9 +160,7 @@ def _table(frame: Any, beside: dict[str, Any], section: Mapping[str, Any]) -> tu
         keys |= _label_type(frame.iloc[:, label])
     elif isinstance(label, str) and label in frame:
         keys |= _label_type(frame[label])
-    content = io.BytesIO()
-    parquet.write_table(to_stored(from_frame(frame)), content)
-    return content.getvalue(), ".parquet", keys
+    return _as_parquet(frame), ".parquet", keys
 
 
 def _arrays(X: Any, beside: dict[str, Any], suffix: str) -> tuple[bytes, str, dict[str, Any]]:

@@ -64,6 +64,12 @@ def test_groups_ids_and_a_test_set(saved, form):
     assert data.labels.tolist() == [1.5, 2, 3, 4, 3.5]
 
 
+def test_a_dataframe_may_be_joined(saved):
+    frame = pd.DataFrame({"case": [7, 8], "label": ["a", "b"], "x": [0.5, 1.5]})
+    doses = pd.DataFrame({"case": [8, 7], "dose": [2.5, 3.5]}).set_index("case")
+    assert saved(path=frame, join=doses, ignore="case").rows.tolist() == [[0.5, 3.5], [1.5, 2.5]]
+
+
 def test_a_dataframe_in_place_of_a_path(saved):
     frame = pd.DataFrame({"mol": list("mmn"), "on": [True, True, False], "x": [1, None, 3], "c": ["u", 5, "u"]})
     data = saved(path=frame.set_index("mol"), label="on", bag="mol", categorical="c", missing="fill")
