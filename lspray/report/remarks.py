@@ -121,7 +121,8 @@ def _covariates(results: Results, verdict: Verdict) -> Iterator[str]:
 
 def _gain(test: PairTest) -> str:
     shown = LossFormat.named(test["metric"])
-    gain, low, high = (f"{-shown.scale * test[end]:z.3g}" for end in ("difference", "high", "low"))
+    digits = "z.1f" if shown.scale == 100 else "z.3g"
+    gain, low, high = (f"{-shown.scale * test[end]:{digits}}" for end in ("difference", "high", "low"))
     return (
         f"{gain}{' points' if shown.scale == 100 else ''} of {LossFormat.usual(test['metric']).name} "
         f"(95% interval {low} to {high}; adjusted p = {test['p_holm']:.2g})"
