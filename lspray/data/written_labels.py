@@ -129,7 +129,7 @@ def _refuse_near_spellings(examples: RawData, codes: Index, texts: Sequence[str]
 
 def _meaning(text: str, is_tag: bool) -> str | float:
     """Return what is left of a label without its spelling. Tags keep their case and marks, which tag sets use."""
-    text = normalize("NFC", text).strip()
+    text = normalize("NFC" if is_tag else "NFKC", text).strip()
     if is_tag:
         return text
     text = text.removesuffix(".") or text

@@ -56,6 +56,7 @@ def test_a_gap_changes_neither_the_task_nor_the_type_of_the_classes(read):
     [
         (["EU", "NA", "AS", "EU"], {"NA": None}, ("AS", "EU")),
         (["cat", "Cat", "dog", "cat"], {"Cat": "cat"}, ("cat", "dog")),
+        (["cat", "ｃａｔ", "dog", "cat"], {"ｃａｔ": "cat"}, ("cat", "dog")),
         (["1", "01", "2", "1"], {"01": 1}, (1, 2)),
         (["yes", "yes.", "no", "yes"], {"yes.": "yes"}, ("no", "yes")),
     ],
