@@ -12,8 +12,9 @@ from lspray.cluster.pool import RayPool
 from lspray.cluster.workers import Workers
 from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.scheduler import Counts, Scheduler
+from lspray.sweep.options import RunOptions
 from lspray.sweep.plan import make_plan
-from lspray.sweep.run import RunOptions, search_all
+from lspray.sweep.run import search_all
 from lspray.sweep.store.ledger import Ledger
 from lspray.sweep.store.record import make_record, write_record
 from lspray.tracking.entries import Entries

@@ -15,8 +15,8 @@ from lspray.data.encoders.work import encoding_within
 from lspray.errors import InputError
 from lspray.sweep.config import document
 from lspray.sweep.config.spec import read_sweep
+from lspray.sweep.options import RunOptions
 from lspray.sweep.plan import Loaded, load_once
-from lspray.sweep.run import RunOptions
 
 _SHARE = 0.5
 

@@ -9,7 +9,7 @@ from lspray.auto.designs import Design, Designs
 from lspray.auto.draft import Draft
 from lspray.auto.growth import Size
 from lspray.sweep.config.methods import ENSEMBLE
-from lspray.sweep.run import RunOptions
+from lspray.sweep.options import RunOptions
 from lspray.sweep.store.record import make_record
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")

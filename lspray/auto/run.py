@@ -24,8 +24,9 @@ from lspray.stats.results import Results
 from lspray.sweep.config import document
 from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.local_pool import LocalPool
+from lspray.sweep.options import RunOptions, stored_data
 from lspray.sweep.plan import Loaded
-from lspray.sweep.run import RunOptions, execute, opened, stored_data
+from lspray.sweep.run import execute, opened
 from lspray.sweep.store.record import describe_data
 from lspray.tracking.mirror import Standby
 from lspray.tracking.target import Target

@@ -11,8 +11,8 @@ from lspray.cli.budget import started_budget
 
 if TYPE_CHECKING:
     from lspray.cli.leaderboard import LeaderboardWatcher
+    from lspray.sweep.options import RunOptions
     from lspray.sweep.plan import Loaded
-    from lspray.sweep.run import RunOptions
 
 
 def auto(
@@ -39,8 +39,8 @@ def auto(
     from lspray.auto.place import name_of
     from lspray.auto.run import drafted
     from lspray.cli.leaderboard import LeaderboardWatcher
+    from lspray.sweep.options import RunOptions
     from lspray.sweep.plan import Loaded
-    from lspray.sweep.run import RunOptions
 
     keys = options.data_keys(data, label, bag, group, file, test)
     watcher, loaded = LeaderboardWatcher(allowed), Loaded()

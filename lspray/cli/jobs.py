@@ -22,7 +22,7 @@ from lspray.sweep.remote.slurm_jobs import Settings, find_job
 if TYPE_CHECKING:
     from lspray.cli.leaderboard import LeaderboardWatcher
     from lspray.sweep.config.spec import Sweep
-    from lspray.sweep.run import RunOptions
+    from lspray.sweep.options import RunOptions
 
 _ADDRESS = Option(metavar="URL", envvar="LSPRAY_ADDRESS", help="The Ray dashboard, such as http://HEAD:8265.")
 Dashboard = Annotated[str | None, _ADDRESS]
@@ -200,7 +200,7 @@ def job() -> None:
     budget = started_budget(manifest["budget"]) if manifest.get("budget") else None
 
     from lspray.cli.leaderboard import LeaderboardWatcher
-    from lspray.sweep.run import RunOptions
+    from lspray.sweep.options import RunOptions
     from lspray.tracking.errors import NotMirroredError
 
     keep_folder_on_head()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def write_job(sweep: "Sweep", store: Path, settings: Settings, nodes: int, sbatch: str) -> SlurmJob:
     """Check the settings, and write the job's folder with its batch script."""
     from lspray.auto.budget import seconds_of
-    from lspray.sweep.run import RunOptions
+    from lspray.sweep.options import RunOptions
     from lspray.sweep.store.ledger import parse_url
     from lspray.sweep.store.record import anchored_content
     from lspray.tracking.target import Target

@@ -37,7 +37,7 @@ def slurm_job(folder: Path) -> None:
 def _run(job: SlurmJob) -> None:
     from lspray.cli.leaderboard import LeaderboardWatcher
     from lspray.cluster import allocation
-    from lspray.sweep.run import RunOptions
+    from lspray.sweep.options import RunOptions
 
     settings, sweep = job.settings, json.loads(job.sweep_file.read_bytes())
     remember(settings.ledger, settings.tracking_uri)
@@ -60,7 +60,7 @@ def _run(job: SlurmJob) -> None:
 
 def _requeue(job: SlurmJob, started: float) -> None:
     """The time limit is near: queue the job again, unless that would only repeat runs that finish nothing."""
-    from lspray.sweep.run import RunOptions
+    from lspray.sweep.options import RunOptions
     from lspray.sweep.store.ledger import has_fits_since
 
     ledger = RunOptions(job.store, ledger=job.settings.ledger).ledger_url

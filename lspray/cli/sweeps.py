@@ -13,9 +13,9 @@ from lspray.support.resources import resource
 
 if TYPE_CHECKING:
     from lspray.cli.progress import TerminalWatcher
+    from lspray.sweep.options import RunOptions
     from lspray.sweep.plan import Arm, LoadedCondition, Plan
     from lspray.sweep.progress import Watcher
-    from lspray.sweep.run import RunOptions
     from lspray.tracking.mirror import Standby
 
 _MOST_DIFFERENCES = 30
@@ -69,8 +69,8 @@ def run(
 
     with closing(Standby(Target(store, tracking_uri))) as standby:  # MLflow loads while this process does
         from lspray.cli.progress import TerminalWatcher
+        from lspray.sweep.options import RunOptions
         from lspray.sweep.plan import make_plan
-        from lspray.sweep.run import RunOptions
 
         where = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
         with closing(where):
@@ -98,7 +98,7 @@ def reproduce(
     """Fit a recorded sweep again, without the ledger, and report any difference."""
     from lspray.cli.progress import TerminalWatcher
     from lspray.sweep import reproduce as again
-    from lspray.sweep.run import RunOptions
+    from lspray.sweep.options import RunOptions
 
     with TerminalWatcher() as watcher:
         found = again.reproduce(run_id, RunOptions(store, workers, address, tracking_uri), overrides or (), watcher)

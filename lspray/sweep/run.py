@@ -1,29 +1,25 @@
-"""One sweep from top to bottom: load and plan, search, score and test, write."""
+"""One sweep from top to bottom, in four stages.
 
-import errno
+1. Plan: `make_plan` reads the data, draws the splits and checks every method. Bad input ends the run here.
+2. Search: `search_all` runs each method's search in each outer split, on the workers or from the ledger.
+3. Test: `summarise` scores the held-out predictions, and tests the differences between the methods.
+4. Write: the results, the models and the report go to the sweep's folder, and from there to MLflow.
+"""
+
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from functools import cached_property, partial
+from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import sqlalchemy as sql
-from filelock import FileLock, Timeout
-
-from lspray.cluster.mapper import map_batches
 from lspray.cluster.pool import RayPool
-from lspray.cluster.workers import Workers
-from lspray.data.encoders.work import encoding_by
-from lspray.data.saving import is_in_memory, save_data
-from lspray.errors import InputError, RunError
+from lspray.errors import RunError
 from lspray.report import prepare_report, shown, write_report
 from lspray.stats.results import Results
-from lspray.support.files import file_name
 from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.futures import gather
 from lspray.sweep.execution.scheduler import Counts, Scheduler
+from lspray.sweep.options import RunOptions, stored_data
 from lspray.sweep.plan import Arm, Plan, make_plan
 from lspray.sweep.progress import Watcher
 from lspray.sweep.protocols import Outer
@@ -32,54 +28,13 @@ from lspray.sweep.search.ensemble import Ensemble
 from lspray.sweep.search.loop import Search
 from lspray.sweep.search.race import Race
 from lspray.sweep.search.trials import Trial
-from lspray.sweep.store.ledger import Ledger, already_running, parse_url
+from lspray.sweep.store.guards import explaining_disk_errors, only_driver
+from lspray.sweep.store.ledger import Ledger
 from lspray.sweep.store.record import make_record, write_record
 from lspray.sweep.store.results import Searches, summarise, write_results
 from lspray.sweep.tracker import Tracker
 from lspray.tracking.mirror import Standby
 from lspray.tracking.target import Target
-
-_DATA = ".data"
-_STORE_FILES = (_DATA, "ledger.db", "mlflow.db", "mlflow-artifacts")
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    """Where a sweep runs and is kept. None of it changes a result. `close` it, to end any Ray that it started."""
-
-    store: Path
-    workers: int | None = None
-    address: str | None = None
-    tracking_uri: str | None = None
-    ledger: str | None = None
-    retry_failed: bool = False
-
-    def __post_init__(self) -> None:
-        if self.workers is not None and self.workers < 1:
-            raise InputError(f"workers must be 1 or more; got {self.workers}")
-
-    def folder(self, name: str) -> Path:
-        if name.casefold().startswith(_STORE_FILES):
-            raise InputError(f"the store uses the name '{name}' itself; give the sweep another")
-        return self.store / file_name(name)
-
-    @cached_property
-    def ray(self) -> Workers:
-        """The workers that encode the data and then do the fits."""
-        return Workers(self.address, self.workers)
-
-    def encoding(self) -> AbstractContextManager[None]:
-        """Images and text that are read in this block are encoded by the workers."""
-        return encoding_by(partial(map_batches, self.ray))
-
-    def close(self) -> None:
-        self.ray.close()
-
-    @property
-    def ledger_url(self) -> sql.URL:
-        return (
-            parse_url(self.ledger) if self.ledger else sql.URL.create("sqlite", database=str(self.store / "ledger.db"))
-        )
 
 
 def run_sweep(
@@ -108,11 +63,6 @@ def run_sweep(
         return shown(execute(plan, options, Watcher()))
 
 
-def stored_data(section: Mapping[str, Any], store: Path) -> dict[str, Any]:
-    """The `data` keys, with what is in memory saved in the store, so that the recorded sweep can run again."""
-    return save_data(section, store.absolute() / _DATA) if is_in_memory(section) else dict(section)
-
-
 def execute(
     plan: Plan,
     options: RunOptions,
@@ -121,7 +71,11 @@ def execute(
     searched: tuple[Searches, Counts] | None = None,
     standby: Standby | None = None,
 ) -> Results:
-    """`content` is the sweep file to record, if not the plan's own. With `searched`, only the writing is left."""
+    """Take a plan through the other three stages, and return the content of `results.json`.
+
+    `content` is the sweep file to record, if that is not the plan's own. `searched` is given by a caller that has
+    done the search itself. `standby` is a process that was started early to write MLflow's record.
+    """
     folder, record = options.folder(plan.name), make_record(plan, content)
     tracker = Tracker(plan, record, folder, Target(options.store, options.tracking_uri), watcher, options.ledger)
     for note in plan.warnings:
@@ -132,32 +86,14 @@ def execute(
         watcher.begin(record["key"])
         prepare_report()
 
-        def on_trial(arm: Arm, trial: Trial) -> None:
-            tracker.trial(arm, trial)
-            watcher.trial(arm, trial)
-
-        def tick() -> None:
-            tracker.progress(counts)
-            watcher.progress(counts)
-
         if searched:
             searches, counts = searched
-            for choice in chain(*searches.values()):
-                for trial in choice.trials:
-                    tracker.trial(choice.arm, trial)
+            _track_finished(searches, tracker)
         else:
-            counts = Counts(plan.fits)
             with closing(pool):
-                searches = search_all(
-                    plan, Scheduler(Dispatcher(ledger, pool, options.retry_failed), counts), on_trial, tick
-                )
+                searches, counts = _search(plan, Dispatcher(ledger, pool, options.retry_failed), tracker, watcher)
         results = summarise(plan, record, searches, counts)
-        for note in write_results(folder, results, searches):
-            watcher.say(f"warning: {note}")
-        methods = tracker.methods(results)
-        write_report(folder)
-        watcher.end(results)
-        tracker.finish(results, methods)
+        _write(folder, results, searches, tracker, watcher)
     if not results["results"]:
         first = results["failures"][0]
         raise RunError(
@@ -165,6 +101,38 @@ def execute(
             "A failed fit is tried again only with --retry-failed."
         )
     return results
+
+
+def _search(plan: Plan, dispatcher: Dispatcher, tracker: Tracker, watcher: Watcher) -> tuple[Searches, Counts]:
+    """Run the searches, and tell MLflow and the user of each trial as it ends."""
+    counts = Counts(plan.fits)
+
+    def on_trial(arm: Arm, trial: Trial) -> None:
+        tracker.trial(arm, trial)
+        watcher.trial(arm, trial)
+
+    def show_progress() -> None:
+        tracker.progress(counts)
+        watcher.progress(counts)
+
+    return search_all(plan, Scheduler(dispatcher, counts), on_trial, show_progress), counts
+
+
+def _track_finished(searches: Searches, tracker: Tracker) -> None:
+    """Tell MLflow of the trials of searches that ran before it was listening."""
+    for choice in chain(*searches.values()):
+        for trial in choice.trials:
+            tracker.trial(choice.arm, trial)
+
+
+def _write(folder: Path, results: Results, searches: Searches, tracker: Tracker, watcher: Watcher) -> None:
+    """Write the results and the models, and then the report while MLflow takes in the models."""
+    for note in write_results(folder, results, searches):
+        watcher.say(f"warning: {note}")
+    methods = tracker.methods(results)
+    write_report(folder)
+    watcher.end(results)
+    tracker.finish(results, methods)
 
 
 def search_all(
@@ -206,45 +174,11 @@ def _choices(
 
 @contextmanager
 def opened(plan: Plan, options: RunOptions, watcher: Watcher) -> Iterator[tuple[Ledger, RayPool]]:
-    """The sweep's lock and its ledger, and workers that start with the first fit. The caller closes the pool."""
+    """Lock the sweep, and open its ledger and its pool. Workers start with the first fit; the caller ends them."""
     pool, url = RayPool(options.ray, dict(plan.sweep.resources), watcher.say), options.ledger_url
     with (
-        _explaining_disk_errors(options.store),
-        _only_driver(options.folder(plan.name), plan.name),
+        explaining_disk_errors(options.store),
+        only_driver(options.folder(plan.name), plan.name),
         closing(Ledger(url, plan.name, watcher.say)) as ledger,
     ):
         yield ledger, pool
-
-
-@contextmanager
-def _only_driver(folder: Path, name: str) -> Iterator[None]:
-    """The system frees this lock however its holder ends."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
-        raise InputError(f"cannot make the folder {folder}, as a file is in the way; choose another --store") from None
-    lock = FileLock(folder / ".driver.lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise already_running(name, folder.parent) from None
-    try:
-        for unfinished in folder.glob("**/.*.partial"):
-            unfinished.unlink()
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def _explaining_disk_errors(store: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
-            raise
-        cure = "Choose a --store that can be written to" if error.errno in (errno.EACCES, errno.EROFS) else None
-        raise RunError(
-            f"cannot write to {error.filename or store}: {error.strerror}. "
-            f"{cure or 'The disk is full: free some space, and the same command carries on from what is recorded'}."
-        ) from None

@@ -20,7 +20,7 @@ from lspray.auto.spending import Spender
 from lspray.data.saving import save_data
 from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.local_pool import LocalPool
-from lspray.sweep.run import RunOptions
+from lspray.sweep.options import RunOptions
 from lspray.sweep.store.ledger import Ledger
 
 METHODS = "methods={ridge: {search: {trials: 40}}, svm: {search: {trials: 40}}, dummy: {}}"

@@ -16,8 +16,9 @@ from lspray.pipeline.kinds import represent
 from lspray.report.cells import read_csv
 from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.scheduler import Counts, Scheduler
+from lspray.sweep.options import RunOptions
 from lspray.sweep.plan import make_plan
-from lspray.sweep.run import RunOptions, search_all
+from lspray.sweep.run import search_all
 from lspray.sweep.store.ledger import Ledger
 from lspray.sweep.store.record import make_record
 from lspray.sweep.store.results import summarise, write_results

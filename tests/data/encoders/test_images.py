@@ -280,7 +280,7 @@ def test_a_saved_model_finds_the_square_in_raw_files(tmp_path, vit, monkeypatch)
 
 
 def test_ray_tasks_give_the_same_vectors(keys, tmp_path, runs, monkeypatch, capsys):
-    from lspray.sweep.run import RunOptions
+    from lspray.sweep.options import RunOptions
 
     with closing(RunOptions(tmp_path, workers=1)) as options, options.encoding():
         by_ray = read(keys, size=160)
@@ -308,7 +308,7 @@ def test_the_default_encoder_tells_the_square_from_its_ground(tmp_path, pretrain
 def test_auto_takes_a_size_that_its_budget_pays_for(tmp_path, vit):
     from lspray.auto.budget import Budget
     from lspray.auto.encoding import with_encoder
-    from lspray.sweep.run import RunOptions
+    from lspray.sweep.options import RunOptions
 
     keys, said = write_pictures(tmp_path, 2) | {"encoder": vit}, []
     for path in tmp_path.glob("all/*/*.png"):

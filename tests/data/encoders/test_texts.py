@@ -187,7 +187,7 @@ def test_the_default_encoder_puts_like_sentences_together(read, pretrained):
 def test_auto_encodes_tokens_only_of_a_language_and_within_its_budget(tmp_path, write, bert, monkeypatch):
     from lspray.auto.budget import Budget
     from lspray.auto.encoding import with_encoder
-    from lspray.sweep.run import RunOptions
+    from lspray.sweep.options import RunOptions
 
     def encoder(sentence, seconds):
         keys = {"path": write(conll([sentence.split()] * 3), "a.conll")}
