@@ -10,7 +10,7 @@ import numpy as np
 from lspray.data.blocks import in_blocks
 from lspray.data.dataset import Dataset, Label
 from lspray.data.encoders.lists import as_table
-from lspray.data.findings import DataWarning
+from lspray.data.findings import DataWarning, FindingKind
 from lspray.data.leaks import example_hashes
 from lspray.data.readers.arrays import as_trained
 from lspray.data.reading import Reading
@@ -178,8 +178,16 @@ class Predictor:
         from lspray.data import load_unlabelled
 
         spec = self.spec_for(path, **data_keys)
-        source = path if _is_frame(path) else spec.path
-        return load_unlabelled(spec, source, self.feature_names, self.n_features, reading)
+        if _is_frame(path):
+            return load_unlabelled(spec, path, self.feature_names, self.n_features, reading)
+        data = load_unlabelled(spec, spec.path, self.feature_names, self.n_features, reading)
+        is_from_training_folder = any(finding.kind is FindingKind.TRAINING_FOLDER for finding in data.findings)
+        if is_from_training_folder and (count := self.count_seen(data)):
+            raise InputError(
+                f"{data.source}: none of its files lies beside it, and {count:,} of its {len(data):,} examples have "
+                "the names of files that the model was trained on; say where its files are, with --set root=FOLDER"
+            )
+        return data
 
     def _predict(self, data: Dataset) -> list[Prediction]:
         examples = self.examples(data)

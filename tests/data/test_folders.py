@@ -140,3 +140,21 @@ def test_names_that_could_be_of_either_folder_are_refused(tmp_path):
     put(tmp_path, "others/1.npy others/2.npy")
     with pytest.raises(InputError, match=r"others, and of training files.*--set root"):
         load_unlabelled(spec, later, None, 1, trained)
+
+
+@pytest.mark.parametrize("has_root", [False, True])
+def test_a_test_table_may_share_the_training_folder_but_not_its_examples(tmp_path, has_root):
+    put(tmp_path / "old/files", "1.npy 2.npy 3.npy 4.npy")
+    keys = {"path": table(tmp_path / "old/labels.csv", "1 2"), "file": "file"}
+    keys["root"] = tmp_path / "old/files" if has_root else None
+
+    def tested(place, names):
+        data = load(DataSpec(**keys, test_path=table(tmp_path / place, names)))
+        return data.rows.ravel()[data.is_test].tolist()
+
+    assert tested("old/later.csv", "3 4") == tested("new/later.csv", "3 4") == [2, 3]
+    assert tested("old/later.csv", "3 4 1") == [2, 3, 0]
+    assert tested("new/later.csv", f"{tmp_path}/old/files/1.npy {tmp_path}/old/files/2.npy") == [0, 1]
+    for place, names in ("old/later.csv", "01 02"), ("new/later.csv", "1 2"), ("new/later.csv", "3 4 1"):
+        with pytest.raises(InputError, match="lead to training examples' files"):
+            tested(place, names)

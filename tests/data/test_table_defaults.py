@@ -53,7 +53,8 @@ def test_a_table_that_is_sorted_by_a_measurement_keeps_it(read, values):
 
 
 @pytest.mark.parametrize(
-    ("name", "values"), [("patient", PATIENTS), ("subject", np.arange(N) % 30), ("pen", np.arange(N) // 4)]
+    ("name", "values"),
+    [("patient", PATIENTS), ("mouse", PATIENTS), ("subject", np.arange(N) % 30), ("pen", np.arange(N) // 4)],
 )
 def test_rows_of_one_subject_are_grouped(read, name, values):
     data = read(text(**{name: values}))

@@ -9,7 +9,7 @@ import pytest
 
 from lspray import load_model
 from lspray.cli.sweeps import check
-from lspray.data import DataSpec, limits, load
+from lspray.data import DataSpec, DataWarning, limits, load
 from lspray.data.bags import rows
 from lspray.errors import InputError
 from lspray.pipeline.examples import View
@@ -134,3 +134,14 @@ def test_check_estimates_the_run_and_converts_nothing(tmp_path, on_disk, monkeyp
     load(DataSpec(**keys)).rows.mapped()
     check(path)
     assert "where it is already" in capsys.readouterr().out
+
+
+def test_a_new_table_without_its_files_does_not_get_the_training_examples(tmp_path):
+    data = write_slides(tmp_path / "old", make_bags(24))
+    model = load_model(search(sweep_of(data, methods={"logistic": {"C": 1}}), tmp_path).model("logistic"))
+    table = tmp_path / "new/slides.csv"
+    table.parent.mkdir()
+    table.write_text("slide_id\nS-1.A1\nS-2.A1\n")
+    with pytest.warns(DataWarning), pytest.raises(InputError, match=r"2 of its 2 examples .* --set root"):
+        model.read(table)
+    assert len(model.read(table, root=data["root"])) == 2

@@ -14,7 +14,7 @@ from lspray.data.readers.class_folders import has_class_folders, labelled_files,
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder, Located, parent, suffix_of
 from lspray.data.readers.formats import read_listed_table
-from lspray.data.readers.roots import folder_of, roots_to_keep
+from lspray.data.readers.roots import folder_of, is_test_table_in_training_folder, refuse_training_files, roots_to_keep
 from lspray.data.reading import FileLayout, Reading
 from lspray.data.registry import FILE_KEYS, FILE_KINDS, RAW_SLIDE, SCAN_SUFFIXES
 from lspray.data.spec import DataSpec
@@ -96,6 +96,8 @@ def read_files(file: File, request: Request, frame: "DataFrame | None" = None) -
         examples, names = _with_table(file, frame, request)
         folder = folder_of(file, names, suffixes, request)
     kind = _kind_of(names, folder, kinds)
+    if spec.path and spec.file is not None and is_test_table_in_training_folder(file, folder, request):
+        _check_test_names(file, names, File(spec.path, spec.encoding), folder, kind, spec)
     if request.labelled:
         spec.check_keys("files", f"{file.name}: ")
         spec.refuse(FILE_KEYS - FILE_KINDS[kind].keys, f"files of {kind}", f"{file.name}: ")
@@ -136,6 +138,12 @@ def named_files(spec: DataSpec) -> Iterator[str]:
             found += folder.locate([_without_suffix(name, files.suffixes) for name in names], files.companions)
         yield from (match.location for matches in found for match in matches)
         request = Request(spec, reading=Reading(files=FileLayout(kind, roots_to_keep(table, folder))))
+
+
+def _check_test_names(table: File, names: list[str], training: File, folder: Folder, kind: str, spec: DataSpec) -> None:
+    if not training.is_folder:
+        training_names = _main_names(_with_table(training, None, Request(spec))[1], kind)
+        refuse_training_files(table, _main_names(names, kind), training, training_names, folder, kind)
 
 
 def _without_suffix(name: str, suffixes: Sequence[str]) -> str:

@@ -13,8 +13,9 @@ from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.raw import Request
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder, parent
+from lspray.data.registry import FILE_KINDS
 from lspray.data.spec import is_url, local_path
-from lspray.errors import InputError
+from lspray.errors import InputError, listed
 
 
 def folder_of(table: File, names: Sequence[str], suffixes: Sequence[str], request: Request) -> Folder:
@@ -23,7 +24,7 @@ def folder_of(table: File, names: Sequence[str], suffixes: Sequence[str], reques
     root = Folder(spec.root, but=table.location) if spec.root else None
     if root and not is_url(root.location) and not File(root.location).is_folder:
         raise InputError(f"'root' is {root.name}, which is not a folder")
-    is_test_table = request.is_later_file and table.location == spec.test_path
+    is_test_table = _is_test_table(table, request)
     if root and not (is_test_table and trained and trained.roots):
         return root
     if not (trained and trained.roots):
@@ -63,6 +64,38 @@ def roots_to_keep(table: File, folder: Folder) -> list[str]:
     if is_url(folder.location) or is_url(table.location):
         return []
     return [os.path.relpath(folder.name, parent(table.name)), os.path.normpath(local_path(folder.name).absolute())]
+
+
+def is_test_table_in_training_folder(table: File, folder: Folder, request: Request) -> bool:
+    trained = request.reading.files
+    if not (_is_test_table(table, request) and trained and trained.roots):
+        return False
+    return roots_to_keep(table, folder)[1:] == trained.roots[1:]
+
+
+def refuse_training_files(
+    table: File, names: Sequence[str], training_table: File, training_names: Sequence[str], folder: Folder, kind: str
+) -> None:
+    """Refuse a test table whose names lead to the training examples' files, because its own files are then missing.
+
+    A test table may share the training folder. If it also lies beside the training table, a few files in both are
+    duplicates like any others. A full path is always taken at its word.
+    """
+    suffixes = FILE_KINDS[kind].suffixes
+    in_training = {file.location for files in folder.locate(training_names, suffixes) for file in files}
+    found = {name: files[0] for name, files in zip(names, folder.locate(names, suffixes), strict=True) if files}
+    shared = [name for name, file in found.items() if file.location in in_training and not posixpath.isabs(name)]
+    lie_together = parent(table.location) == parent(training_table.location)
+    if len(shared) > (len(found) / 2 if lie_together else 0):
+        raise InputError(
+            f"{table.name}: {len(shared):,} of its {len(names):,} names ({listed(shared, 3)}) lead to training "
+            f"examples' files in {folder.name}, which would be scored as test files. Put the test table and its files "
+            "in a folder of their own, or give the files' full paths"
+        )
+
+
+def _is_test_table(table: File, request: Request) -> bool:
+    return request.is_later_file and table.location == request.spec.test_path
 
 
 def _neighbours(beside: Folder, like_training: Folder) -> list[Folder]:

@@ -5,6 +5,7 @@ import re
 PEOPLE = {
     *("subject", "subj", "patient", "participant", "person", "individual", "volunteer", "donor", "animal"),
     *("user", "customer", "speaker", "writer", "pid", "ptid", "mrn", "usubjid"),
+    *("respondent", "signer", "mouse", "rat", "monkey"),
 }
 # Things that have several rows in a table.
 UNITS = PEOPLE | {
