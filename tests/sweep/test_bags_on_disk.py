@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from lspray import load_model
-from lspray.cli.sweeps import check
+from lspray.cli.check import check
 from lspray.data import DataSpec, DataWarning, limits, load
 from lspray.data.bags import rows
 from lspray.errors import InputError
@@ -126,13 +126,13 @@ def test_check_estimates_the_run_and_converts_nothing(tmp_path, on_disk, monkeyp
     monkeypatch.setenv(VARIABLE, str(tmp_path / "cache"))
     keys = write_slides(tmp_path, make_bags(24, width=50, rows=(100, 101)))
     path = write_sweep(tmp_path / "sweep.yaml", sweep_of(keys))
-    check(path, workers=3)
+    check(str(path), workers=3)
     lines = capsys.readouterr().out
     assert "Disk: 480 kB of cache on each node" in lines
     assert "480 kB of it still to be written" in lines
     assert re.search(r"Memory: about [\d.]+ GB with 3 workers.*\nTime: roughly \d+ s on 3 workers", lines)
     load(DataSpec(**keys)).rows.mapped()
-    check(path)
+    check(str(path))
     assert "where it is already" in capsys.readouterr().out
 
 
