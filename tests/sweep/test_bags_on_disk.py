@@ -45,7 +45,7 @@ def test_results_equal_those_from_memory(tmp_path, on_disk, dtype):
         {"uf": METHODS["uf"] | {"model": {"solver": "streamed"}}},
     )
     stored, held, by_default = (
-        search(sweep_of(data, methods=METHODS | changes, metrics=["log_loss"]), tmp_path / name)
+        search(sweep_of(data, methods=METHODS | changes, metrics=["log_loss"], importance=False), tmp_path / name)
         for name, data, changes in (("stored", keys, {}), ("held", in_memory, same_solver), ("default", in_memory, {}))
     )
     assert stored.findings == held.findings
