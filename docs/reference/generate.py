@@ -13,8 +13,10 @@ from pathlib import Path
 import typer
 
 from lspray.cli import app
+from lspray.data.column_specs import TruthSpec
 from lspray.data.encoder_spec import Encoder
-from lspray.data.spec import DataSpec, TruthSpec, Window
+from lspray.data.spec import DataSpec
+from lspray.data.window_spec import Window
 from lspray.sweep.config import sections
 
 FOLDER = Path(__file__).parent

@@ -63,7 +63,7 @@ def submit(
     cluster, and here for SLURM.
     """
     from lspray.data.encoders.work import encoding_by
-    from lspray.data.spec import is_url
+    from lspray.data.paths import is_url
     from lspray.sweep.config import document
     from lspray.sweep.config.spec import read_sweep
     from lspray.sweep.plan import make_plan

@@ -48,24 +48,48 @@ Pooling = Literal["mean", "cls", "last", "max"]
 
 
 class Encoder(BaseModel):
-    """docs/photographs.md and docs/text.md describe the keys. Those left out are chosen from the training data."""
+    """Chooses the pretrained network that turns images or text into vectors. `encoder: NAME` is short for `encoder:
+    {name: NAME}`. Keys that are left out are chosen from the training data."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     name: Text = None
+    """A Hugging Face id, or a folder written by `save_pretrained`. The default is `facebook/dinov2-small` for images,
+    `sentence-transformers/all-MiniLM-L6-v2` for documents and `FacebookAI/roberta-base` for tokens. Text that is not
+    English gets a multilingual default."""
     revision: Text = None
+    """The commit, tag or branch to take from the hub. By default it is the copy on this machine, or else the latest."""
     regions: Literal["patches", "windows", "tiles", "boxes", "sentences", "whole"] | None = None
+    """What the candidates are. An image offers `patches`, `windows`, `tiles`, `boxes` and `whole`, and a document
+    offers `sentences` and `whole`. The default is `patches` or `sentences`. It is `windows` past a million patches, and
+    `whole` for bags of images and for multi-label data."""
     size: Annotated[StrictInt, Field(ge=8, le=2048)] | None = None
+    """The longer side, in pixels, to which an image is resized; for tiles and boxes, the side of each one. For patches
+    the default is the largest of 448, 336 and 224 that does not enlarge the median image and gives at most 300,000
+    patches in all, and otherwise it is 224. It is less in proportion if the network's patches are under 14 pixels."""
     scales: Annotated[Annotated[tuple[Share, ...], Field(min_length=1)] | None, BeforeValidator(_listed)] = None
+    """The sizes of an image's windows, as fractions of each of its sides. The default is `[1, 0.5, 0.25]`."""
     tile: Annotated[StrictInt, Field(ge=8)] | None = None
+    """The side of a tile, in the pixels of the original image. By default it equals `size`."""
     boxes: Text = None
+    """A table of your own boxes, or a folder of PASCAL VOC annotations. Each box becomes a candidate."""
     layers: Annotated[Annotated[tuple[StrictInt, ...], Field(min_length=1)] | None, BeforeValidator(_listed)] = None
+    """For text, the layers whose states are put side by side, where 0 is the embedding and -1 the last. Documents use
+    the last by default. Tokens use layers 4, 6, 8 and 10 of 12, or only 4 and 6 past 150,000 tokens."""
     pooling: Pooling | None = None
+    """How the sub-words of a sentence give its vector: `mean`, `cls`, `last` or `max`. The default is what the
+    checkpoint states for sentence-transformers, or else `mean`."""
     prefix: str | None = None
+    """Text that is put before each sentence. By default it is the checkpoint's default prompt, or its prompt for
+    classification or documents, or `"query: "` for E5 models."""
     levels: tuple[FiniteFloat, FiniteFloat] | None = None
+    """The values of black and of white in images of over 8 bits, such as `[0, 4095]`. By default they are found from
+    the training images."""
     channels: Annotated[
         Annotated[tuple[Channel, ...], Field(min_length=1, max_length=3)] | None, BeforeValidator(_listed)
     ] = None
+    """Up to three channels of a TIFF, counted from 0, to show as red, green and blue. By default all are used, if there
+    are at most three."""
 
     @model_validator(mode="after")
     def _black_is_below_white(self) -> Self:

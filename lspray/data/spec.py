@@ -1,18 +1,20 @@
-"""The `data` section of a sweep file. Imports nothing heavy, so that a file can be checked at once."""
+"""The `data` section of a sweep file: the checks of how its keys go together, and the files that they name.
+
+It imports nothing heavy, so that a sweep file can be checked at once. The keys themselves are in `keys.py`.
+"""
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from lspray.data.encoder_spec import Encoder
+from lspray.data.column_specs import Join, Survival
+from lspray.data.key_types import Column, as_list
+from lspray.data.keys import DataKeys
+from lspray.data.paths import is_url, local_path
 from lspray.data.registry import ARRAY_KEYS, GRID_KEYS, READERS, TEXT_COLUMN_KEYS
-from lspray.errors import BadKey, InputError, suggest
-
-Column = StrictInt | str  # a name, or an index from 0; negative counts from the end
-Count = Annotated[StrictInt, Field(ge=1)]
-Format = Literal[tuple(READERS)]  # type: ignore[valid-type]
+from lspray.errors import InputError, suggest
 
 PART_NAMES = re.compile(r"(?i)train(ing)?|val(id(ation)?)?|dev|(?P<test>test(ing)?)")  # as values of `fold`
 
@@ -24,218 +26,8 @@ KEYS = {name: reader.keys | {"path", "test_path", "format"} for name, reader in 
 }
 
 
-def _listed(value: Any) -> Any:
-    if value is None:
-        return ()
-    return value if isinstance(value, list | tuple) else (value,)
-
-
-def _as_text(value: Any) -> Any:
-    """YAML reads the label `true` as a boolean and `0.5` as a float; Python callers pass a Path."""
-    return str(value) if isinstance(value, Path | bool | float) else value
-
-
-def _as_texts(changes: object) -> object:
-    """Labels are matched as text, whatever YAML took them for."""
-    if not isinstance(changes, dict):
-        return changes
-    return {str(old): None if new is None else str(new) for old, new in changes.items()}
-
-
-def _alone_if_one(columns: object) -> object:
-    return columns[0] if isinstance(columns, list | tuple) and len(columns) == 1 else columns
-
-
-Values = Annotated[tuple[StrictInt | str, ...], BeforeValidator(_listed)]
-Location = Annotated[Annotated[str, Field(min_length=1)] | None, BeforeValidator(_as_text)]
-
-
-_DURATION = re.compile(r"(\d+\.?\d*|\.\d+) ?(ms|s|min)")
-
-
-def _seconds(duration: str) -> float:
-    found = _DURATION.fullmatch(duration)
-    if not found or not float(found[1]):
-        raise ValueError("expected a whole number of frames or, for recordings, a time such as 2.5s or 250ms")
-    return float(found[1]) * {"ms": 0.001, "s": 1, "min": 60}[found[2]]
-
-
-class Window(BaseModel):
-    """Every stretch of `length` frames, `stride` apart, is a candidate; with `pool`, it is that many means.
-
-    For recordings, `length` and `stride` may be times. The stride is then half of the length, unless it is given.
-    """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    length: Count | str
-    stride: Count | str = 1
-    pool: Count | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _half_a_time(cls, keys: Any) -> Any:
-        length = keys.get("length") if isinstance(keys, dict) else None
-        if isinstance(length, str) and _DURATION.fullmatch(length) and "stride" not in keys:
-            return keys | {"stride": f"{_seconds(length) / 2:f}s"}
-        return keys
-
-    @field_validator("length", "stride")
-    @classmethod
-    def _is_a_time(cls, value: int | str) -> int | str:
-        if isinstance(value, str):
-            _seconds(value)
-        return value
-
-    @model_validator(mode="after")
-    def _pool_fits(self) -> Self:
-        if self.pool is not None and isinstance(self.length, int) and self.pool > self.length:
-            raise ValueError(f"a window of {self.length} frames cannot be pooled into {self.pool} parts")
-        return self
-
-
-def in_frames(window: dict[str, Any], frame_rate: float | None) -> dict[str, Any]:
-    """Return the keys of a `Window` with its times as numbers of frames. `frame_rate` is that of recordings."""
-    times = {key: window[key] for key in ("length", "stride") if isinstance(window[key], str)}
-    if not times:
-        return window
-    if frame_rate is None:
-        raise BadKey("window", "this data has no sampling rate, so give the window's length and stride in frames")
-    window = window | {key: max(1, round(_seconds(time) * frame_rate)) for key, time in times.items()}
-    if window["pool"] and window["pool"] > window["length"]:
-        raise BadKey("window", f"a window of {window['length']} frames cannot be pooled into {window['pool']} parts")
-    return window
-
-
-class TruthSpec(BaseModel):
-    """Where the evidence truly is. With no `path`, that is in the data's own `column`, or its own VOC annotations."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    path: Location = None
-    label: Annotated[tuple[Annotated[StrictInt | str, BeforeValidator(_as_text)], ...], BeforeValidator(_listed)] = ()
-    column: Column | None = None
-    tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str | Path) else value
-
-
-class Join(BaseModel):
-    """A table whose columns are added to the data's. Rows match on the columns `by`, or on all that the two share."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
-
-    path: Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
-    by: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str | Path) else value
-
-
-class Indicator(BaseModel):
-    """A column that marks some rows: with `value`, those that hold one of its entries, and otherwise those with 1."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    column: Column
-    value: Annotated[tuple[Annotated[StrictInt | str, BeforeValidator(_as_text)], ...], BeforeValidator(_listed)] = ()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_column(cls, value: Any) -> Any:
-        return {"column": value} if isinstance(value, str | int) else value
-
-
-class Survival(BaseModel):
-    """The column of the time, and a column that marks either the examples with an event or the censored ones."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    time: Column
-    event: Indicator | None = None
-    censored: Indicator | None = None
-
-    @model_validator(mode="after")
-    def _has_one_indicator(self) -> Self:
-        if (self.event is None) == (self.censored is None):
-            raise ValueError("survival needs either 'event' (1 if it happened) or 'censored' (1 if it was not seen)")
-        return self
-
-    @property
-    def indicator(self) -> Indicator:
-        indicator = self.event or self.censored
-        assert indicator is not None
-        return indicator
-
-
-class DataSpec(BaseModel):
-    """Where the data is and how to read it. docs/data.md describes every key."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
-
-    builtin: Literal["digits"] | None = None
-    samples: Annotated[StrictInt, Field(ge=2, le=1797)] | None = None
-
-    path: Location = None
-    test_path: Location = None
-    format: Format | None = None  # type: ignore[valid-type]
-    join: Annotated[tuple[Join, ...], BeforeValidator(_listed)] = ()
-
-    file: Column | None = None
-    root: Location = None
-    skip_bad_files: bool | None = None
-    text: Column | None = None
-    encoder: Encoder | None = None
-
-    loader: str | None = None
-    loader_path: Location = None
-    options: dict[str, Any] | None = None
-
-    label: Column | tuple[Column, ...] | None = None
-    bag: Column | tuple[Column, ...] | None = None
-    group: Column | tuple[Column, ...] | Literal[False] | None = None
-    fold: Annotated[Column | tuple[Column, ...] | None, BeforeValidator(_alone_if_one)] = None
-    site: Column | None = None
-    covariates: Values = ()
-    id: Column | None = None
-    row_id: Column | None = None
-    time: Column | None = None
-    channel: Column | None = None
-    ignore: Values = ()
-    keep: Values = ()
-    token: Column | None = None
-    categorical: Values = ()
-    missing: Literal["fill"] | None = None
-    structure: Literal["bags", "sequences", "tagged"] | None = None
-
-    sheet: str | None = None
-    header: bool | None = None
-    delimiter: str | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
-
-    train_folds: Values = ()
-    test_folds: Values = ()
-    positive: Annotated[StrictInt | str | None, BeforeValidator(_as_text)] = None
-    relabel: Annotated[dict[str, str | None] | None, BeforeValidator(_as_texts)] = None
-    label_type: Literal["text", "float", "boolean"] | None = None
-    task: Literal["classification", "regression"] | None = None
-    survival: Survival | None = None
-
-    noise: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
-    features: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
-    neighbourhood: Literal[1, 3, 5, 7, 9] | None = None
-    edge_features: Literal["direction", "ends", "neighbourhoods"] | None = None
-    channels: Literal["first", "last"] | None = None
-    rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    front_end: Literal["log_mel", "waveform"] | None = None
-    window: Window | None = None
-    truth: TruthSpec | None = None
+class DataSpec(DataKeys):
+    """Say where the data is and how to read it. The arguments are the keys of a sweep file's `data` section."""
 
     @model_validator(mode="before")
     @classmethod
@@ -244,10 +36,10 @@ class DataSpec(BaseModel):
         if (
             not isinstance(truth, dict)
             or truth.get("path")
-            or truth.get("column") in (None, *_listed(keys.get("ignore")))
+            or truth.get("column") in (None, *as_list(keys.get("ignore")))
         ):
             return keys
-        return keys | {"ignore": (*_listed(keys.get("ignore")), truth["column"])}
+        return keys | {"ignore": (*as_list(keys.get("ignore")), truth["column"])}
 
     @model_validator(mode="before")
     @classmethod
@@ -352,14 +144,14 @@ class DataSpec(BaseModel):
                 raise InputError(f"{place}the data key '{key}' does not apply to {what}; remove it")
 
     def chosen_features(self, offered: tuple[str, ...]) -> tuple[str, ...]:
-        """`features`, in the order of `offered`, so that the order they are written in makes no difference."""
+        """Return `features` in the order of `offered`, so that the order they are written in makes no difference."""
         for name in self.features:
             if name not in offered:
                 raise InputError(f"this data has no features '{name}'; {suggest(name, offered)}")
         return tuple(name for name in offered if name in self.features)
 
     def anchored(self, folder: str | Path) -> Self:
-        """The same data, with relative paths taken from `folder`, which is also where a loader is looked for."""
+        """Return the same data with relative paths taken from `folder`, which is also where a loader is looked for."""
         loader_path = self.loader and (self.loader_path or ".")
         paths = self.data_paths() | {"root": self.root, "loader_path": loader_path}
         local = {key: path for key, path in paths.items() if path and not is_url(path)}
@@ -380,7 +172,7 @@ class DataSpec(BaseModel):
         return self.model_copy(update=own | {"truth": truth, "join": joins})
 
     def local_files(self) -> dict[str, Path]:
-        """The files and folders of this machine that are read, under the keys path, test_path and loader.
+        """Return the files and folders of this machine that are read, each under the key that names it.
 
         A loader's entry is its module, or the folder of its top package. An installed loader has none.
         """
@@ -397,12 +189,3 @@ class DataSpec(BaseModel):
             if package or top.with_suffix(".py").is_file():
                 files["loader"] = top if package else top.with_suffix(".py")
         return files
-
-
-def is_url(location: str) -> bool:
-    """Whether it is for fsspec to find. A `file://` URL is a local path."""
-    return bool(re.match(r"(\w+::)*[A-Za-z][\w+.-]+://", location)) and not location.startswith("file://")
-
-
-def local_path(location: str) -> Path:
-    return Path(location.removeprefix("file://")).expanduser()

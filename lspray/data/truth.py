@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lspray.data.column_specs import TruthSpec
 from lspray.data.dataset import Dataset, Index
 from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.locations import SPAN, has
@@ -17,7 +18,7 @@ from lspray.data.numerals import Numbers, is_missing
 from lspray.data.raw import objects, whole_number
 from lspray.data.readers.files import File
 from lspray.data.readers.truth_files import read_marks_table
-from lspray.data.spec import DataSpec, TruthSpec
+from lspray.data.spec import DataSpec
 from lspray.data.tables.dates import read_times
 from lspray.data.tables.examples import joined
 from lspray.data.tables.table import Table

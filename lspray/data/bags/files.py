@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from lspray.data import limits
 from lspray.data.bags.extractors import Attributes, Patches, patches_at
 from lspray.data.bags.tensors import read_tensors
+from lspray.data.paths import is_url, local_path
 from lspray.data.raw import Request, plain
 from lspray.data.readers.files import File
-from lspray.data.spec import DataSpec, is_url, local_path
+from lspray.data.spec import DataSpec
 from lspray.errors import InputError, listed
 
 _FEATURES = ("features", "feats", "feature", "embeddings")

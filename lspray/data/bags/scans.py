@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lspray.data import limits
+from lspray.data.paths import is_url
 from lspray.data.registry import SCAN_SUFFIXES
-from lspray.data.spec import is_url
 
 if TYPE_CHECKING:
     from PIL.Image import Image

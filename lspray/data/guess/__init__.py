@@ -13,11 +13,12 @@ from lspray.data.guess.choices import Guess
 from lspray.data.guess.table import TableGuess
 from lspray.data.guess.task import is_quantity
 from lspray.data.numerals import is_missing, number
+from lspray.data.paths import is_url, local_path
 from lspray.data.raw import RawData, Request, encode
 from lspray.data.readers import formats
 from lspray.data.readers.files import File
 from lspray.data.registry import READERS
-from lspray.data.spec import DataSpec, is_url, local_path
+from lspray.data.spec import DataSpec
 from lspray.data.tables.profile import Profile
 from lspray.errors import InputError
 

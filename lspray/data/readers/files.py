@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from lspray.data import limits
 from lspray.data.findings import Action, Finding, FindingKind
-from lspray.data.spec import is_url, local_path
+from lspray.data.paths import is_url, local_path
 from lspray.errors import InputError, suggest
 from lspray.support.compression import decompressed, open_by_content
 from lspray.support.text import encoding_of

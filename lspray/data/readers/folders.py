@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 from urllib.parse import unquote
 
+from lspray.data.paths import is_url, local_path
 from lspray.data.raw import whole_number
 from lspray.data.readers.files import File, is_hidden
 from lspray.data.registry import SCAN_SUFFIXES
-from lspray.data.spec import is_url, local_path
 
 # Tables name the scanned slide, where the folder holds its features.
 _SCAN = re.compile(rf"(?i)({'|'.join(map(re.escape, SCAN_SUFFIXES))}|\.dcm|(\.ome)?\.tiff?)$")

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from lspray.data.paths import is_url, local_path
 from lspray.data.raw import RawData, Request, running_total
 from lspray.data.readers.arrays import from_arrays
 from lspray.data.readers.files import File
-from lspray.data.spec import DataSpec, is_url, local_path
+from lspray.data.spec import DataSpec
 from lspray.errors import InputError, suggest
 
 

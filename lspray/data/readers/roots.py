@@ -10,11 +10,11 @@ import re
 from collections.abc import Sequence
 
 from lspray.data.findings import Action, Finding, FindingKind
+from lspray.data.paths import is_url, local_path
 from lspray.data.raw import Request
 from lspray.data.readers.files import File
 from lspray.data.readers.folders import Folder, parent
 from lspray.data.registry import FILE_KINDS
-from lspray.data.spec import is_url, local_path
 from lspray.errors import InputError, listed
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lspray.data import limits
+from lspray.data.paths import is_url
 from lspray.data.readers.files import File
-from lspray.data.spec import is_url
 from lspray.errors import InputError, shortened
 
 _HEADER = ".hea"

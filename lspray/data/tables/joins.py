@@ -9,11 +9,13 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
+from lspray.data.column_specs import Join
 from lspray.data.dataset import Index
 from lspray.data.findings import Action, Finding, FindingKind
+from lspray.data.paths import is_url, local_path
 from lspray.data.raw import Request, whole_number
 from lspray.data.reading import JoinedTable
-from lspray.data.spec import DataSpec, Join, is_url, local_path
+from lspray.data.spec import DataSpec
 from lspray.data.tables.numbers import find_decimal, read_numbers
 from lspray.data.tables.table import Table
 from lspray.errors import InputError, listed, shown

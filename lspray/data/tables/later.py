@@ -6,9 +6,9 @@ Nothing is guessed anew. Columns are found by name if both tables have a header,
 from collections.abc import Sequence
 from itertools import chain, combinations
 
+from lspray.data.key_types import Column
 from lspray.data.raw import Request
 from lspray.data.reading import ColumnLayout
-from lspray.data.spec import Column
 from lspray.data.tables.roles import FEATURE_ROLES, USUAL_NAMES, Role, Roles, named_columns, with_usual
 from lspray.data.tables.table import Table
 from lspray.errors import InputError, listed, shown

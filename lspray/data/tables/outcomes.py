@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from lspray.data.column_specs import Survival
 from lspray.data.findings import Action, Finding, FindingKind
 from lspray.data.numerals import is_missing, number
 from lspray.data.raw import objects, whole_number
-from lspray.data.spec import Survival
 from lspray.data.survival import written_outcome
 from lspray.data.tables.profile import FEW, Column, Profile
 from lspray.data.tables.roles import Role, Roles

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from itertools import chain
 
+from lspray.data.key_types import Column
 from lspray.data.raw import Request
-from lspray.data.spec import Column, DataSpec
+from lspray.data.spec import DataSpec
 from lspray.data.tables.table import Table
 from lspray.errors import InputError
 

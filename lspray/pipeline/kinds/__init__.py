@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from lspray.data.dataset import Dataset
-from lspray.data.spec import in_frames
+from lspray.data.window_spec import in_frames
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.kinds import baselines, chain, foreign, forests, graph, hidden_chain, latent, lightgbm, neural
 from lspray.pipeline.recipe import Kind, Recipe

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from importlib.machinery import PathFinder
 from typing import Any
 
-from lspray.data.spec import Window, local_path
+from lspray.data.paths import local_path
+from lspray.data.window_spec import Window
 from lspray.errors import BadKey, suggest
 from lspray.pipeline.kinds import KINDS, METHODS
 from lspray.pipeline.kinds.parameters import written_parameter

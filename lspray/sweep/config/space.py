@@ -63,11 +63,17 @@ class Range:
 Space = dict[str, Values | Range]
 
 
-class _WrittenRange(Section):
+class WrittenRange(Section):
+    """A parameter is searched over a range if it is written as in `C: {low: 1, high: 1e3, log: true}`."""
+
     low: Finite
+    """The lowest value to try."""
     high: Finite
+    """The highest value to try."""
     log: bool = False
+    """`true` spreads the values evenly in their logarithm. `low` must then be above 0."""
     points: Annotated[Whole, Field(ge=2, le=100_000)] | None = None
+    """Turns the range into a list of this many evenly spread values."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -108,7 +114,7 @@ def read_axis(document: Document, keys: Keys, parameter: Parameter, written: Any
     if isinstance(written, dict):
         if not parameter.is_number:
             raise document.error(keys, f"{keys[-1]} is not a number, so it takes a value or a list, not a range")
-        span = parse(document, _WrittenRange, written, keys)
+        span = parse(document, WrittenRange, written, keys)
         low, high = (number(document, keys, parameter, end) for end in (span.low, span.high))
         if span.points is None:
             return Range(low, high, span.log)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from lspray.data.spec import DataSpec, is_url, local_path
+from lspray.data.paths import is_url, local_path
+from lspray.data.spec import DataSpec
 from lspray.errors import suggest
 from lspray.sweep.config.document import Document, Keys
 from lspray.sweep.config.methods import Method, read_method, read_model, searched_length

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from lspray import __version__
 from lspray.cluster.jobs import UPLOAD_LIMIT
-from lspray.data.spec import DataSpec, is_url, local_path
+from lspray.data.paths import is_url, local_path
+from lspray.data.spec import DataSpec
 from lspray.errors import InputError
 from lspray.support.files import write_json
 from lspray.support.modules import files_in, top_module, with_imports

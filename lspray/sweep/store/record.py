@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from lspray import __version__
 from lspray.data.dataset import Dataset
-from lspray.data.spec import is_url, local_path
+from lspray.data.paths import is_url, local_path
 from lspray.data.task import Task
 from lspray.errors import listed
 from lspray.pipeline.recipe import SOLVER_VERSION
