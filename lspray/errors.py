@@ -9,7 +9,10 @@ _MOST_CHOICES = 40
 
 
 class InputError(ValueError):
-    """A file, setting or argument is wrong. The message names the cause and the place. Exit status 2."""
+    """A file, a setting or an argument is wrong. The message names the cause and the place.
+
+    It is a kind of ValueError. A command that meets it ends with exit status 2.
+    """
 
     def __str__(self) -> str:
         return shortened(super().__str__())
@@ -24,7 +27,7 @@ class BadKey(InputError):
 
 
 class RunError(RuntimeError):
-    """The input was sound but the work could not be done. Exit status 1."""
+    """The input was sound, but the work could not be done. A command that meets it ends with exit status 1."""
 
     def __str__(self) -> str:
         return shortened(super().__str__())

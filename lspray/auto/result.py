@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 
 
 class AutoResult:
-    """`results` is the content of `results.json`, and `folder` holds that, the report and `sweep.yaml`.
+    """This is what `lspray.auto` returns. Printing it gives the verdict.
 
-    `shortfalls` are sentences that name the methods which were stopped, or for which there was no time.
+    `results` is the content of `results.json`, and `folder` holds that file, the report and `sweep.yaml`. `shortfalls`
+    are sentences that name the methods which were stopped, or for which there was no time.
     """
 
     def __init__(self, results: Results, folder: Path, shortfalls: Sequence[str] = ()) -> None:
@@ -29,11 +30,13 @@ class AutoResult:
 
     @property
     def model_path(self) -> Path:
+        """This is the folder of the model to use, which `load_model` and `lspray predict` take."""
         ((condition, method),) = self.results["best"].items()
         return self.folder / model_folder(condition, method)
 
     @property
     def model(self) -> Predictor:
+        """This is the model to use, as `load_model` returns it."""
         if self._model is None:
             self._model = load_model(self.model_path)
         return self._model
@@ -48,7 +51,7 @@ class AutoResult:
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
-        """A row for each method, best first."""
+        """This DataFrame has a row for each method, best first, with its held-out metrics and an interval."""
         import pandas as pd
 
         return pd.DataFrame(summary.leaderboard(self.results))

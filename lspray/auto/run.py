@@ -50,11 +50,14 @@ def auto(
     overrides: Sequence[str] = (),
     **data_keys: Any,
 ) -> AutoResult:
-    """Find the best model for the data within `budget`, as `lspray auto` does.
+    """Find the best model for the data within `budget`, as `lspray auto` does, and return an `AutoResult`.
 
-    `X` is a path, a DataFrame, an array, or a list of arrays, one for each bag or series. `y` and `groups` have an
-    entry for each example, or name columns. `data_keys` are the sweep file's, such as `bag="molecule"` or
-    `task="regression"`, and `overrides` are KEY=VALUE texts, as for `--set`.
+    `X` is a path, a DataFrame, an array, or a list with an array for each bag or series. `y` holds the labels, and
+    `groups` says which examples must stay on one side of every split. Each has an entry for every example, or is the
+    name of a column. `budget` is a time such as "90s" or "5m", a number of seconds or a timedelta.
+
+    `data_keys` are the keys of a sweep file's `data` section, such as `bag="molecule"` or `task="regression"`.
+    `overrides` are KEY=VALUE texts, as for `--set`. The other arguments are the command's options of the same names.
     """
     allowed = Budget(seconds_of(budget))
     options = RunOptions(Path(store), workers, address, tracking_uri, ledger)

@@ -16,7 +16,8 @@ from lspray.support.garbage import RARELY
 from lspray.support.redact import redact
 
 app = typer.Typer(
-    help="Find the best latent or structured model for your data, and whether the difference is real.",
+    help="Find the best model for your data, and test whether it really beats the others. To begin, give a "
+    "data file to lspray auto.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -50,7 +51,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version, and do nothing else.")
+    ] = False,
 ) -> None:
     """Holds the options that come before a command."""
 

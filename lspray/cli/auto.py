@@ -16,24 +16,40 @@ if TYPE_CHECKING:
 
 
 def auto(
-    data: Annotated[str, Argument(help="A table, a file of series or tagged text, or a folder.", show_default=False)],
+    data: Annotated[
+        str, Argument(help="The data: a table, a file of series or tagged text, or a folder.", show_default=False)
+    ],
     label: options.LabelColumn = None,
     bag: options.BagColumn = None,
     group: options.GroupColumn = None,
     file: options.FileColumn = None,
     test: options.TestData = None,
-    budget: Annotated[str, Option(metavar="TIME", help="Such as 90s, 5m or 1h30m.")] = "5m",
-    name: Annotated[str | None, Option(metavar="N", help="The sweep's name.  [default: DATA's, and -auto]")] = None,
+    budget: Annotated[
+        str, Option(metavar="TIME", help="How long the search may take, such as 90s, 5m or 1h30m.")
+    ] = "5m",
+    name: Annotated[
+        str | None,
+        Option(metavar="N", help="The name of the sweep. By default it is the data's name, followed by -auto."),
+    ] = None,
     store: options.Store = options.DEFAULT_STORE,
     workers: options.Workers = None,
     address: Annotated[
-        str | None, Option(metavar="RAY", help="A cluster: its head's HOST:PORT or auto, or its dashboard's URL.")
+        str | None,
+        Option(
+            metavar="RAY",
+            help="Use a running Ray cluster. Give its head's HOST:PORT or the word auto to attach to it, or its "
+            "dashboard's URL to send it a job.",
+        ),
     ] = None,
     tracking_uri: options.TrackingUri = None,
     ledger: options.LedgerUrl = None,
     overrides: options.Overrides = None,
 ) -> None:
-    """Find the best model for a data file within a budget, with an honest estimate of it."""
+    """Find the best model for a data file within a time budget.
+
+    It works out how to read the data, chooses methods that suit it, and searches their settings. It then says how well
+    each does on held-out examples, and saves a model, a report and the sweep file that it planned.
+    """
     allowed = started_budget(budget)
 
     from lspray.auto.place import name_of

@@ -21,7 +21,8 @@ _SWEEP_KEY = re.compile(rb"""(?m)^["']?(data|methods)["']?\s*:""")
 
 def check(
     source: Annotated[
-        str, Argument(metavar="SWEEP|DATA", help="A sweep file, or data as lspray auto takes it.", show_default=False)
+        str,
+        Argument(metavar="SWEEP|DATA", help="A sweep file, or any data that lspray auto takes.", show_default=False),
     ],
     label: options.LabelColumn = None,
     bag: options.BagColumn = None,
@@ -30,11 +31,16 @@ def check(
     test: options.TestData = None,
     overrides: options.Overrides = None,
     workers: Annotated[
-        int | None, Option(min=1, metavar="N", help="Estimate for this many; warn of idle ones.")
+        int | None,
+        Option(min=1, metavar="N", help="Estimate the cost for this many workers, and warn if some would be idle."),
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Describe the data as JSON.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print a description of the data as JSON.")] = False,
 ) -> None:
-    """Check a sweep file and count its fits, or show how auto would read a data file. Starts nothing."""
+    """Check a sweep file or a data file, without fitting anything.
+
+    For a sweep file, it reads the data, reports any fault with its place, and counts the fits. For a data file, it
+    shows how lspray auto would read it.
+    """
     from lspray.data.encoders.work import encoding_by
 
     keys = options.data_keys(source, label, bag, group, file, test)

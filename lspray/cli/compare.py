@@ -13,12 +13,15 @@ if TYPE_CHECKING:
     from lspray.stats import Across, Comparison
     from lspray.stats.losses_file import FoldLosses
 
-_FILE = "Columns method, fold, loss; optionally repeat, and dataset or condition."
+_FILE = "A table with the columns method, fold and loss. It may also have repeat, and dataset or condition."
 _TEST = (
-    "corrected (Nadeau-Bengio, for cross-validation) and paired pair the losses by fold; welch is descriptive only. "
-    "[default: corrected if the methods have the same folds, and welch if not]"
+    "The test to use. corrected is Nadeau and Bengio's test for cross-validation. Like paired, it pairs the losses by "
+    "fold; welch is only descriptive. The default is corrected if the methods have the same folds, and welch if not."
 )
-_RATIO = "Test rows over training rows, for the corrected test. Default: 1/(folds in a repeat - 1)."
+_RATIO = (
+    "The number of test rows divided by the number of training rows, for the corrected test. By "
+    "default it is 1/(k - 1), for k folds in a repeat."
+)
 _MARGIN = "The largest gap, in the losses' units, at which two methods count as the same."
 
 
@@ -27,15 +30,19 @@ def compare(
     test: Annotated[Literal["welch", "paired", "corrected"] | None, typer.Option(help=_TEST)] = None,
     test_train_ratio: Annotated[float | None, typer.Option(help=_RATIO)] = None,
     decimal: Annotated[
-        Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file leaves a doubt.")
+        Literal[".", ","] | None, typer.Option(help="The decimal mark. It is needed only if the file leaves a doubt.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the results as one JSON object.")] = False,
     margin: Annotated[float | None, typer.Option(help=_MARGIN)] = None,
     diagram: Annotated[
-        Path | None, typer.Option(metavar="FILE.svg", help="Draw the critical-difference diagram of the data sets.")
+        Path | None,
+        typer.Option(metavar="FILE.svg", help="Draw the critical-difference diagram of the data sets in this file."),
     ] = None,
 ) -> None:
-    """Test, for each pair of methods in a table of fold losses, whether one beats the other."""
+    """Test which methods beat which, from a table of fold losses.
+
+    The losses may come from any program. If they cover several data sets, the methods are also ranked across those.
+    """
     from lspray.stats.losses_file import read_losses
 
     if test_train_ratio is not None and test not in (None, "corrected"):

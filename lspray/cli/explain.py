@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from lspray.cli import options
 from lspray.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,16 +21,30 @@ if TYPE_CHECKING:
 
 
 def explain(
-    model: Annotated[Path, Argument(help="A folder such as STORE/NAME/models/CONDITION/METHOD.")],
-    data: Annotated[str, Argument(help="Laid out like the training data; with labels, mistakes are shown apart.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Where the files go.")] = Path("evidence"),
-    most: Annotated[int, Option(min=1, max=500, help="How many hits, and how many mistakes, the page opens on.")] = 24,
-    geojson: Annotated[bool, Option("--geojson", help="Write GeoJSON for images too, and not only slides.")] = False,
+    model: options.ModelFolder,
+    data: Annotated[
+        str,
+        Argument(
+            help="The examples to explain, laid out like the training data. If they have labels, the mistakes are "
+            "shown apart."
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write the files to.")] = Path("evidence"),
+    most: Annotated[
+        int, Option(min=1, max=500, help="How many right answers, and how many mistakes, the page shows at first.")
+    ] = 24,
+    geojson: Annotated[
+        bool, Option("--geojson", help="Write GeoJSON for images too. Without it, only slides get GeoJSON.")
+    ] = False,
     overrides: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A data key, as in bag=id or truth.path=boxes.csv.")
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a data key, as in bag=id or truth.path=boxes.csv."),
     ] = None,
 ) -> None:
-    """Write every candidate's score and share to evidence.csv, and draw them in evidence.html."""
+    """Show where a saved model finds its evidence.
+
+    It writes every candidate's score and share to evidence.csv, and draws them in evidence.html.
+    """
     from lspray.data.spec import DataSpec
     from lspray.data.truth import read_truth
     from lspray.pipeline.composite import Ensemble

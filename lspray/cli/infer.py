@@ -12,19 +12,29 @@ from lspray.support.algorithms import DECODERS
 if TYPE_CHECKING:
     from lspray.inference import Result
 
-_METHODS = f"{', '.join(DECODERS[:-1])} or {DECODERS[-1]}."
+_METHODS = f"The algorithm, which is one of {', '.join(DECODERS[:-1])} or {DECODERS[-1]}."
 
 
 def infer(
-    model: Annotated[Path, typer.Argument(metavar="MODEL.uai", help="A MARKOV or BAYES file, compressed or not.")],
+    model: Annotated[
+        Path,
+        typer.Argument(metavar="MODEL.uai", help="A MARKOV or BAYES file in the UAI format. It may be compressed."),
+    ],
     method: Annotated[str, typer.Option(help=_METHODS)] = "auto",
-    evidence: Annotated[Path | None, typer.Option(help="A UAI evidence file: variables to hold fixed.")] = None,
-    temperature: Annotated[float, typer.Option(help="Above 0, also give beliefs and the log-partition.")] = 0.0,
-    time_limit: Annotated[float, typer.Option(help="Seconds for ilp and lp; inf for no limit.")] = 60.0,
-    max_iter: Annotated[int, typer.Option(help="Iterations for message_passing, expansion and swap.")] = 1000,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    evidence: Annotated[
+        Path | None, typer.Option(help="A UAI evidence file, which names the variables to hold fixed.")
+    ] = None,
+    temperature: Annotated[
+        float, typer.Option(help="Above 0, the beliefs and the log-partition are printed too.")
+    ] = 0.0,
+    time_limit: Annotated[float, typer.Option(help="The seconds that ilp and lp may take. inf sets no limit.")] = 60.0,
+    max_iter: Annotated[int, typer.Option(help="The most iterations of message_passing, expansion and swap.")] = 1000,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as one JSON object.")] = False,
 ) -> None:
-    """Find the most probable labelling of a UAI model. The score is the natural log of the product of its factors."""
+    """Find the most probable labelling of a UAI model.
+
+    The score that it prints is the natural logarithm of the product of the model's factors.
+    """
     from lspray.inference import read_uai, solve
 
     graph = read_uai(model, evidence)

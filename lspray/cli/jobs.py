@@ -24,11 +24,19 @@ if TYPE_CHECKING:
     from lspray.sweep.config.spec import Sweep
     from lspray.sweep.options import RunOptions
 
-_ADDRESS = Option(metavar="URL", envvar="LSPRAY_ADDRESS", help="The Ray dashboard, such as http://HEAD:8265.")
+_ADDRESS = Option(
+    metavar="URL", envvar="LSPRAY_ADDRESS", help="The URL of the cluster's Ray dashboard, such as http://HEAD:8265."
+)
 Dashboard = Annotated[str | None, _ADDRESS]
-SlurmStore = Annotated[Path, Option(metavar="DIR", envvar="LSPRAY_STORE", help="The store of a SLURM job.")]
-OnSlurm = Annotated[bool, Option("--slurm", help="The job is SLURM's, as it is when there is no address.")]
-JobId = Annotated[str | None, Argument(metavar="[JOB]", help="A job's id, or its sweep's name.  [default: the latest]")]
+SlurmStore = Annotated[
+    Path, Option(metavar="DIR", envvar="LSPRAY_STORE", help="The store to which a SLURM job was submitted.")
+]
+OnSlurm = Annotated[
+    bool, Option("--slurm", help="Look for the job in SLURM. That is the default if there is no address.")
+]
+JobId = Annotated[
+    str | None, Argument(metavar="[JOB]", help="A job's id, or its sweep's name. By default it is the latest job.")
+]
 _LINK_SECONDS = 30
 
 
@@ -36,31 +44,54 @@ def submit(
     sweep: options.SweepFile,
     address: Dashboard = None,
     store: Annotated[
-        str | None, Option(metavar="DIR", help="An absolute path on the head; with --slurm, a folder on a shared disk.")
+        str | None,
+        Option(
+            metavar="DIR",
+            help="The folder for the results. Give an absolute path on the head or, with --slurm, a folder on a "
+            "shared disk.",
+        ),
     ] = None,
-    workers: Annotated[int | None, Option(min=1, metavar="N", help="Fits at once, at most.")] = None,
-    tracking_uri: Annotated[str | None, Option(metavar="URI", help="The MLflow server, as the head sees it.")] = None,
-    ledger: Annotated[str | None, Option(metavar="URL", help="The PostgreSQL ledger, as the head sees it.")] = None,
+    workers: Annotated[int | None, Option(min=1, metavar="N", help="The most fits that may run at once.")] = None,
+    tracking_uri: Annotated[
+        str | None, Option(metavar="URI", help="The address of the MLflow server, as the head sees it.")
+    ] = None,
+    ledger: Annotated[
+        str | None, Option(metavar="URL", help="The address of the PostgreSQL ledger, as the head sees it.")
+    ] = None,
     overrides: options.Overrides = None,
     retry_failed: options.RetryFailed = False,
     wait: Annotated[bool, Option(help="Follow the job's log to its end.")] = True,
     shared_data: Annotated[
-        bool, Option("--shared-data", help="The head reads the data itself: neither check it here nor upload it.")
+        bool,
+        Option(
+            "--shared-data", help="Let the head read the data itself. It is then neither checked here nor uploaded."
+        ),
     ] = False,
     budget: Annotated[
-        str | None, Option(metavar="TIME", help="Run as much of the sweep as fits in this time, as `auto` does.")
+        str | None, Option(metavar="TIME", help="Run as much of the sweep as fits in this time, as lspray auto does.")
     ] = None,
-    on_slurm: Annotated[bool, Option("--slurm", help="Submit it to SLURM, which then starts Ray for it.")] = False,
-    nodes: Annotated[int | None, Option(min=1, metavar="N", help="With --slurm: the nodes.  [default: 1]")] = None,
+    on_slurm: Annotated[
+        bool, Option("--slurm", help="Submit the sweep to SLURM. The job then starts Ray for itself.")
+    ] = False,
+    nodes: Annotated[
+        int | None, Option(min=1, metavar="N", help="With --slurm, ask for this many nodes. The default is one.")
+    ] = None,
     sbatch: Annotated[
-        str, Option(metavar="OPTIONS", help='With --slurm: more for sbatch, as in "--partition=short --time=4:00:00".')
+        str,
+        Option(
+            metavar="OPTIONS",
+            help='With --slurm, pass these options to sbatch, as in "--partition=short --time=4:00:00".',
+        ),
     ] = "",
-    dry_run: Annotated[bool, Option("--dry-run", help="With --slurm: print the script, and submit nothing.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="With --slurm, print the batch script and submit nothing.")
+    ] = False,
 ) -> None:
-    """Send a sweep to a Ray cluster or to SLURM. Submit it again to resume.
+    """Send a sweep to a Ray cluster or to SLURM.
 
-    Store, ledger and tracking URI default to LSPRAY_STORE, LSPRAY_LEDGER and LSPRAY_TRACKING_URI: on the head of a Ray
-    cluster, and here for SLURM.
+    If the job is interrupted, submit the sweep again, and it carries on from its finished fits. The store, the ledger
+    and the tracking URI default to LSPRAY_STORE, LSPRAY_LEDGER and LSPRAY_TRACKING_URI. For a Ray cluster those are
+    read on its head, and for SLURM they are read here.
     """
     from lspray.data.encoders.work import encoding_by
     from lspray.data.paths import is_url
@@ -115,7 +146,7 @@ def send(checked: "Sweep", address: str, settings: dict[str, Any], wait: bool = 
 def status(
     address: Dashboard = None, job: JobId = None, store: SlurmStore = options.DEFAULT_STORE, on_slurm: OnSlurm = False
 ) -> None:
-    """Show a job's state, the fits done and the best so far."""
+    """Show a job's state, its progress and its best result so far."""
     if on_slurm or not address:
         queued = find_job(store, job)
         state, reason = queued.state()
@@ -136,7 +167,7 @@ def status(
 def logs(
     address: Dashboard = None,
     job: JobId = None,
-    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends.")] = False,
+    follow: Annotated[bool, Option("--follow", "-f", help="Keep printing the log until the job ends.")] = False,
     store: SlurmStore = options.DEFAULT_STORE,
     on_slurm: OnSlurm = False,
 ) -> None:
@@ -154,7 +185,10 @@ def logs(
 def stop(
     address: Dashboard = None, job: JobId = None, store: SlurmStore = options.DEFAULT_STORE, on_slurm: OnSlurm = False
 ) -> None:
-    """Stop a job. Its finished fits stay in the ledger."""
+    """Stop a job.
+
+    Its finished fits stay in the ledger, so the sweep carries on from them if you submit it again.
+    """
     if on_slurm or not address:
         queued = find_job(store, job)
         return print(f"Job {queued.id}: {queued.stop().state}")
@@ -167,9 +201,14 @@ def fetch(
     job: JobId = None,
     address: Annotated[str | None, _ADDRESS] = None,
     tracking_uri: Annotated[
-        str | None, Option(metavar="URI", help="Fetch from MLflow instead; JOB is then a run's id or a sweep's name.")
+        str | None,
+        Option(
+            metavar="URI", help="Download from this MLflow server instead. JOB is then a run's id or a sweep's name."
+        ),
     ] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="[default: lspray-runs/NAME]")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder to download into. By default it is lspray-runs/NAME.")
+    ] = None,
 ) -> None:
     """Download a finished job's results, report and models."""
     from lspray.tracking.download import download

@@ -18,13 +18,20 @@ _TIDY_SECONDS = 3
 
 def ui(
     name: Annotated[
-        str | None, Argument(metavar="[NAME|RUN_ID]", help="The sweep to link to.  [default: the last that was run]")
+        str | None,
+        Argument(metavar="[NAME|RUN_ID]", help="The sweep to link to. By default it is the last that was run."),
     ] = None,
     store: options.Store = options.DEFAULT_STORE,
     tracking_uri: options.TrackingUri = None,
-    port: Annotated[int | None, Option(min=1, max=65535, help="[default: 5000, or a free one]")] = None,
+    port: Annotated[
+        int | None,
+        Option(min=1, max=65535, help="The port to serve on. By default it is 5000, or a free one if that is taken."),
+    ] = None,
 ) -> None:
-    """Start MLflow's pages on the store, and print links to a sweep's own page and the saved views."""
+    """Open MLflow's web pages on the store.
+
+    It starts MLflow's server, and prints links to a sweep's own page and to the saved views. Ctrl-C stops the server.
+    """
     from lspray.tracking import runs, views
     from lspray.tracking.server import serving
     from lspray.tracking.target import Target
@@ -52,22 +59,30 @@ def ui(
 
 
 def report(
-    name: Annotated[str, Argument(help="The sweep's name, or its folder.")],
+    name: Annotated[str, Argument(help="The name of the sweep, or the folder of its results.")],
     store: options.Store = options.DEFAULT_STORE,
-    out: Annotated[Path | None, Option(metavar="DIR", help="[default: the sweep's folder]")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder to write to. By default it is the sweep's own.")
+    ] = None,
 ) -> None:
-    """Build a finished sweep's report and tables again."""
+    """Build a finished sweep's report and tables again.
+
+    It reads the stored results, and fits nothing.
+    """
     from lspray.report.page import rebuild_report
 
     print(rebuild_report(_finished_sweep(name, store), out))
 
 
 def export(
-    name: Annotated[str, Argument(help="The sweep's name, or its folder.")],
+    name: Annotated[str, Argument(help="The name of the sweep, or the folder of its results.")],
     optuna: Annotated[str, Option(metavar="URL", help="The database to write to, such as sqlite:///study.db.")],
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
-    """Write a finished sweep's searches as Optuna studies."""
+    """Write a finished sweep's searches as Optuna studies.
+
+    You can then browse them with optuna-dashboard.
+    """
     from lspray.sweep.export import export_studies
 
     count = len(export_studies(_finished_sweep(name, store), optuna))
@@ -86,14 +101,23 @@ def _finished_sweep(name: str, store: Path) -> Path:
 
 
 def predict(
-    model: Annotated[Path, Argument(help="A folder such as STORE/NAME/models/CONDITION/METHOD.")],
-    data: Annotated[str, Argument(help="A file laid out like the training data; labels may be left out.")],
-    out: Annotated[Path | None, Option(metavar="FILE", help="[default: standard output]")] = None,
+    model: options.ModelFolder,
+    data: Annotated[
+        str, Argument(help="The examples to predict, laid out like the training data. They need no labels.")
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The CSV file to write. By default the predictions are printed.")
+    ] = None,
     overrides: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A data key, as in bag=id or loader=mine:load.")
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a data key, as in bag=id or loader=mine:load."),
     ] = None,
 ) -> None:
-    """Write CSV with each example's label and score (or its risk), chosen hidden value and class probabilities."""
+    """Apply a saved model to new data.
+
+    It writes a CSV row for each example, with its label and score, the hidden value that the model chose, and the
+    probability of each class if the model has those. A survival model gives a risk in place of a label.
+    """
     from lspray.data.spec import DataSpec
     from lspray.pipeline.model_file import load_model
     from lspray.report.cells import guard_notice, write_csv

@@ -22,10 +22,15 @@ _MOST_DIFFERENCES = 30
 
 
 def init(
-    path: Annotated[Path | None, Argument(help="A file, or a folder.  [default: JOB.yaml]")] = None,
-    job: Annotated[str, Option(help="Which of the packaged sweep files to write.")] = "quickstart",
+    path: Annotated[
+        Path | None, Argument(help="The file to write, or a folder to write it in. By default it is JOB.yaml.")
+    ] = None,
+    job: Annotated[str, Option(help="Which of the sweep files that come with lspray to write.")] = "quickstart",
 ) -> None:
-    """Write a sweep file to start from."""
+    """Write a sweep file to start from.
+
+    It never overwrites a file that has other content.
+    """
     jobs = {found.stem: found for found in sorted(resource("jobs").glob("*.yaml"))}
     if job not in jobs:
         raise InputError(f"there is no job '{job}'; {suggest(job, jobs)}")
@@ -63,7 +68,11 @@ def run(
     overrides: options.Overrides = None,
     retry_failed: options.RetryFailed = False,
 ) -> None:
-    """Search, train, test, and say which method wins. Run it again to resume."""
+    """Run a sweep file, and say which method wins.
+
+    It searches each method's settings, tests the best ones on held-out examples, and saves the models and a report. If
+    it is interrupted, run it again, and it carries on from its finished fits.
+    """
     from lspray.tracking.mirror import Standby
     from lspray.tracking.target import Target
 
@@ -95,7 +104,10 @@ def reproduce(
     tracking_uri: options.TrackingUri = None,
     overrides: options.Overrides = None,
 ) -> None:
-    """Fit a recorded sweep again, without the ledger, and report any difference."""
+    """Fit a recorded sweep again, and report any difference.
+
+    No fit is taken from the ledger. The exit status is 1 if anything differs from the record.
+    """
     from lspray.cli.progress import TerminalWatcher
     from lspray.sweep import reproduce as again
     from lspray.sweep.options import RunOptions

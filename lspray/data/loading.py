@@ -31,9 +31,10 @@ from lspray.errors import InputError
 
 
 def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Dataset:
-    """Return the data that `spec` describes, with its labels. `seed` fixes the noise and the built-in digits.
+    """Read the data that a `DataSpec` describes, and return it as a `Dataset` with its labels.
 
-    With `reading`, the file is read as that of a trained model was, and is not prepared for splitting.
+    `seed` fixes the noise and the built-in digits. `reading` is what a trained model decided about its training file.
+    If it is given, this file is read in the same way, and is not prepared for splitting.
     """
     request = Request(spec, reading=reading or Reading())
     if spec.builtin:

@@ -17,7 +17,7 @@ from lspray.models.rescaled import is_ill_scaled
 
 
 class ChainCRF(NodeLabeller):
-    """A label for each position of a sequence, scored by its features and by the label before it.
+    """Predict a label for each position of a sequence, from its features and from the labels next to it.
 
     X is a list of (T_i, D) matrices, dense or sparse, and y a list of (T_i,) labels. It minimises J, where S_t is
     w_y·x_t, or with hidden states the S of `LatentClassifier` over them:
@@ -34,16 +34,19 @@ class ChainCRF(NodeLabeller):
     epsilon_h, alpha, beta : float
         How a label's hidden states combine into its score. They do not matter with one state.
     hidden_states : int
-        Weight vectors per label.
+        The number of weight vectors that each label has.
     loss : {"hamming", "none"}
         The margin asked of a labelling: its number of wrong positions, or nothing.
     fit_intercept : bool
         Whether each state has an intercept. It is penalised like the other weights.
     solver : {"cccp", "paper"}
+        The algorithm that minimises J.
     learner : {"frank_wolfe", "cutting_plane", "subgradient"}
         Used at ε_y = 0, where a fit has converged when its duality gap is at most C·tol.
     tol : float
+        The tolerance at which training ends. A smaller one trains for longer.
     max_iter : int
+        The limit on the solver's iterations.
     random_state : int
         Seeds the start of the hidden states, and the order in which a hinge learner visits the sequences.
 

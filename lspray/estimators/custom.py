@@ -17,22 +17,26 @@ from lspray.models.custom import CustomOracle, check_model, loss_of, read_only
 
 @dataclass(repr=False, eq=False)
 class StructuredSVM(BaseEstimator):
-    """Minimises ½‖w‖² + (C/n) Σ_i max_y [Δ(y_i, y) + w·φ(x_i, y) − w·φ(x_i, y_i)] for any kind of output.
+    """Train a structured SVM for any kind of output, which you describe with an object of your own.
 
-    X and y are lists of whatever `model` understands.
+    X and y are lists of whatever `model` understands. Training minimises J:
+
+        J = ½‖w‖² + (C/n) Σ_i max_y [Δ(y_i, y) + w·φ(x_i, y) − w·φ(x_i, y_i)]
 
     Parameters
     ----------
     model : object
-        Has three methods. `joint_features(x, y)` is φ, a vector of one length for all examples, dense or sparse.
+        It has three methods. `joint_features(x, y)` is φ, a vector of one length for all examples, dense or sparse.
         `loss(truth, y)` is Δ: never negative, and 0 for the truth. `decode(x, w, truth)` is the y with the highest
         w·φ(x, y), plus Δ(truth, y) unless `truth` is None.
     C : float
         The weight of the mean loss per example, against ½‖w‖².
     learner : {"frank_wolfe", "cutting_plane", "subgradient"}
+        The algorithm that minimises J.
     tol : float
         A fit has converged when its duality gap is at most C·tol.
     max_iter : int
+        The limit on the learner's iterations.
     random_state : int
         Seeds the order in which the examples are visited.
 

@@ -28,7 +28,7 @@ COLD_ITER = 1000  # prediction has no messages to start from
 
 
 class GraphCRF(GraphArguments, NodeLabeller):
-    """A label for each node of a graph, scored by the node's features and by the labels at the ends of each edge.
+    """Predict a label for each node of a graph, from its features and from the labels at the ends of each edge.
 
     X is a list of (node features (T_i, D), edges (E_i, 2)[, edge features (E_i, F)]), and y a list of (T_i,) labels.
     For multi-label data X is (n, D) and y is (n, L): each column is a node with its own weights, joined to all others.

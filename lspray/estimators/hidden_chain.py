@@ -22,7 +22,7 @@ from lspray.models.rescaled import is_ill_scaled
 
 
 class HiddenChainClassifier(HiddenChainArguments, common.ScoringClassifier):
-    """A class per sequence. Each class scores every path of its hidden states, and S combines all the paths.
+    """Classify whole sequences. Each class scores every path through its hidden states, and S pools those scores.
 
     X is a list of (T_i, D) matrices, dense or sparse. A path's score is a sum over the steps, so it grows with T.
     S and J are those of `LatentClassifier`, with h a path:
@@ -38,18 +38,23 @@ class HiddenChainClassifier(HiddenChainArguments, common.ScoringClassifier):
     epsilon_h, alpha, beta : float
         How the paths combine into S.
     hidden_states : int
-        States per class.
+        The number of hidden states that each class has.
     loss : {"zero_one", "none"}
+        The margin Δ that is asked of a wrong class.
     cost_matrix : (K, K) array, optional
         Δ in place of 0/1: true class by row, in the order of `classes_`.
     class_weight : "balanced" or a mapping from label to weight, optional
+        The weight of each sequence in the loss, by its class.
     fit_intercept : bool
         Whether each state has an intercept. It is penalised like the other weights.
     solver : {"cccp", "paper"}
+        The algorithm that minimises J.
     learner : {"frank_wolfe", "cutting_plane", "subgradient"}
         What solves the convex problems at ε_y = 0, when there is one state or S is the max.
     tol : float
+        The tolerance at which training ends. A smaller one trains for longer.
     max_iter : int
+        The limit on the solver's iterations.
     random_state : int
         Seeds the start of the hidden states.
 

@@ -26,12 +26,15 @@ from lspray.models.setting import Setting
 
 
 class LatentClassifier(LatentArguments, common.ScoringClassifier):
-    """A linear classifier of examples that each have candidate feature vectors, with the right one hidden.
+    """Classify examples that each have several candidate feature vectors, where the deciding candidate is hidden.
 
-    A class's score S sums up its scores s(y,h) = w_y·x_h over the candidates by an entropy of order (α, β) at
-    temperature ε_h. The latent SVM, M3E, the marginal SVM, the hidden CRF, logistic regression and the
-    Crammer-Singer SVM are all settings of it. X is (n, D), (n, H, D), a list of (H_i, D) or `Candidates`, and is not
-    rescaled. With a = (α+β−1)/ε_h, b = β/ε_h and A_y(t) = log Σ_h exp(t·s(y,h)), it minimises J:
+    Each candidate h gets a linear score s(y,h) = w_y·x_h for each class y. An entropy of order (α, β), at temperature
+    ε_h, pools those scores into the class's score S. The latent SVM, M3E, the marginal SVM, the hidden CRF, logistic
+    regression and the Crammer-Singer SVM are all settings of this model.
+
+    X is an array (n, D) of plain rows, an array (n, H, D) of bags of one size, a list of arrays (H_i, D), or
+    `Candidates`. It is not rescaled, so standardise it first. With a = (α+β−1)/ε_h, b = β/ε_h and A_y(t) = log Σ_h
+    exp(t·s(y,h)), training minimises J:
 
         S(y) = (A_y(a) − A_y(b)) / (a − b)
         J = ½‖w‖² + (C/n) Σ_i c_i [ε_y log Σ_y exp((Δ(y_i,y) + S_i(y))/ε_y) − S_i(y_i)]
@@ -49,20 +52,22 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
     cost_matrix : (K, K), optional
         Δ in place of 0/1: true class by row, in the order of `classes_`.
     class_weight : "balanced" or a mapping from label to weight, optional
+        The weight c_i of each example in the loss, by its class.
     background_class : label, optional
         A class with nothing hidden and S = 0, such as the negatives of multiple-instance learning.
     fit_intercept : bool
         The intercept is penalised like the other weights.
     solver : "cccp", "paper" or "streamed"
-        The last reads bags where they lie and takes no CCCP step. In a sweep, its fits share their passes.
+        The algorithm that minimises J. "streamed" reads the bags where they lie, and takes no step of the
+        concave-convex procedure (CCCP). In a sweep, its fits share their passes over the data.
     learner : "frank_wolfe", "cutting_plane" or "subgradient"
         What solves the convex problems at `epsilon_y=0`, when there is one candidate or S is the max.
     tol : float
         Training ends when quasi-Newton steps have stalled and a CCCP step gains less than C·tol.
     max_iter : int
-        The most steps at each setting of the continuation.
+        The most steps at each of the settings through which training moves towards the one that was asked for.
     n_jobs : int, optional
-        Threads for a large fit; −1 is all cores. The result does not depend on it.
+        The number of threads for a large fit, where −1 means all cores. The result does not depend on it.
     random_state : int, optional
         Seeds the order in which `learner` visits examples. None is 0.
 

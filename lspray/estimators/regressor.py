@@ -19,10 +19,10 @@ from lspray.models.rescaled import Rescaled
 
 
 class LatentRegressor(RegressorArguments, RegressorMixin, PooledScorer):
-    """Predicts a number for examples that each have candidate feature vectors, with the deciding one hidden.
+    """Predict a number for examples that each have several candidate feature vectors, with the deciding one hidden.
 
-    The prediction is S, which sums up the scores s(h) = w·x_h as in `LatentClassifier`. X is (n, D), (n, H, D), a list
-    of (H_i, D) or `Candidates`. Neither X nor y is rescaled. With one candidate it is ridge regression. It minimises
+    The prediction is S, which pools the candidates' scores s(h) = w·x_h as in `LatentClassifier`. X is as for that
+    class, and neither X nor y is rescaled. With one candidate the model is ridge regression. Training minimises J:
 
         J = ½‖w‖² + (C/n) Σ_i c_i ℓ(S_i − y_i)
 
@@ -42,7 +42,7 @@ class LatentRegressor(RegressorArguments, RegressorMixin, PooledScorer):
     tol : float
         Training ends when quasi-Newton steps gain less than tol·J.
     max_iter : int
-        The most steps at each setting of the continuation.
+        The most steps at each of the settings through which training moves towards the one that was asked for.
 
     Attributes
     ----------

@@ -18,12 +18,12 @@ from lspray.support.concordance import concordance
 
 
 class LatentSurvival(PooledArguments, PooledScorer):
-    """Cox's proportional hazards for examples that each have candidate feature vectors, with the deciding one hidden.
+    """Fit Cox's model to examples that each have several candidate feature vectors, with the deciding one hidden.
 
-    An example's risk, the log of its relative hazard, is S, which sums up the scores s(h) = w·x_h as in
-    `LatentClassifier`. X is (n, D), (n, H, D), a list of (H_i, D) or `Candidates`, and is not rescaled. y is a
-    structured array as in scikit-survival: whether the event was seen, and then the time. With one candidate this is
-    Cox's model with a ridge penalty. Tied events follow Efron. It minimises
+    An example's risk is the logarithm of its relative hazard. The risk is S, which pools the candidates' scores s(h) =
+    w·x_h as in `LatentClassifier`. X is as for that class, and is not rescaled. y is a structured array as in
+    scikit-survival, which holds whether the event was seen, and then the time. With one candidate this is Cox's model
+    with a ridge penalty. Tied events are handled by Efron's method. Training minimises J:
 
         J = ½‖w‖² − (C/n)·log(the partial likelihood of S)
 
@@ -37,7 +37,7 @@ class LatentSurvival(PooledArguments, PooledScorer):
     tol : float
         Training ends when quasi-Newton steps gain less than tol·J.
     max_iter : int
-        The most steps at each setting of the continuation.
+        The most steps at each of the settings through which training moves towards the one that was asked for.
 
     Attributes
     ----------

@@ -47,7 +47,7 @@ def _steps(count: int, step: int) -> Index:
 
 
 def grid_edges(height: int, width: int, neighbours: int = 4) -> Index:
-    """(E, 2) edges of a grid whose pixels are numbered row by row.
+    """Return the edges of a grid whose pixels are numbered row by row, as an (E, 2) array.
 
     All those to the right come first, then those down; with 8 neighbours, then down-right, then down-left.
     """
@@ -65,7 +65,7 @@ def grid_edges(height: int, width: int, neighbours: int = 4) -> Index:
 
 
 class FactorGraph:
-    """A score over discrete variables, Σ_r f_r(y_r), to be maximised. An entry of -inf forbids its states.
+    """Hold a score Σ_r f_r(y_r) over discrete variables, to be maximised. An entry of -inf forbids its states.
 
     `states[i]` is the number of states of variable i. Each factor is (scope, table): a sequence of distinct variables,
     and an array with an axis for each. Factors that are given the same array object share one copy of it.

@@ -49,7 +49,9 @@ def solve(
     tol: float = 1e-4,
     time_limit: float | None = 60.0,
 ) -> Result:
-    """Find the labelling with the highest score. `method` is one of METHODS; one that does not apply says why.
+    """Find the labelling of a `FactorGraph` that has the highest score.
+
+    `method` is one of `lspray.inference.METHODS`. If it does not apply to this graph, the error says why.
 
     With `temperature` T > 0, `exhaustive` and `dp` also give the marginals and the log-partition of exp(score/T), and
     `message_passing` gives beliefs and a bound on it. `max_iter` limits message passing and move making; `tol` is when

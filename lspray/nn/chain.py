@@ -19,7 +19,7 @@ IGNORED = -100  # PyTorch's label for a position that is not there
 
 
 class ChainLoss(StructuredLoss):
-    """The loss of `ChainCRF`, with S(y) = Σ_t scores[t, y_t] + Σ_t transitions[y_{t−1}, y_t].
+    """Compute the loss of `ChainCRF`, with S(y) = Σ_t scores[t, y_t] + Σ_t transitions[y_{t−1}, y_t].
 
     `epsilon_y=1` with `loss="none"` is a CRF's negative log-likelihood, and `epsilon_y=0` the structured SVM's hinge.
     `reduction` is "mean", "sum" or "none", over the sequences. The one parameter is `transitions`, (K from, K to).

@@ -15,7 +15,7 @@ from lspray.support.algorithms import CUTS, DECODERS
 
 
 class GraphLoss(StructuredLoss):
-    """The loss of `GraphCRF`, with S(y) = Σ_t scores[t, y_t] + Σ_{edges e = (i,j)} pairwise[e, y_i, y_j].
+    """Compute the loss of `GraphCRF`, with S(y) = Σ_t scores[t, y_t] + Σ_{edges e = (i,j)} pairwise[e, y_i, y_j].
 
     `epsilon_y`, `loss` and `inference` are as for `GraphCRF`, without the cuts. `inference_iter` bounds message
     passing, which starts anew in each call. `reduction` is "mean", "sum" or "none", over the graphs.

@@ -11,7 +11,9 @@ from lspray.models.setting import Setting
 
 
 def entropy_pool(scores: Tensor, epsilon_h: float = 1, alpha: float = 2, beta: float = 0.5, mask: Any = None) -> Tensor:
-    """S = (A(a) − A(b))/(a − b) over the last axis, with A(t) = log Σ exp(t·scores), a = (α+β−1)/ε_h and b = β/ε_h.
+    """Pool the candidates' scores over the last axis, as `LatentClassifier` does, and return S.
+
+    S = (A(a) − A(b))/(a − b), with A(t) = log Σ exp(t·scores), a = (α+β−1)/ε_h and b = β/ε_h.
 
     `alpha=1` gives the mean under softmax(b·scores), and `alpha=inf` or `epsilon_h=0` the max. `mask` broadcasts to
     `scores`, and is true for the candidates that count. The others, and those that score −inf, get no gradient. An

@@ -89,7 +89,10 @@ def why_unsaved(packed: bytes) -> str | None:
 
 
 def load_model(path: str | Path) -> Predictor:
-    """Return the model in a folder such as `lspray-runs/NAME/models/CONDITION/METHOD`."""
+    """Load the saved model in a folder such as `lspray-runs/NAME/models/CONDITION/METHOD`, and return a `Predictor`.
+
+    Nothing in the folder is unpickled. A folder that holds no model, or a damaged one, raises `InputError`.
+    """
     folder = Path(path).parent if Path(path).name in (_DESCRIPTION, _ARRAYS, _WEIGHTS) else Path(path)
     if not (folder / _DESCRIPTION).is_file():
         below = sorted(found.parent for found in folder.glob(f"**/{_DESCRIPTION}"))

@@ -48,25 +48,22 @@ class Risk(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictor:
-    """What `load_model` returns.
-
-    `layout` holds the data keys that say how the training file was laid out, and `reading` what reading it decided.
-    With `costs`, the label is the one of least expected cost under the probabilities, and not the one of highest
-    score; a `threshold` acts through them. `seen` has a hash of each training example.
-    """
+    """This is a saved model, as `load_model` returns it. It reads new data as its training data was read."""
 
     model: Pipeline | Ensemble
     classes: tuple[Label, ...]
     n_features: int
     feature_names: tuple[str, ...] | None
-    layout: dict[str, Any]
-    reading: Reading
+    layout: dict[str, Any]  # the data keys that say how the training file was laid out
+    reading: Reading  # what was decided while reading the training file
+    # With costs, the label is the one of least expected cost, and not of highest score. A threshold acts through them.
     costs: list[list[float]] | None = None
     threshold: Threshold | None = None
-    seen: np.ndarray | None = None
+    seen: np.ndarray | None = None  # a hash of each training example
 
     @property
     def classes_(self) -> np.ndarray:
+        """These are the classes, in the order of the columns of `predict_proba`. A model of numbers has none."""
         return np.array(self.classes)
 
     @property
@@ -89,7 +86,10 @@ class Predictor:
         return "survival" in self.layout
 
     def read(self, path: Any, **data_keys: Any) -> Dataset:
-        """Read a file or DataFrame laid out like the training data, labelled or not. `data_keys` change how."""
+        """Read a file or a DataFrame that is laid out like the training data, and return what `predict` can take.
+
+        The labels may be there or not. `data_keys` change how it is read, as in `bag="id"`.
+        """
         return self._read(path, data_keys, self.reading)
 
     def spec_for(self, path: Any, **data_keys: Any) -> DataSpec:
@@ -130,9 +130,12 @@ class Predictor:
         return bool(self.reading.coding) or columns.categories is not None or len(example) > columns.count
 
     def predict(self, X: Any) -> list[Prediction] | list[Risk]:
-        """`X` is a path, a DataFrame laid out like the training table, or examples as the estimator takes them.
+        """Return a list with a named tuple for each example: its name `example`, `label`, `score` and `latent`.
 
-        Give the data as it was read for training: windows and preprocessing are applied here.
+        `latent` is the hidden value that the model chose. A survival model gives `example`, `risk` and `latent`.
+
+        `X` is a path, a DataFrame that is laid out like the training table, or examples as the estimator takes them.
+        Give the raw data, because the model applies its own windows and preprocessing.
         """
         data = self.dataset(X)
         self._warn_if_seen(data)
@@ -142,7 +145,11 @@ class Predictor:
         return answers
 
     def predict_proba(self, X: Any) -> Any:
-        """Return (examples, classes), in the order of `classes`; for structured labels, a table for each example."""
+        """Return the calibrated probabilities, with a row for each example and a column for each of `classes_`.
+
+        `X` is as for `predict`. Structured labels get such a table for each example. A model that has no probabilities
+        raises `InputError`.
+        """
         if not self.classes:
             raise InputError("this model has no calibrated probabilities, as it predicts numbers")
         if not self.has_probabilities:
@@ -156,7 +163,10 @@ class Predictor:
         return examples.by_example(self.model.probabilities(examples))
 
     def explain(self, X: Any) -> Any:
-        """Return the rows of evidence.csv as a DataFrame: every candidate's score, share and place, for each class."""
+        """Return a DataFrame with every candidate's score, share and place, for each class.
+
+        `X` is as for `predict`, and the rows are those that `lspray explain` writes to `evidence.csv`.
+        """
         return self.explanation(self.dataset(X)).frame()
 
     def explanation(self, data: Dataset) -> Explanation:

@@ -17,7 +17,9 @@ _DIGITS = 12  # of the largest value; the rest is rounding, which must not break
 def compare_across(
     losses: Mapping[str, Mapping[str, float]], *, relative: bool = False, data_sets: Mapping[str, str] | None = None
 ) -> Across | None:
-    """Rank methods by their mean loss, given by condition and then by method. None if there is nothing to rank.
+    """Rank methods over several data sets, or return None if there is nothing to rank.
+
+    `losses[condition][method]` is a method's mean loss in one condition.
 
     Only methods with a loss in every condition take part. `relative` is for conditions whose losses have different
     units: Wilcoxon's test then ranks each difference over the size of its two losses. `data_sets` names the data set

@@ -23,7 +23,9 @@ class Interval(NamedTuple):
 def interval(
     values: Values, test_train_ratio: float, *, bounds: Bounds = _UNBOUNDED, examples: int | None = None
 ) -> Interval:
-    """The mean of one method's values on the folds of a cross-validation, repeats included, and its corrected interval.
+    """Return the mean of one method's values on the folds of a cross-validation, and its corrected interval.
+
+    `values` includes any repeats, and `test_train_ratio` is a fold's test rows divided by its training rows.
 
     The interval is cut to `bounds`. Give `examples` if the values are shares, such as error rates, and one round
     tests that many labels. The interval is then never narrower than Wilson's on either side: folds that happen to

@@ -48,11 +48,13 @@ def run_sweep(
     retry_failed: bool = False,
     overrides: Iterable[str] = (),
 ) -> Results:
-    """Run the sweep in a file or a dictionary, as `lspray run` does, and return the content of `results.json`.
+    """Run a sweep, as `lspray run` does, and return the content of `results.json`.
 
-    `overrides` are KEY=VALUE texts, as for `--set`. A dictionary's `data` may be in memory: `X` and `y`, or a
-    DataFrame as its `path`. Bad input raises `InputError`; a sweep that cannot finish, or
-    that has no usable trial, raises `RunError`.
+    `sweep` is the path of a sweep file, or a dictionary with the same keys. A dictionary's `data` may be in memory, as
+    `X` and `y`, or as a DataFrame in place of its `path`. `overrides` are KEY=VALUE texts, as for `--set`. The other
+    arguments are the command's options of the same names.
+
+    Bad input raises `InputError`. A sweep that cannot finish, or that has no usable trial, raises `RunError`.
     """
     options = RunOptions(Path(store), workers, address, tracking_uri, ledger, retry_failed)
     if isinstance(sweep, Mapping) and isinstance(sweep.get("data"), Mapping):

@@ -71,7 +71,7 @@ class _BagEstimator(BagArguments, NeuralEstimator):
 
 
 class NeuralLatentClassifier(ClassifierArguments, ScoringClassifier, _BagEstimator):
-    """`LatentClassifier` with a network for the scores s(y,h) of the candidates. It needs `lspray[torch]`.
+    """Classify as `LatentClassifier` does, with a network for the scores s(y,h). It needs `lspray[torch]`.
 
     X is (n, D), (n, H, D), a list of (H_i, D) or `Candidates`, and is not rescaled. AdamW lowers the mean of
     ε_y log Σ_y exp((Δ(y_i,y) + S_i(y))/ε_y) − S_i(y_i), which by default is the cross-entropy.
@@ -83,22 +83,24 @@ class NeuralLatentClassifier(ClassifierArguments, ScoringClassifier, _BagEstimat
     epsilon_h, alpha, beta, epsilon_y, loss, class_weight, background_class
         As for `LatentClassifier`. Attention has no use for the first three.
     cost_matrix : (K, K), optional
-        Δ, whatever `loss` is.
+        The margin Δ for each pair of classes, whatever `loss` is.
     scorer : torch.nn.Module, or a function from (D, K) to one, optional
         In place of the built-in layers. It maps rows (R, D) to (R, K) scores, or to any other width, which a linear
         layer then follows. If its `forward` has an argument `lengths`, that counts each example's rows. A module is
         copied, and training starts from its weights.
     hidden_units, hidden_layers : int
+        The width and the number of the built-in layers.
     dropout, input_dropout : float
         The fractions of the hidden units and of the features that each step leaves out.
     learning_rate, weight_decay : float
+        The settings of AdamW.
     batch_size : int, optional
-        Examples in a step. By default a 32nd of them, but from 8 to 256.
+        The number of examples in a step. By default it is a 32nd of them, but at least 8 and at most 256.
     validation_fraction : float
         The fraction of X that is held out to choose the number of epochs, and that trains only in the last of them.
         With 0, there are `max_epochs`.
     max_epochs, patience : int
-        The search for that number ends at the one, or after the other many epochs without gain.
+        The search for the number of epochs ends at `max_epochs`, or after `patience` epochs without gain.
     device : str, optional
         By default the CPU, or in a sweep the GPU that was reserved.
     random_state : int
@@ -212,7 +214,7 @@ class PooledNetwork(_BagEstimator):
 
 
 class NeuralLatentRegressor(RegressorArguments, RegressorMixin, PooledNetwork):
-    """`LatentRegressor` with a network for the scores s(h). The prediction is S. It needs `lspray[torch]`.
+    """Predict a number as `LatentRegressor` does, with a network for the scores s(h). It needs `lspray[torch]`.
 
     `loss` and `huber_delta` are as for `LatentRegressor`, and the rest as for `NeuralLatentClassifier`. The network
     learns y standardised, so `epsilon_h` and `huber_delta` are in standard deviations of y.

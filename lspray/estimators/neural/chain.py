@@ -26,7 +26,7 @@ _COLDEST, _RAREST = 0.25, 1e-12  # marginals at a lower temperature round to 0 a
 
 
 class NeuralChainCRF(ChainArguments, NeuralEstimator):
-    """`ChainCRF` with a network for the scores of each position. It needs `lspray[torch]`.
+    """Tag sequences as `ChainCRF` does, with a network for each position's scores. It needs `lspray[torch]`.
 
     X is a list of (T_i, D) matrices, dense or sparse, and y a list of (T_i,) labels. `epsilon_y` and `loss` are as for
     `ChainCRF`. The second hidden layer sees `neighbours` positions on either side. Training stops by the held-out
