@@ -5,9 +5,11 @@ python docs/reference/generate.py            only says whether they are up to da
 """
 
 import argparse
+import ast
 import inspect
 import pkgutil
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import typer
@@ -145,14 +147,24 @@ def commands_page():
     return page("Commands", introduction, parts)
 
 
+def key_meanings(section):
+    """Return the docstring under each field of a class. pydantic could collect them, but would slow every import."""
+    (definition,) = ast.parse(inspect.getsource(section)).body
+    return {
+        field.target.id: following.value.value
+        for field, following in pairwise(definition.body)
+        if isinstance(field, ast.AnnAssign) and isinstance(following, ast.Expr)
+    }
+
+
 def key_table(section, keys):
-    rows = []
+    rows, meanings = [], key_meanings(section)
     for key in keys:
         field = section.model_fields[key]
-        if not field.description:
+        if key not in meanings:
             sys.exit(f"{section.__name__}.{key} has no docstring, so the reference cannot say what it means")
         default = "" if field.is_required() else shown_default(field.get_default(call_default_factory=True))
-        rows.append([f"`{key}`", field.description, default])
+        rows.append([f"`{key}`", meanings[key], default])
     return table(["key", "meaning", "default"], rows)
 
 

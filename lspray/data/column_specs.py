@@ -12,7 +12,7 @@ class TruthSpec(BaseModel):
     """Says where the evidence truly is, so that models can be judged by whether they find it. No model is trained on
     it. `truth: boxes.csv` is short for `truth: {path: boxes.csv}`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     path: Location = None
     """A table of marks, or a folder of PASCAL VOC annotations. Leave it out if the marks are in the data's own table,
@@ -37,7 +37,7 @@ class Join(BaseModel):
     """Adds the columns of another table to those of the data. `join: clinical.csv` is short for `join: {path:
     clinical.csv}`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     path: Annotated[str, Field(min_length=1), BeforeValidator(as_text)]
     """The file or URL of the other table."""
@@ -54,7 +54,7 @@ class Join(BaseModel):
 class Indicator(BaseModel):
     """Marks some of the examples by what a column holds. `event: died` is short for `event: {column: died}`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     column: Column
     """The column that marks the examples."""
@@ -70,7 +70,7 @@ class Indicator(BaseModel):
 class Survival(BaseModel):
     """Makes the outcome the time to an event. Give `time`, and either `event` or `censored`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     time: Column
     """The column of the time until the event or the end of follow-up, in any one unit."""

@@ -51,7 +51,7 @@ class Encoder(BaseModel):
     """Chooses the pretrained network that turns images or text into vectors. `encoder: NAME` is short for `encoder:
     {name: NAME}`. Keys that are left out are chosen from the training data."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Text = None
     """A Hugging Face id, or a folder written by `save_pretrained`. The default is `facebook/dinov2-small` for images,

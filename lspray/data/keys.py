@@ -31,7 +31,7 @@ def _alone_if_one(columns: object) -> object:
 class DataKeys(BaseModel):
     """The keys that say where the data is and how to read it."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     builtin: Literal["digits"] | None = None
     """`digits` uses scikit-learn's handwritten digits, each hidden at a random place on a noisy canvas, in place of a

@@ -21,7 +21,7 @@ def _seconds(duration: str) -> float:
 class Window(BaseModel):
     """Cuts each series into windows, and makes every window a candidate."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     length: Count | str
     """The number of frames in a window. For recordings it may be a time, such as `250ms`, `2.5s` or `1min`. A list or a

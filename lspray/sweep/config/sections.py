@@ -47,7 +47,7 @@ Finite = Annotated[float, BeforeValidator(_no_bool), Field(allow_inf_nan=False)]
 class Section(BaseModel):
     """A section of a sweep file. docs/reference/keys.md is generated from the docstrings of the subclasses."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
     always_hashed: ClassVar[tuple[str, ...]] = ()
 
     def identity(self) -> dict[str, Any]:
