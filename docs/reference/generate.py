@@ -9,6 +9,7 @@ import ast
 import inspect
 import pkgutil
 import sys
+import textwrap
 from itertools import pairwise
 from pathlib import Path
 
@@ -215,7 +216,8 @@ def python_page():
             found = pkgutil.resolve_name("lspray.auto.run:auto" if name == "lspray.auto" else name)
             parts.append(f"### `{name}`")
             if not (inspect.isclass(found) and issubclass(found, Exception)):
-                parts.append(f"```python\n{call_of(name, found)}\n```")
+                call = textwrap.fill(call_of(name, found), 100, subsequent_indent="    ", break_on_hyphens=False)
+                parts.append(f"```text\n{call}\n```")
             text = inspect.getdoc(found)
             # Markdown would mangle the indented lists and the subscripts of the mathematical docstrings.
             parts.append(f"```text\n{text}\n```" if title in MATHEMATICAL else text)
