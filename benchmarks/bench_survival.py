@@ -71,7 +71,7 @@ def made_up_bags(n=400, width=20):
         table.to_csv(Path(folder, "bags.csv"), index=False)
         data = {"path": str(Path(folder, "bags.csv")), "survival": {"time": "years", "event": "died"}}
         found, written = measured(data, folder)
-        evidence = pd.read_csv(written / "evidence" / "default" / "uf" / "evidence.csv")
+        evidence = pd.read_csv(next(written.glob("evidence/*/*/evidence.csv")))  # only uf has any
     yield row("bags in which one row sets the hazard", found, "uf", "cox", "`cox` on the mean", "well ahead")
     best = evidence.loc[evidence.groupby("example").score.idxmax()]
     hits = np.mean(
