@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from lspray.data.dataset import Dataset
+from lspray.data.task import Task
 from lspray.errors import InputError
+from lspray.pipeline.scoring import make_metric
 from lspray.sweep import protocols
 from lspray.sweep.config import document
 from lspray.sweep.config.spec import read_sweep
@@ -87,8 +89,18 @@ class Designs:
         sweep = read_sweep(document.read(self._content | {"protocol": protocol, "methods": {"dummy": {}}, "use": None}))
         settled = protocols.settle(sweep, [self._data])
         outers = protocols.draw(self._data, settled, sweep.heading.seed)
+        if self._data.task is Task.SURVIVAL:
+            _check_events(self._data, outers)
         outers += site_outers(self._data, outers, [], [], sweep.heading.seed)
         return Design(protocol, settled.identity(), outers)
+
+
+def _check_events(data: Dataset, outers: list[Outer]) -> None:
+    """Refuse splits that hold out no pair of examples for the c-index to judge."""
+    c_index = make_metric("c_index", data)
+    if not all(c_index.is_defined(split.held_out) for outer in outers for split in (*outer.tests, *outer.inner)):
+        events = np.asarray(data.labels)["event"].sum()
+        raise InputError(f"{data.source}: its {events:,} events are too few to give one to every fold")
 
 
 def most_repeats(design: Design, data: Dataset) -> int:

@@ -83,6 +83,14 @@ def test_growth_takes_cheap_steps_first_and_keeps_to_the_time(tmp_path):
     assert growth.seconds(sizes[0]) <= 5 and growth.seconds(sizes[1]) <= 150 and sizes[2] == growth.most
 
 
+def test_few_events_get_only_the_folds_that_they_can_fill(tmp_path):
+    y = np.rec.fromarrays([np.arange(60) % 9 == 0, np.arange(1, 61) + 100 * (np.arange(60) % 9 > 0)])
+    draft = drafted({"X": RNG.normal(size=(60, 3)), "y": y}, tmp_path)
+    most = list(Designs(draft.content, draft.data))[-1].protocol
+    assert most["folds"] == 5
+    assert draft.planned({"cox": 1}, most).conditions[0].metric_name == "c_index"
+
+
 def test_a_rare_class_costs_no_folds_and_gets_a_metric_that_shows_it(tmp_path):
     draft = drafted({"X": RNG.normal(size=(600, 3)), "y": np.r_[np.arange(597) % 2, 2, 2, 2]}, tmp_path)
     assert list(Designs(draft.content, draft.data))[-1].protocol == {"kind": "nested", "folds": 5, "inner_folds": 5}

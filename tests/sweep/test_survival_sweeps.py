@@ -54,6 +54,7 @@ def done(tmp_path_factory):
     return search(sweep(folder, methods), folder)
 
 
+@pytest.mark.slow
 def test_the_latent_model_wins_where_one_row_sets_the_hazard(done):
     found = {result["method"]: result["metrics"]["c_index"] for result in done.results["results"]}
     assert found["uf"]["mean"] > found["cox"]["mean"] + 0.1
@@ -62,6 +63,7 @@ def test_the_latent_model_wins_where_one_row_sets_the_hazard(done):
     assert done.results["conditions"]["default"]["task"] == "survival"
 
 
+@pytest.mark.slow
 def test_the_losses_are_those_of_the_listed_risks_on_folds_with_equal_events(done):
     table = pd.read_csv(done.folder / "predictions.csv")
     assert list(table.columns[4:]) == ["example", "time", "event", "risk"]
@@ -74,6 +76,7 @@ def test_the_losses_are_those_of_the_listed_risks_on_folds_with_equal_events(don
 
 @pytest.mark.parametrize("method", ["uf", "cox", "boosting", "forest", "ensemble"])
 @pytest.mark.filterwarnings("ignore:the model was trained on")
+@pytest.mark.slow
 def test_a_saved_model_cuts_its_training_examples_in_half(done, method):
     risks = np.array(
         [answer.risk for answer in load_model(done.model(method)).predict(done.folder.parent / "bags.csv")]
@@ -81,6 +84,7 @@ def test_a_saved_model_cuts_its_training_examples_in_half(done, method):
     assert np.mean(risks > 0) == pytest.approx(0.5, abs=0.1 if method == "ensemble" else 0.02)
 
 
+@pytest.mark.slow
 def test_new_bags_get_a_log_hazard_ratio_and_their_deciding_row(done, tmp_path):
     scores = write_bags(tmp_path / "new.csv", 100, 1)
     pd.read_csv(tmp_path / "new.csv").drop(columns=["years", "died"]).to_csv(tmp_path / "new.csv", index=False)
@@ -123,6 +127,22 @@ def test_attention_learns_survival(tmp_path):
 def test_what_does_not_suit_survival_is_refused(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         make_plan(sweep(tmp_path, {"cox": {}}) | changes)
+
+
+def test_a_covariate_and_sites_work_under_holdout(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"noise": rng.normal(size=300), "age": rng.normal(60, 10, 300), "site": list("abc") * 100})
+    y = outcomes(table.age.to_numpy() / 5, rng)
+    table.assign(years=y["time"], died=y["event"]).to_csv(tmp_path / "study.csv", index=False)
+    data = {"path": str(tmp_path / "study.csv"), "survival": {"time": "years", "event": "died"}}
+    data |= {"covariates": ["age"], "site": "site"}
+    methods = {"cox": {"C": 100}, "covariates_only": {"C": 100}}
+    done = search(
+        {"name": "s", "data": data, "protocol": {"kind": "holdout", "folds": 2}, "methods": methods}, tmp_path
+    )
+    for result in done.results["results"]:
+        assert result["metrics"]["c_index"]["low"] > 0.65
+        assert set(result["by_site"]) == set("abc")
 
 
 def test_cox_needs_survival(bags):
