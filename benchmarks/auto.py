@@ -1,4 +1,4 @@
-"""`python -m benchmarks.auto [rivals] [fits] [honesty] [latent]`: the tables of docs/auto.md.
+"""`python -m benchmarks.auto [rivals] [fits] [honesty] [latent]`: tables of docs/results.md.
 
 `rivals`: `lspray auto` beside an untuned forest and AutoGluon, on the same folds. AUTOGLUON_PYTHON names the
 interpreter of an environment that has `autogluon.tabular`.

@@ -71,7 +71,6 @@ def ceiling(sampler):
     return Row(
         f"one driver's ceiling, {sampler}, 3 folds a trial",
         "one core",
-        "measure",
         f"{rate:,.0f} fits/s",
         f"feeds {rate:,.0f} workers at 1 s a fit, {60 * rate:,.0f} at 60 s; {fits:.0f} fits, {seconds:.1f} CPU s",
     )
@@ -117,7 +116,6 @@ def simulate(work, plan, workers):
     return Row(
         f"{workers} simulated workers, {work}",
         "`lspray check --workers`",
-        f"{STARVED:.0%} busy, or a warning",
         f"{busy:.0%} busy, {'a' if warned else 'no'} warning" + " (missed)" * (busy < STARVED and not warned),
         f"until 90% of {counts.run:,} fits have started; {pool.busy():.0%} to the end; {plan.width:,} can run at once",
     )

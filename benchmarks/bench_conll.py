@@ -32,7 +32,6 @@ def run():
     yield Row(
         f"memory to read and hash {size:.0f} MB of CoNLL",
         "the file's size",
-        "under 10×",
         f"{rise / size:.1f}×",
         f"{rise:.0f} MB and {seconds:.1f} s for {tokens:,} tokens and {features:,} features",
     )

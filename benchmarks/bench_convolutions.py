@@ -46,7 +46,6 @@ def run():
         yield Row(
             f"{name}: {len(offsets) - 1:,} series of {offsets[1]:,} steps",
             "aeon's MiniRocket",
-            "2× faster",
             f"{their_time / time:.1f}× faster",
             f"{1000 * time:.0f} ms against {1000 * their_time:.0f}; "
             f"learning {1000 * learning:.0f} ms against {1000 * their_learning:.0f}",

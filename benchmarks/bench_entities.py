@@ -39,4 +39,4 @@ def run():
     C = max(SPELLING_CS, key=lambda C: score(C, *parts))
     plain = score(C, *with_training(test, None))
     detail = f"roberta-base at C = {ENCODER_C}; spelling at C = {C}"
-    yield Row("entity F1 on the test set", "spelling alone", "> 42%", f"{ours:.1%} against {plain:.1%}", detail)
+    yield Row("entity F1 on the test set", "spelling alone", f"{ours:.1%} against {plain:.1%}", detail)

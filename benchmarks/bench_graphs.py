@@ -31,27 +31,24 @@ def digits():
     train, test = (([(x[None] / 16, []) for x in X[first::2]], list(y[first::2, None] % 2)) for first in (0, 1))
     accuracy, detail = measure(train, test, 1, hidden_states=5, fit_intercept=False)
     detail += f"; with nothing hidden {measure(train, test, 1, fit_intercept=False)[0]:.3f}"
-    return Row("digits, odd or even, 5 hidden states", "PyStruct: 0.980", "accuracy ≥ 0.975", f"{accuracy:.4f}", detail)
+    return Row("digits, odd or even, 5 hidden states", "PyStruct: 0.980", f"{accuracy:.4f}", detail)
 
 
 def scene():
     accuracy, detail = measure(*parts("scene"), 0.1)
-    return Row(
-        "Scene, all pairs of labels", "an SVM per label: 10.42%", "Hamming ≤ 10.5%", f"{1 - accuracy:.2%}", detail
-    )
+    return Row("Scene, all pairs of labels", "an SVM per label: 10.42%", f"{1 - accuracy:.2%}", detail)
 
 
 def snakes():
-    for edges, published, target in (
-        ("neighbourhoods", "PyStruct: 0.997", "accuracy ≥ 0.99"),
-        ("ends", "", "accuracy ≥ 0.99"),
-        ("direction", "PyStruct: 0.829", ""),
+    for edges, published in (
+        ("neighbourhoods", "PyStruct: 0.997"),
+        ("ends", ""),
+        ("direction", "PyStruct: 0.829"),
     ):
         accuracy, detail = measure(*parts("snakes", edge_features=edges), 0.1, tol=0.1, inference_iter=2)
         yield Row(
             f"Snakes, edge features: {edges}",
             published,
-            target,
             f"{accuracy:.4f}",
             f"tol = 0.1, inference_iter = 2, {detail}",
         )

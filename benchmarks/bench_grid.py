@@ -65,7 +65,6 @@ def run():
     yield Row(
         f"five methods' grids on 600 digits, {plan.fits} fits, `warm_start`, start-up included, 2 cores",
         "GridSearchCV(n_jobs=2) over the NumPy baseline",
-        "7× (aim 15×)",
         f"{theirs / ours:.1f}×",
         f"{ours:.0f} s against {theirs:.0f} s; winners' validation loss {our_loss:.1%} against {their_loss:.1%}",
     )

@@ -53,22 +53,22 @@ def race(side, k, noise, weight, repeats):
     return ours, theirs, energy(cost, penalty, labels) / energy(cost, penalty, other) - 1
 
 
-def race_row(work, target, ours, theirs, excess):
+def race_row(work, ours, theirs, excess):
     detail = f"{1e3 * ours:.1f} ms against {1e3 * theirs:.1f} ms; energy {excess:+.4%}"
-    return Row(work, "PyMaxflow", target, f"{ours / theirs:.2f}× its time", detail)
+    return Row(work, "PyMaxflow", f"{ours / theirs:.2f}× its time", detail)
 
 
 def cuts():
-    for name, k, repeats, target in (
-        ("binary cut", 2, 15, "same score, ≤ 1.5× its time"),
-        ("8-label expansion", 8, 3, "energy within 0.1%, ≤ 1× its time"),
+    for name, k, repeats in (
+        ("binary cut", 2, 15),
+        ("8-label expansion", 8, 3),
     ):
         small = race(256, k, 0.7, 0.6, repeats)
-        yield race_row(f"{name}, 256×256", target, *small)
-        yield race_row(f"{name}, 256×256, heavy noise and smoothing", target, *race(256, k, 2.0, 2.0, repeats // 3))
+        yield race_row(f"{name}, 256×256", *small)
+        yield race_row(f"{name}, 256×256, heavy noise and smoothing", *race(256, k, 2.0, 2.0, repeats // 3))
         large = race(1024, k, 0.7, 0.6, repeats // 3)
         growth = f"PyMaxflow grows {large[1] / small[1]:.0f}×; {large[0]:.2f} s against {large[1]:.2f} s"
-        yield Row(f"{name}, 1024×1024", "256×256", "about 16× the time", f"{large[0] / small[0]:.0f}×", growth)
+        yield Row(f"{name}, 1024×1024", "256×256", f"{large[0] / small[0]:.0f}×", growth)
 
 
 def timed_ilp(name, time_limit):
@@ -82,10 +82,10 @@ def programs():
     solve(read_uai(data_file("uai", "water.uai")), "ilp")
     for name, optimum in OPTIMA.items():
         result, detail = timed_ilp(name, 30)
-        yield Row(f"ilp, {name}", "toulbar2's optimum", f"{optimum:.6f}", f"{result.score:.6f}", detail)
+        yield Row(f"ilp, {name}", f"toulbar2's optimum, {optimum:.6f}", f"{result.score:.6f}", detail)
     result, detail = timed_ilp("pedigree9.uai.gz", 10)
     work, detail = "ilp, pedigree9.uai.gz, 10 s limit", f"score {result.score:.3f}, {detail}"
-    yield Row(work, "toulbar2's optimum", f"a bound ≥ {PEDIGREE}", f"{result.bound:.3f}", detail)
+    yield Row(work, f"toulbar2's optimum, {PEDIGREE}", f"a bound of {result.bound:.3f}", detail)
 
 
 def run():

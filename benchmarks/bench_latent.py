@@ -15,8 +15,8 @@ from lspray.models.setting import Setting
 REPEATS = 3
 TIGHTER = 1e-5, 1e-6, 1e-7
 PEERS = [
-    (NumpyLatent, "NumPy float64 + SciPy L-BFGS", "8× (aim 20×), objective at most 1% above"),
-    (TorchLatent, "PyTorch float32 autograd + L-BFGS", "5× (aim 10×), objective at most 1% above"),
+    (NumpyLatent, "NumPy float64 + SciPy L-BFGS"),
+    (TorchLatent, "PyTorch float32 autograd + L-BFGS"),
 ]
 
 
@@ -43,7 +43,7 @@ def fits(problems):
         for method, arguments in METHODS.items():
             fit = [partial(kind(C, **arguments).fit, X, y) for kind in (LatentClassifier, NumpyLatent, TorchLatent)]
             results[name, method] = side_by_side(*fit, repeats=REPEATS, warm=False)
-    for j, (_, against, target) in enumerate(PEERS, 1):
+    for j, (_, against) in enumerate(PEERS, 1):
         first = {key: result[0][1].objective_ / result[j][1].objective_ for key, result in results.items()}
         ours = {key: as_good(r[0], 1.01 * r[j][1].objective_, *problems[key[0]][:2]) for key, r in results.items()}
         speeds = {key: result[j][0] / ours[key][0] for key, result in results.items()}
@@ -61,7 +61,6 @@ def fits(problems):
         yield Row(
             f"one fit of {', '.join(METHODS)}; geometric mean",
             against,
-            target,
             f"{geometric_mean(speeds.values()):.1f}×, objective {geometric_mean(ratios.values()) - 1:+.1%}",
             f"{', '.join(parts)}; objectives {min(ratios.values()) - 1:+.1%} to {max(ratios.values()) - 1:+.1%}; "
             f"run for longer: {', '.join(tightened) or 'none'}",
@@ -88,7 +87,6 @@ def passes(problems):
     return Row(
         "one pass of objective and gradient, uf, at the solution",
         "its two float32 matrix products alone",
-        "≤ 1.5× their time (aim: below)",
         f"{geometric_mean(late for late, _ in ratios.values()):.2f}× their time",
         ", ".join(f"{name} {late:.2f} ({early:.2f} at w = 0)" for name, (late, early) in ratios.items()),
     )

@@ -59,11 +59,10 @@ def run():
         yield Row(
             f"{10 * count:,} {name}: time per pass, memory of a fit",
             f"{count:,} {name}",
-            "at most about 12×",
             f"{after / before:.1f}×, {grown / memory:.1f}×",
             f"{before * 1e3:.1f} to {after * 1e3:.1f} ms; {memory:.0f} to {grown:.0f} MB with the data",
         )
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         peak, detail = process.submit(every_window).result()
     work = "a whole fit on all 239 MSRC-12 recordings, length 35, stride 1"
-    yield Row(work, "peak memory of the process", "under 1,500 MB", f"{peak:.0f} MB", detail)
+    yield Row(work, "peak memory of the process", f"{peak:.0f} MB", detail)

@@ -76,7 +76,6 @@ def run():
         yield Row(
             f"one candidate, ε_y = {epsilon_y}, to within 1% of the optimum; geometric mean",
             against,
-            "1× (aim 2×)",
             f"{geometric_mean(ratio for ratio, _ in results.values()):.1f}×",
             ", ".join(f"{name} {ratio:.1f}× ({seconds * 1e3:.0f} ms)" for name, (ratio, seconds) in results.items()),
         )

@@ -44,7 +44,6 @@ def run():
         yield Row(
             f"a worker's memory beside {rows:.0f} MB of shared data",
             "its fold's float32 rows, held-out ones included",
-            "one copy",
             f"{rise / rows:.2f}×",
             f"{rise:.0f} MB: training rows {0.8 * rows:.0f}, held-out rows {0.2 * rows:.0f}, and scratch; "
             f"{seconds:.1f} s a fit",

@@ -60,8 +60,8 @@ def accuracy(rounds=1):
         (mean, seconds), error = np.mean(found, axis=0), np.std(found, axis=0, ddof=1)[0] / np.sqrt(10)
         gaps.append(mean - published)
         detail = f"± {error:.3f}; {seconds:.1f} s a fit"
-        yield Row(f"`attention`, 10-fold accuracy, {name}", f"published {published}", "", f"{mean:.3f}", detail)
-    yield Row("the mean of those", "published", "within 2 points (aim: above)", f"{100 * np.mean(gaps):+.1f} points")
+        yield Row(f"`attention`, 10-fold accuracy, {name}", f"published {published}", f"{mean:.3f}", detail)
+    yield Row("the mean of those", "published", f"{100 * np.mean(gaps):+.1f} points")
 
 
 def their_curve(train, test):
@@ -112,7 +112,6 @@ def time_to_auc(sets):
         yield Row(
             f"`attention`, time to the same AUC, {name}",
             "torchmil",
-            "1× (aim 3×)",
             f"{their_time / our_time:.1f}×",
             f"{detail} against {theirs[:, 1].max():.3f}",
         )
@@ -142,7 +141,6 @@ def chain_loss():
         yield Row(
             f"`ChainLoss`, forward and backward, {B} × {T} × {K} labels",
             "pytorch-crf",
-            "3× (aim 10×)",
             f"{their_time / our_time:.1f}×",
             f"{1e3 * our_time:.2f} ms against {1e3 * their_time:.1f} ms; the gradients agree",
         )
@@ -157,7 +155,6 @@ def letters():
         yield Row(
             f"`neural_crf`{words}, error on the OCR letters",
             "the linear CRF",
-            "" if neighbours else "a third lower (aim: half)",
             f"{1 - error / linear:.0%} lower",
             f"{error:.2%} against {linear:.2%}; trained on fold 1 in {seconds:.1f} s",
         )
@@ -187,7 +184,6 @@ def non_linear(settings=(("the defaults", {}), ("the third setting", THIRD))):
             yield Row(
                 f"`neural_uf` at {setting}, accuracy on 1,000 bags: {words}",
                 "linear `uf`, at the best of four C on the test bags",
-                "solved where that fails",
                 f"{ours[0].score(*test):.3f}",
                 f"against {linear:.3f}; `attention` {ours[1].score(*test):.3f}",
             )

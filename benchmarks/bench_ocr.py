@@ -20,26 +20,23 @@ def run():
     )
     their_error = (theirs.predict(test[0]) != test[1]).mean()
     error, objective = 1 - crf.score(*test), 2 * C2 * crf.objective_
-    yield Row("CRF, letter error", "python-crfsuite", "≤ 19.6%", f"{error:.2%}", f"theirs {their_error:.2%}")
+    yield Row("CRF, letter error", "python-crfsuite", f"{error:.2%}", f"theirs {their_error:.2%}")
     yield Row(
         "CRF, objective",
         "python-crfsuite",
-        "within 0.1%",
         f"{objective / objectives[-1] - 1:+.3%}",
         f"{objective:.2f} against {objectives[-1]:.2f}",
     )
     yield Row(
         "CRF, training time",
         "python-crfsuite",
-        "≤ 0.25×",
         f"{crf_time / their_time:.2f}×",
         f"{crf_time:.2f} s, {crf.n_passes_} passes, against {their_time:.2f} s, {len(objectives)} iterations",
     )
-    yield Row("structured SVM, letter error", "PyStruct's published 21.22%", "≤ 21.3%", f"{1 - svm.score(*test):.2%}")
+    yield Row("structured SVM, letter error", "PyStruct's published 21.22%", f"{1 - svm.score(*test):.2%}")
     yield Row(
         "structured SVM, training time",
         "python-crfsuite's CRF",
-        "< 1×",
         f"{svm_time / their_time:.2f}×",
         f"{svm_time:.2f} s, {svm.n_passes_} passes, to a duality gap of {svm.C * svm.tol / svm.objective_:.3%} of J",
     )
@@ -50,7 +47,6 @@ def run():
         yield Row(
             f"CRF with {states} hidden states, letter error",
             "one state, at the same C",
-            "",
             f"{lower:.2%}",
             f"{100 * (lower - error):+.2f} points; {seconds:.1f} s",
         )

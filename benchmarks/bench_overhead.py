@@ -59,14 +59,12 @@ def run():
     yield Row(
         "200 TPE trials of two trivial fits, start-up apart",
         "Ray Tune + OptunaSearch + MLflow callback, actors reused, no fit at all",
-        "4× (aim 10×)",
         f"{theirs / ours:.1f}×",
         f"{5 * ours:.0f} ms against {5 * theirs:.0f} ms a trial",
     )
     yield Row(
         f"750 fits of {loop / 0.75:.0f} ms, 2 workers, start-up apart",
         "a plain loop",
-        "1.3× (aim 1.8×)",
         f"{loop / pooled:.2f}×",
         f"{pooled:.1f} s against {loop:.1f} s",
     )

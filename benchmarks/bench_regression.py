@@ -31,14 +31,14 @@ def covid():
 
 
 def sweeps():
-    """Each problem's name, data, keys of `uf`, and target."""
-    yield "bags whose highest instance decides", bags(marked=False), {}, "< 1"
-    yield "bags whose marked instance decides", bags(marked=True), {}, "< 1"
-    yield "Covid3Month, windows of 14 days", covid(), {"window": {"length": 14, "stride": 2}}, "≈ 1"
+    """Each problem's name, data and keys of `uf`."""
+    yield "bags whose highest instance decides", bags(marked=False), {}
+    yield "bags whose marked instance decides", bags(marked=True), {}
+    yield "Covid3Month, windows of 14 days", covid(), {"window": {"length": 14, "stride": 2}}
 
 
 def run():
-    for work, data, keys, target in sweeps():
+    for work, data, keys in sweeps():
         sweep = {"name": "regression", "data": data | {"task": "regression"}, "metric": "rmse"}
         sweep |= {
             "search": {"space": "default", "trials": 12},
@@ -50,4 +50,4 @@ def run():
         rmse = {result["method"]: result["mean"] for result in results["results"]}
         for rival in ("ridge", "forest"):
             detail = f"{rmse['uf']:.3g} against {rmse[rival]:.3g}; the mean gives {rmse['dummy']:.3g}"
-            yield Row(f"RMSE, {work}", f"pooled {rival}", target, f"{rmse['uf'] / rmse[rival]:.2f}×", detail)
+            yield Row(f"RMSE, {work}", f"pooled {rival}", f"{rmse['uf'] / rmse[rival]:.2f}×", detail)

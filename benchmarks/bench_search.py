@@ -35,7 +35,6 @@ def pruning(seeds=10):
     return Row(
         f"100 uf trials on 600 digits, 5 folds, pruned; mean of {seeds} seeds",
         "the same, not pruned",
-        "30% fewer fits; loss within one SEM",
         f"{1 - few.sum() / many.sum():.0%} fewer; {(pruned - whole).mean() / sem.mean():+.1f} SEM",
         f"{few.mean():.0f} against {many.mean():.0f} fits; test loss {pruned.mean():.1%} against {whole.mean():.1%} "
         f"± {sem.mean():.1%}; single seeds {excess.min():+.1f} to {excess.max():+.1f} SEM, {sum(excess > 1)} above +1",
@@ -64,7 +63,6 @@ def ten_thousand_fits():
     return Row(
         f"{fits:,.0f} small fits in one sweep",
         "its own second fifth",
-        "driver under 1 GB; flat time per fit",
         f"{total:.0f} MB; last fifth {fifths[-1] / fifths[1]:.2f}×",
         f"driver {driver:.0f} MB, the rest its Ray and MLflow helpers; "
         f"ms a fit by fifths: {', '.join(f'{ms:.1f}' for ms in fifths)}",

@@ -114,7 +114,6 @@ def rows(data, sample, table, theirs):
     yield Row(
         "24 settings × 5 folds on 200 × 2,000 × 512, `warm_start`",
         f"commit {RELEASE}",
-        "4× (aim 10×), objective at most 1% above",
         f"{10 * their_seconds.sum() / seconds:.1f}×, objective {geometric_mean(ratios) - 1:+.1%}",
         f"{seconds:.0f} s against {10 * their_seconds.sum():.0f} s; "
         f"{np.mean([outcome.passes for outcome in outcomes.values()]):.0f} against {passes.mean():.0f} passes a fit; "
@@ -124,7 +123,6 @@ def rows(data, sample, table, theirs):
     yield Row(
         "the same, arithmetic done per second",
         "the float32 matrix product of NumPy's BLAS",
-        "40% (aim 70%)",
         f"{operations / seconds / peak:.0%}",
         f"{operations / seconds / 1e9:.0f} against {peak / 1e9:.0f} GFLOP/s",
     )

@@ -40,6 +40,6 @@ def run():
     ours, theirs = [], 100 * np.mean(ask_aeon("errors", sets), axis=1)
     for (name, published), peer in zip(PUBLISHED.items(), theirs, strict=True):
         ours.append(auto_error(name))
-        target = f"below HIVE-COTE 2's {published}%" if published else "level"
-        yield Row(name, "aeon's MiniRocket", target, f"{ours[-1]:.1f}%", f"against {peer:.1f}%")
-    yield Row("their mean", "aeon's MiniRocket", "level", f"{np.mean(ours):.1f}%", f"against {theirs.mean():.1f}%")
+        others = f"; HIVE-COTE 2 has {published}%" if published else ""
+        yield Row(name, "aeon's MiniRocket", f"{ours[-1]:.1f}%", f"against {peer:.1f}%{others}")
+    yield Row("their mean", "aeon's MiniRocket", f"{np.mean(ours):.1f}%", f"against {theirs.mean():.1f}%")

@@ -43,14 +43,12 @@ def scaling(folder):
     yield Row(
         f"private memory of all {many.processes} processes, {size / 1e9:.1f} GB of bags",
         "the data's size",
-        "25% (aim 10%)",
         f"{many.private / size:.0%}",
         f"{many.private / 1e6:,.0f} MB at the peak; 2 workers, with checking and converting",
     )
     yield Row(
         f"{MANY:,} bags of 2,000 × 512",
         f"{FEW} bags",
-        "12× the time, the same memory",
         f"{many.cpu_seconds / few.cpu_seconds:.1f}× the time, {many.private / few.private:.2f}× the memory",
         f"{many.cpu_seconds:.0f} and {few.cpu_seconds:.0f} s of CPU; {few.private / 1e6:,.0f} MB for the fewer",
     )
@@ -69,7 +67,6 @@ def against_attention(folder):
     yield Row(
         f"a tuned, cross-validated result on {FEW} × 2,000 × 512, 2 cores",
         f"torchmil's ABMIL, untuned, {EPOCHS} epochs",
-        "3× (aim 20×), no lower AUC",
         f"{seconds / usage.seconds:.1f}×",
         f"AUC {auc:.3f} in {usage.seconds:.0f} s ({fits} fits), against {theirs:.3f} in {seconds:.0f} s; "
         f"{usage.cpu_seconds:.0f} against {cpu_seconds:.0f} s of CPU",

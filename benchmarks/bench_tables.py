@@ -33,4 +33,4 @@ def run():
             (ours, data), (theirs, rows) = side_by_side(partial(load, DataSpec(path=path)), partial(with_pyarrow, path))
             assert np.array_equal(data.rows, rows)
             work = "reading {:,} rows × {:,} features".format(*shape)
-            yield Row(work, "pyarrow", "≤ 2×", f"{ours / theirs:.2f}×", f"{ours:.2f} s against {theirs:.2f} s")
+            yield Row(work, "pyarrow", f"{ours / theirs:.2f}×", f"{ours:.2f} s against {theirs:.2f} s")

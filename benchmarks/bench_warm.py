@@ -36,7 +36,6 @@ def run():
         yield Row(
             f"24 settings × 5 folds on {name}, `warm_start`",
             "the same without",
-            "objective at most 1% above",
             f"{cold_seconds / seconds:.1f}×, objective {geometric_mean(ratios) - 1:+.1%}",
             f"objectives {ratios.min() - 1:+.1%} to {ratios.max() - 1:+.1%}, {np.sum(ratios > 1.01)} of {len(ratios)} "
             f"over 1% above and {np.sum(ratios < 0.99)} below; held-out error {error:.1%} against {cold_error:.1%}",

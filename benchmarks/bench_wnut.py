@@ -18,7 +18,7 @@ def run():
     [(seconds, _)] = side_by_side(partial(crf.fit, *train), repeats=1)
     f1 = entity_f1(truth, crf.predict(X))
     shape = "{:,} tokens, {:,} features".format(*train[0].rows.shape)
-    yield Row("peak memory, from reading to predicting", "", "< 1 GB", f"{peak_megabytes():.0f} MB", shape)
+    yield Row("peak memory, from reading to predicting", "", f"{peak_megabytes():.0f} MB", shape)
     for all_weights, against in (False, "python-crfsuite"), (True, "python-crfsuite with all weights"):
         theirs = Crfsuite(*train, C2, all_weights)
         [(their_time, objectives)] = side_by_side(theirs.train, repeats=1, warm=False)
@@ -26,14 +26,12 @@ def run():
         yield Row(
             "entity F1",
             against,
-            "within 1 point",
             f"{100 * (f1 - their_f1):+.2f} points",
             f"{f1:.2%} against {their_f1:.2%}; objective {2 * C2 * crf.objective_:.1f} against {objectives[-1]:.1f}",
         )
         yield Row(
             "training time",
             against,
-            "≤ 1×",
             f"{seconds / their_time:.2f}×",
             f"{seconds:.1f} s against {their_time:.1f} s",
         )

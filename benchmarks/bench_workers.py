@@ -16,7 +16,6 @@ def run():
     yield Row(
         f"{fits:.0f} fits of {one / fits:.2f} s, 2 workers",
         "1 worker",
-        "1.7× (aim 1.9×)",
         f"{one / two:.2f}×",
         f"{two:.1f} s against {one:.1f} s",
     )

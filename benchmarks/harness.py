@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 
 class Row(NamedTuple):
-    """One line of the table: what was measured, against what, the target, the figure, and its raw parts."""
+    """One line of the table: what was measured, against what, the figure, and its raw parts."""
 
     work: str
     against: str
-    target: str
     measured: str
     detail: str = ""
 
