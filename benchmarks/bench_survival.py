@@ -41,11 +41,9 @@ def measured(data, folder, **rivals):
     return {result["method"]: 1 - result["mean"] for result in results}, Path(folder, "survival")
 
 
-def row(work, found, ours, rival, against, target):
+def row(work, found, ours, rival, against):
     others = ", ".join(f"`{name}` {value:.3f}" for name, value in found.items() if name not in (ours, rival))
-    return Row(
-        f"c-index of `{ours}`, {work}", against, target, f"{found[ours]:.3f}", f"against {found[rival]:.3f}; {others}"
-    )
+    return Row(f"c-index of `{ours}`, {work}", against, f"{found[ours]:.3f}", f"against {found[rival]:.3f}; {others}")
 
 
 def tables():
@@ -53,7 +51,7 @@ def tables():
         data = guess_keys(data_file("survival", f"{name}.arff"), {"survival": survival}).keys
         with tempfile.TemporaryDirectory() as folder:
             found, _ = measured(data, folder, plain=PLAIN_COX)
-        yield row(name, found, "ensemble", "plain", "Cox with no penalty", "level (aim: +0.01)")
+        yield row(name, found, "ensemble", "plain", "Cox with no penalty")
 
 
 def made_up_bags(n=400, width=20):
@@ -72,13 +70,13 @@ def made_up_bags(n=400, width=20):
         data = {"path": str(Path(folder, "bags.csv")), "survival": {"time": "years", "event": "died"}}
         found, written = measured(data, folder)
         evidence = pd.read_csv(next(written.glob("evidence/*/*/evidence.csv")))  # only uf has any
-    yield row("bags in which one row sets the hazard", found, "uf", "cox", "`cox` on the mean", "well ahead")
+    yield row("bags in which one row sets the hazard", found, "uf", "cox", "`cox` on the mean")
     best = evidence.loc[evidence.groupby("example").score.idxmax()]
     hits = np.mean(
         [scores[example].argmax() == chosen for example, chosen in zip(best.example, best.candidate, strict=True)]
     )
     chance = np.mean([1 / len(bag) for bag in bags])
-    yield Row("held-out bags whose best evidence is that row", "chance", "", f"{hits:.0%}", f"against {chance:.0%}")
+    yield Row("held-out bags whose best evidence is that row", "chance", f"{hits:.0%}", f"against {chance:.0%}")
 
 
 def breast_slides():
@@ -92,7 +90,7 @@ def breast_slides():
     with tempfile.TemporaryDirectory() as folder:
         found, _ = measured(data, folder, covariates_only={"method": "cox", "search": {"trials": 4}})
     work = "TCGA breast, slides with age and sex"
-    yield row(work, found, "ensemble", "covariates_only", "age and sex alone", "0.63 (aim 0.67)")
+    yield row(work, found, "ensemble", "covariates_only", "age and sex alone")
 
 
 def run():
