@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lspray.data.dataset import Dataset, Index
 from lspray.data.duplicates import linked
+from lspray.data.findings import FindingKind
 from lspray.data.labels import RARE
 from lspray.data.own_splits import own_splits
 from lspray.data.task import Task
@@ -130,14 +131,23 @@ def _assign(data: Dataset, examples: Index, folds: int, seed: int) -> Index:
     units = _units(data, examples)
     units = np.arange(len(examples)) if units is None else units
     if (count := len(np.unique(units))) < folds:
-        noun = "different examples" if data.groups is None else "groups"
-        advice = "use fewer folds" if data.groups is None else "use fewer folds, or set 'group: false'"
-        raise InputError(f"{data.source}: {count} {noun} are too few for {folds} folds; {advice}")
+        raise _too_few(data, count, folds)
     random = np.random.default_rng(seed)
     fold_of = _dealt(strata, units, folds, random) if data.groups is None else _grouped(strata, units, folds, random)
     if len(np.unique(fold_of)) < folds:
         raise InputError(f"{data.source}: the groups are too uneven to fill {folds} folds; use fewer folds")
     return fold_of
+
+
+def _too_few(data: Dataset, count: int, folds: int) -> InputError:
+    """Say what there is too little of. If lspray chose the groups itself, say by which column."""
+    if data.groups is None:
+        return InputError(f"{data.source}: {count} different examples are too few for {folds} folds; use fewer folds")
+    chosen = [finding for finding in data.findings if finding.kind is FindingKind.REPEATED_SUBJECT]
+    columns = "".join(f" of '{column}'" for finding in chosen for column in finding.columns)
+    return InputError(
+        f"{data.source}: {count} groups{columns} are too few for {folds} folds; use fewer folds, or set 'group: false'"
+    )
 
 
 def _dealt(strata: Index, copies: Index, folds: int, random: np.random.Generator) -> Index:

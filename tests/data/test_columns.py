@@ -144,7 +144,7 @@ def test_the_index_of_pandas_gives_ids(tmp_path):
     levels = pd.MultiIndex.from_arrays([[5, 5, 6], [0, 1, 2]], names=["patient", "visit"])
     assert saved(levels, bag="patient").offsets.tolist() == [0, 2, 3]
     assert saved(levels, group="patient").groups.tolist() == [0, 0, 1]
-    with pytest.warns(DataWarning, match="'patient' has only 2 values"):
+    with pytest.warns(DataWarning, match="share a value of .*'patient'"):
         assert saved(levels).names == ("5/0", "5/1", "6/2")
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from lspray.data import DataSpec, load
 from lspray.data.guess import guess_keys
+from lspray.data.splits import k_fold
 from lspray.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::lspray.data.DataWarning")
@@ -62,6 +63,14 @@ def test_rows_of_one_subject_are_grouped(read, name, values):
     assert np.array_equal(pd.factorize(data.groups)[0], pd.factorize(values)[0])
     free = read(text(**{name: values}), group=False)
     assert (free.groups, free.feature_names) == (None, ("x",))
+
+
+def test_three_people_fill_three_folds_and_are_never_divided_among_five(read):
+    data = read(text(subject=np.arange(N) % 3 + 1))
+    assert data.feature_names == ("x",)
+    assert [len(set(data.groups[split.held_out])) for split in k_fold(data, np.arange(N), 3, 0)] == [1, 1, 1]
+    with pytest.raises(InputError, match="3 groups of 'subject' are too few for 5 folds; use fewer folds, or set"):
+        k_fold(data, np.arange(N), 5, 0)
 
 
 @pytest.mark.parametrize("key", ["ignore", "id", "keep", "categorical"])

@@ -17,7 +17,7 @@ from lspray.data.tables.profile import Column, ColumnType, Partition, Profile
 from lspray.data.tables.roles import Role, Roles
 from lspray.errors import listed
 
-_FEWEST_GROUPS = 5  # fewer cannot fill the folds
+_FEWEST_GROUPS = 5  # a column with fewer values is a category, unless its name says that it holds people
 
 
 def with_group(profile: Profile, roles: Roles, spec: DataSpec, findings: list[Finding]) -> Roles:
@@ -50,10 +50,10 @@ def with_group(profile: Profile, roles: Roles, spec: DataSpec, findings: list[Fi
 
     candidates = list(filter(holds_several_examples, candidates + people + ids))
     enough = [column for column in candidates if column.count >= _FEWEST_GROUPS]
-    if not enough:
-        findings += [_too_few(column) for column in candidates if column in people and column.count > 1][:1]
+    few_people = [column for column in candidates if column in people and column.count > 1]
+    if not enough and not few_people:
         return roles
-    group = min(enough, key=lambda column: (column not in people, column.count))
+    group = min(enough or few_people, key=lambda column: (column not in people, column.count))
     if group.partition.has_repeats:
         message = (
             f"{table.source}: examples that share a value of {group} stay on one side of every split "
@@ -171,14 +171,6 @@ def _label_copies(profile: Profile, roles: Roles, free: list[Column]) -> list[Co
         and nearly_fixes(column.partition, label.partition)
         and nearly_fixes(label.partition, column.partition)
     ]
-
-
-def _too_few(column: Column) -> Finding:
-    message = (
-        f"{column.table.source}: {column} has only {column.count} values, too few to keep each on one side of a "
-        f"split. The scores are for new rows of those same ones; to hold out one at a time, set 'fold: {column.key}'."
-    )
-    return Finding(FindingKind.REPEATED_SUBJECT, Action.KEPT, message, _keys([column]), key="fold")
 
 
 def _leaving_out(
