@@ -91,7 +91,7 @@ def leaderboard_table(results: Results, verdict: Verdict, width: int = 80) -> Ta
         used = sum(
             max(map(len, texts)) + 3 for texts in zip(header, *([c.text for c in row] for row in rows), strict=True)
         )
-        if used + max(map(len, [*means, *usual.label.split()])) > width:
+        if used + max(map(len, [*means, usual.label])) > width:
             caption += " The report has the other metrics."
             break
         header.insert(place, usual.label)
@@ -184,7 +184,7 @@ def print_table(table: Table, console: Console) -> None:
             grid.add_column(heading, justify="right", overflow="fold", min_width=widest)
     for row in table.rows:
         grid.add_row(*(_literal(cell.text, console, "bold" if cell.strong else "") for cell in row))
-    console.print(grid)
+    console.print(grid, crop=False)
     console.print()
 
 

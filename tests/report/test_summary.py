@@ -9,6 +9,7 @@ from rich.console import Console
 
 from lspray.report import markdown_summary, print_summary
 from lspray.report.advice import edges, warnings
+from lspray.report.summary import leaderboard_table, print_table
 from lspray.stats.effects import tied_values
 from tests.report.made_up import HOSTILE, write_sweep
 
@@ -28,6 +29,19 @@ def test_the_terminal_ends_with_one_table_and_the_verdict(tmp_path):
     assert "In the data: Column 'id' is left out." in notices and "30 trials failed" in notices
     assert [line.split()[0] for line in table.splitlines()[3:]] == ["uf", "epsilon", "mssvm", "m3e", "lssvm"]
     assert end.startswith(f"Verdict: {results['verdicts'][0]['sentence']}\nThe final model of uf: C=")
+
+
+def test_further_metrics_never_push_the_verdict_off_the_line(tmp_path):
+    results = write_sweep(tmp_path)
+    for result in results["results"]:
+        result["metrics"] |= {name: {"mean": 0.9, "low": 0.8, "high": 1} for name in ("sensitivity", "specificity")}
+    for width in range(70, 110):
+        file = io.StringIO()
+        print_table(leaderboard_table(results, results["verdicts"][0], width), Console(file=file, width=width))
+        lines = file.getvalue().splitlines()[1:]  # after the caption, which is not wrapped in a file
+        assert lines[0].endswith("verdict") and lines[2].endswith("lowest loss")
+        assert max(map(cell_len, lines)) <= width
+    assert "specificity" in lines[0]
 
 
 def test_the_description_gives_losses_settings_tests_and_counts(tmp_path):
