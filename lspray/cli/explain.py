@@ -62,7 +62,7 @@ def explain(
     saved = load_model(model)
     spec = saved.spec_for(data, **keys.content)
     _check_folder(out, spec)
-    examples = saved.read(data, **keys.content)
+    examples = saved.dataset(saved.read(data, **keys.content))
     part = saved.explanation(examples)
     labelled = _with_labels(examples, spec, saved.classes, saved.reading)
     if spec.truth and labelled.labels is None:
