@@ -1,6 +1,9 @@
-"""Figure and ground in a noisy picture, by a threshold and by one graph cut. Needs scikit-image."""
+"""Figure and ground in a noisy picture, by a threshold and by one graph cut.
 
-from pathlib import Path
+Needs scikit-image. Give it the name of a picture to write, such as segmentation.png; without one, it opens a window.
+"""
+
+import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -20,4 +23,7 @@ for axis, (name, picture) in zip(axes, pictures.items(), strict=True):
     axis.imshow(picture, cmap="gray", interpolation="nearest")
     axis.set_title(name if picture is image else f"{name}: {np.mean(picture != truth):.1%} wrong", size=11)
     axis.set_axis_off()
-figure.savefig(Path(__file__).parent.parent / "images" / "segmentation.png", dpi=90)
+if len(sys.argv) > 1:
+    figure.savefig(sys.argv[1], dpi=90)
+else:
+    plt.show()

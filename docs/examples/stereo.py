@@ -1,6 +1,9 @@
-"""Disparity from a stereo pair, pixel by pixel and as one structured prediction. Needs scikit-image."""
+"""Disparity from a stereo pair, pixel by pixel and as one structured prediction.
 
-from pathlib import Path
+Needs scikit-image. Give it the name of a picture to write, such as stereo.png; without one, it opens a window.
+"""
+
+import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -32,4 +35,7 @@ for axis, name, disparity in zip(
     axis.set_title(name if disparity is truth else f"{name}: {wrong:.0%} off by over 1 pixel", size=11)
 for axis in axes.flat:
     axis.set_axis_off()
-figure.savefig(Path(__file__).parent.parent / "images" / "stereo.png", dpi=90)
+if len(sys.argv) > 1:
+    figure.savefig(sys.argv[1], dpi=90)
+else:
+    plt.show()
