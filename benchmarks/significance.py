@@ -1,4 +1,4 @@
-"""`python -m benchmarks.significance [designs] [shuffled] [--sets N]`: tables of docs/results.md.
+"""`python -m benchmarks.significance [designs] [shuffled] [--sets N]`: the tables of docs/statistics.md.
 
 `designs`: five methods are one learner on five views of the examples, which share some of their noise. The views are
 alike, so no method is better, unless the first is given a stronger signal. A method's true loss is its mean over all
