@@ -153,8 +153,12 @@ def test_ctrl_c_waits_until_a_round_is_whole_on_disk(tmp_path, monkeypatch):
         write_results(*arguments, **options)
 
     monkeypatch.setattr(rounds, "write_results", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        spend(tmp_path, 1, in_process=True)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores Ctrl-C
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            spend(tmp_path, 1, in_process=True)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert (tmp_path / "x/results.json").exists() and load_model(tmp_path / "x/models/default/ensemble")
 
 

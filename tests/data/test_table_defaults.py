@@ -41,6 +41,11 @@ def test_an_identifier_is_left_out_unless_it_is_kept(read, read_new, name, value
     assert read(text(**{name: values}), keep=name).feature_names == ("x", name)
 
 
+@pytest.mark.parametrize("name", ["year", "timestamp"])
+def test_a_time_that_never_repeats_is_no_identifier(read, name):
+    assert read(text(**{name: 1900 + np.arange(N)})).feature_names == ("x", name)
+
+
 def test_a_file_without_a_header_is_predicted_with_or_without_its_identifier(read_new):
     training = BASE.assign(z=np.arange(N)).to_csv(index=False, header=False)
     for new in "0.5,7\n", "0.5\n":

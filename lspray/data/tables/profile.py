@@ -215,6 +215,8 @@ class Column:
         values = self.values[~np.isnan(self.values)]
         if is_named:
             return True
+        if (names.TIMES | names.PERIODS).intersection(self.words):
+            return False  # years and timestamps also count up without repeating
         return is_numbering(values, is_first=self.position == self.table.used[0], has_name=bool(self.name))
 
 
