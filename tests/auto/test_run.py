@@ -79,12 +79,14 @@ def test_tiny_budgets_are_answered_and_a_second_call_leaves_the_first_model_alon
 @pytest.mark.slow
 def test_ctrl_c_keeps_the_last_round_while_a_method_hangs(tmp_path):
     (tmp_path / "hanging.py").write_text(HANGING)
-    data = small.write_bags(tmp_path / "bags.csv")["path"]
+    rows = np.c_[np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 3]
+    np.savetxt(data := tmp_path / "table.csv", rows, "%g", ",", header="a,b,c,label", comments="")
     methods = "methods={logistic: {search: {trials: 1}}, dummy: {}, hanging: {estimator: hanging.Hanging}}"
-    command = [*small.LSPRAY, "auto", data, "--label", "label", "--bag", "bag", "--budget", "1h", "--set", methods]
+    command = [*small.LSPRAY, "auto", data, "--label", "label", "--budget", "1h", "--set", methods]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
-        small.wait_for((tmp_path / "started").exists)
-        folder = tmp_path / "lspray-runs" / "bags-auto"
+        small.wait_for(lambda: (tmp_path / "started").exists() or child.poll() is not None)
+        assert child.returncode is None, child.stdout.read()
+        folder = tmp_path / "lspray-runs" / "table-auto"
         small.wait_for((folder / "results.json").exists)
         child.send_signal(signal.SIGINT)
         printed = child.communicate(timeout=300)[0]
