@@ -6,6 +6,7 @@ use_directory_urls: false  # so that the site also opens from a folder, with no 
 theme:
   name: readthedocs
   highlightjs: false  # it would be loaded from another host
+extra_css: [site.css]
 plugins: [search]
 markdown_extensions:
   - toc: {permalink: true}
