@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+_MOST_TERMS = 50_000  # that are computed at once, so that they stay in the processor's cache
 
 
 def shares(scores: NDArray[Any], a: float, b: float) -> NDArray[np.float64]:
@@ -21,10 +22,12 @@ def shares(scores: NDArray[Any], a: float, b: float) -> NDArray[np.float64]:
     s = np.asarray(scores, np.float64)
     if a == math.inf or not np.ptp(s):
         return (s == s.max()) / np.sum(s == s.max())
-    total = np.zeros(len(s))
-    for t, weight in zip(*_quadrature(a, b, float(np.ptp(s))), strict=True):
-        p = np.exp(t * (s - (s.max() if t > 0 else s.min())))
-        total += p * (weight / p.sum())
+    nodes, weights = map(np.asarray, _quadrature(a, b, float(np.ptp(s))))
+    total, at_once = np.zeros(len(s)), max(1, _MOST_TERMS // len(s))
+    for first in range(0, len(nodes), at_once):
+        t = nodes[first : first + at_once, None]
+        terms = np.exp(t * (s - np.where(t > 0, s.max(), s.min())))  # no exponent is above 0
+        total += (weights[first : first + at_once] / terms.sum(axis=1)) @ terms
     return total
 
 
