@@ -18,7 +18,6 @@ _SOURCES = {
     "holm": (
         "Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of Statistics 6."
     ),
-    "ensemble": "Caruana, Niculescu-Mizil, Crew and Ksikes (2004). Ensemble selection from libraries of models. ICML.",
     "optuna": (
         "Akiba, Sano, Yanase, Ohta and Koyama (2019). Optuna: a next-generation hyperparameter optimization "
         "framework. KDD."
@@ -182,7 +181,6 @@ def _cited(results: Results) -> list[str]:
         "corrected": bool(nested),
         "repeats": any((protocol.get("repeats") or 1) > 1 for protocol in nested),
         "holm": bool(results["tests"]),
-        "ensemble": any("members" in result for result in results["results"]),
         "cox": "survival" in tasks,
         "c_index": "survival" in tasks,
         "optuna": any(search["sampler"] != "grid" for search in searches),
