@@ -44,5 +44,14 @@ def side_by_side(*functions, repeats=3, clock=time.process_time, warm=True):
 
 def peak_megabytes():
     """This process's peak resident memory (Linux). Measure in a fresh process."""
-    status = Path("/proc/self/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return _megabytes("VmHWM")
+
+
+def resident_megabytes():
+    """This process's present resident memory (Linux). The peak is counted again from here."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return _megabytes("VmRSS")
+
+
+def _megabytes(field):
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1024

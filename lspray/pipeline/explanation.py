@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lspray.data.dataset import Dataset, Index
+from lspray.data.dataset import Dataset, Index, Label
 from lspray.data.locations import BOX, SPAN, has
 from lspray.data.marks import Window, row_ranges
 from lspray.metrics.base import Evidence, Predictions
@@ -18,6 +18,18 @@ NOTHING_HIDDEN = (
     "it scores each example as a whole. Evidence comes from a latent or hidden-chain method, such as uf, with no "
     "summary, on examples that have several candidates or on series with a window"
 )
+
+
+class CandidateTable(NamedTuple):
+    """The rows of evidence.csv for one example and class. A model of numbers has no class, so `label` is None."""
+
+    example: str
+    label: Label | None
+    columns: Columns  # those that differ from one candidate to the next
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.columns["candidate"])
 
 
 @dataclass(frozen=True)
@@ -47,24 +59,33 @@ class Explanation:
     def places(self, i: int) -> Columns:
         return places(self.data, self.examples[i], self.evidence.window)
 
-    def tables(self) -> Iterator[Columns]:
-        """Yield the columns of evidence.csv, for one example and class after another."""
+    def tables(self) -> Iterator[CandidateTable]:
+        """Yield the rows of evidence.csv, for one example and class after another."""
+        codes = self.evidence.classes
         for i in range(len(self.examples)):
             located = self.places(i)
-            for code in self.evidence.classes:
+            for code in codes:
                 scores = self.scores(i, code)
-                named = {"example": self.name(i), "class": self.classes[code] if self.classes else None}
-                columns = {key: np.full(len(scores), value, object) for key, value in named.items()}
-                numbers = {"score": scores, "share": self.shares(i, code).astype(np.float32)}
-                yield columns | {"candidate": np.arange(len(scores))} | numbers | located
+                numbers = {
+                    "candidate": np.arange(len(scores)),
+                    "score": scores,
+                    "share": self.shares(i, code).astype(np.float32),
+                }
+                yield CandidateTable(self.name(i), self.classes[code] if self.classes else None, numbers | located)
 
     def frame(self) -> Any:
+        """Return all the rows of evidence.csv as a pandas DataFrame."""
         import pandas as pd
 
         tables = list(self.tables())
-        return pd.DataFrame(
-            {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
-        ).infer_objects()
+        sizes = [table.n_rows for table in tables]
+        columns = {
+            "example": np.array([table.example for table in tables], object).repeat(sizes),
+            "class": np.array([table.label for table in tables], object).repeat(sizes),
+        }
+        for name in tables[0].columns:
+            columns[name] = np.concatenate([table.columns[name] for table in tables])
+        return pd.DataFrame(columns).infer_objects()
 
 
 def places(data: Dataset, example: int, window: Window) -> Columns:

@@ -7,6 +7,7 @@ makes `unguard` an exact inverse. Numbers are left alone, and so are signs and s
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +19,8 @@ _NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|
 # With no other characters than these, a formula can call nothing. It can still read a cell, or do a sum.
 _WORDS = re.compile(r"=|[\w .,%/+\-@]*")
 _COMPUTED = re.compile(r"\b(?:[a-z]{1,3}\d+|r\d*c\d*|true|false)\b|\d[ .%]*[+\-/][ +\-.]*\d|[+-] *[+-][ .]*\d", re.I)
+_HARMLESS = {int, float, bool, type(None)}  # the types whose values need no guard
+_REMEMBERED = 1024  # texts whose guard is not worked out again, as names of methods and classes come on every row
 
 
 def guard(text: str) -> str:
@@ -50,15 +53,18 @@ def write_csv(target: str | PathLike[str] | IO[str], header: Sequence[Any], rows
             return write_csv(file, header, rows)
     guarded = set()
 
-    def cell(value: Any) -> str:
-        text = "" if value is None else str(value)
-        if (written := guard(text)) is not text:
+    @lru_cache(maxsize=_REMEMBERED)
+    def as_cell(text: str) -> str:
+        if (written := guard(text)) != text:
             guarded.add(text)
         return written
 
+    def cells(row: Iterable[Any]) -> list[Any]:
+        return [value if type(value) in _HARMLESS else as_cell(str(value)) for value in row]
+
     writer = csv.writer(_UnixLines(target))
-    writer.writerow(map(cell, header))
-    writer.writerows(map(cell, row) for row in rows)
+    writer.writerow(cells(header))
+    writer.writerows(map(cells, rows))
     return guarded
 
 

@@ -75,7 +75,7 @@ def _scanned(features: str, longest: int) -> tuple[str | None, list[float] | Non
 def _pasted(rows: Any, low: Any, high: Any) -> tuple[str, list[float], None]:
     """Where the features are the pixels of their boxes, the picture is put together from them."""
     canvas = np.zeros(high.max(axis=0)[::-1])
-    for row, (x0, y0), (x1, y1) in zip(rows, low, high, strict=True):
+    for row, (x0, y0), (x1, y1) in zip(rows, low.tolist(), high.tolist(), strict=True):
         canvas[y0:y1, x0:x1] = row.reshape(y1 - y0, x1 - x0)
     grey = Image.fromarray((255 * np.clip(canvas / (canvas.max() or 1), 0, 1)).astype(np.uint8))
     return _uri(grey, "png"), list(grey.size), None
@@ -85,18 +85,28 @@ def heat_layer(low: Any, high: Any, heat: NDArray[Any], size: list[float], opaqu
     """Where candidates overlap, a pixel has their mean heat, in which the smaller and the hotter count for more."""
     scale = min(1, min(_GRID, longest) / max(size))
     width, height = (max(1, round(side * scale)) for side in size)
-    first = np.clip(np.rint(low * scale).astype(int), 0, [width - 1, height - 1])
-    last = np.clip(np.rint(high * scale).astype(int), first + 1, [width, height])
-    weights = np.exp(5 * heat.astype(float)) / np.prod(last - first, axis=1)
-    sums = np.zeros((height + 1, width + 1, 2))
-    for x, y, sign in (first, first, 1), (last, first, -1), (first, last, -1), (last, last, 1):
-        np.add.at(sums, (y[:, 1], x[:, 0]), sign * np.column_stack([weights * heat, weights]))
-    total, weight = np.moveaxis(sums.cumsum(axis=0).cumsum(axis=1)[:-1, :-1], 2, 0)
+    left, right = _pixels(low[:, 0] * scale, high[:, 0] * scale, width)
+    top, bottom = _pixels(low[:, 1] * scale, high[:, 1] * scale, height)
+    weights = np.exp(5 * heat.astype(float)) / ((right - left) * (bottom - top))
+    corners = np.concatenate([top, top, bottom, bottom]) * (width + 1) + np.concatenate([left, right, left, right])
+
+    def spread(values: NDArray[Any]) -> NDArray[Any]:
+        """Return each pixel's sum over the boxes that cover it. Running sums carry a value from corner to corner."""
+        steps = np.bincount(corners, np.concatenate([values, -values, -values, values]), (height + 1) * (width + 1))
+        return steps.reshape(height + 1, width + 1).cumsum(axis=0).cumsum(axis=1)[:-1, :-1]
+
+    weight = spread(weights)
     covered = weight > weights.min() / 2
-    mean = np.where(covered, total, 0) / np.where(covered, weight, 1)
+    mean = np.divide(spread(weights * heat), weight, out=np.zeros((height, width)), where=covered)
     if opaque and scale < 1:  # many tiles fall on one pixel of a slide, and a single hot one must still show
-        np.maximum.at(mean, (first[:, 1], first[:, 0]), heat)
+        np.maximum.at(mean.reshape(-1), top * width + left, heat.astype(float))
     return _heat_uri(mean, _ALONE if opaque else _OVER, is_clear=~covered & opaque)
+
+
+def _pixels(low: NDArray[Any], high: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return each range's first pixel and the one after its last. It has at least one of the `count` pixels."""
+    first = np.minimum(np.maximum(np.rint(low).astype(int), 0), count - 1)
+    return first, np.minimum(np.maximum(np.rint(high).astype(int), first + 1), count)
 
 
 def heat_strip(first: Any, stop: Any, heat: NDArray[Any], frames: int, width: int) -> str:
@@ -109,8 +119,9 @@ def heat_strip(first: Any, stop: Any, heat: NDArray[Any], frames: int, width: in
 
 
 def _heat_uri(heat: NDArray[Any], stops: Stops, is_clear: NDArray[np.bool_] | bool = False) -> str:
-    levels = np.where(is_clear, _LEVELS, np.rint(np.clip(heat, 0, 1) * (_LEVELS - 1)))
-    picture = Image.fromarray(levels.astype(np.uint8))
+    levels = np.rint(heat.clip(0, 1) * (_LEVELS - 1)).astype(np.uint8)
+    np.copyto(levels, _LEVELS, where=is_clear)
+    picture = Image.fromarray(levels)
     picture.putpalette(_palette(stops), "RGBA")
     return _uri(picture, "png")
 

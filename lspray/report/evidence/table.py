@@ -9,39 +9,48 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from lspray.pipeline.explanation import Columns
+from lspray.pipeline.explanation import CandidateTable
 from lspray.report.cells import guard
 from lspray.support.files import replacing
 
-_ROWS = 200_000  # that are written at a time
+_ROWS = 30_000  # that are written at a time
 
 
-def write_table(path: Path, tables: Iterable[Columns]) -> set[str]:
+def write_table(path: Path, tables: Iterable[CandidateTable]) -> set[str]:
     """Write tables that have the same columns as one file, and return the texts that were guarded for spreadsheets."""
     guarded: set[str] = set()
     with replacing(path, binary=True) as file:
         for number, block in enumerate(_in_blocks(tables)):
+            cells = _joined(block, guarded)
             if number == 0:
-                file.write(f"{','.join(block)}\n".encode())
-            cells = pa.table({name: _cells(column, guarded) for name, column in block.items()})
+                file.write(f"{','.join(cells.column_names)}\n".encode())
             csv.write_csv(cells, file, csv.WriteOptions(include_header=False))
     return guarded
 
 
-def _in_blocks(tables: Iterable[Columns]) -> Iterator[Columns]:
-    def joined(some: list[Columns]) -> Columns:
-        return {name: np.concatenate([table[name] for table in some]) for name in some[0]}
-
-    waiting: list[Columns] = []
-    rows = 0
+def _in_blocks(tables: Iterable[CandidateTable]) -> Iterator[list[CandidateTable]]:
+    """Gather small tables, since each call of Arrow has a cost of its own."""
+    block, n_rows = [], 0
     for table in tables:
-        waiting.append(table)
-        rows += len(table["candidate"])
-        if rows >= _ROWS:
-            yield joined(waiting)
-            waiting, rows = [], 0
-    if waiting:
-        yield joined(waiting)
+        block.append(table)
+        n_rows += table.n_rows
+        if n_rows >= _ROWS:
+            yield block
+            block, n_rows = [], 0
+    if block:
+        yield block
+
+
+def _joined(block: list[CandidateTable], guarded: set[str]) -> pa.Table:
+    """Return the tables end to end. An example's name and its class are converted once, and then repeated."""
+    owners = np.repeat(np.arange(len(block)), [table.n_rows for table in block])
+    cells = {
+        "example": _cells(np.array([table.example for table in block], object), guarded).take(owners),
+        "class": _cells(np.array([table.label for table in block], object), guarded).take(owners),
+    }
+    for name in block[0].columns:
+        cells[name] = _cells(np.concatenate([table.columns[name] for table in block]), guarded)
+    return pa.table(cells)
 
 
 def _cells(column: NDArray[Any], guarded: set[str]) -> pa.Array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lspray.pipeline.explanation import Columns, Explanation
+from lspray.pipeline.explanation import CandidateTable, Explanation
 from lspray.report.wording import LossFormat, setting_text
 from lspray.stats.results import Result, Results
 from lspray.support.files import file_name, write_json
@@ -105,7 +105,7 @@ def _introduction(result: Result, arm: Arm, folds: list[_Fold]) -> Iterator[str]
         )
 
 
-def _tables(folds: list[_Fold]) -> Iterator[Columns]:
+def _tables(folds: list[_Fold]) -> Iterator[CandidateTable]:
     for fold in folds:
         for table in fold.explanation.tables():
-            yield table | {"fold": np.full(len(table["candidate"]), fold.number)}
+            yield table._replace(columns=table.columns | {"fold": np.full(table.n_rows, fold.number)})
