@@ -100,7 +100,7 @@ def submit(
     from lspray.sweep.plan import make_plan
 
     if not on_slurm and (nodes or sbatch or dry_run):
-        raise InputError("--nodes, --sbatch and --dry-run go with --slurm")
+        raise InputError("--nodes, --sbatch and --dry-run work only with --slurm")
     if not (on_slurm or address):
         raise InputError("give --address, the URL of a Ray dashboard; or --slurm")
     remember(ledger, tracking_uri)
@@ -296,14 +296,14 @@ def _follow(jobs: Jobs, job_id: str, to_end: bool) -> None:
                 if line.startswith((remote.KEY_LINE, remote.BUDGET_LINE)):
                     leave_at = time.monotonic() + _LINK_SECONDS
             if not to_end and leave_at and (time.monotonic() > leave_at or (line or "").startswith("MLflow")):
-                return print(f"It runs on. See: lspray status {this_job}")
+                return print(f"The job is still running. To see how far it is: lspray status {this_job}")
     except RunError as error:
         advice = f"The job may be running still: lspray status {this_job}. If the head is gone, submit it again"
         raise RunError(f"{error}. {advice}") from None
     except Exception:
         raise
     except BaseException:  # Ctrl-C
-        print(f"The job runs on. To end it: lspray stop {this_job}", file=sys.stderr)
+        print(f"The job is still running. To end it: lspray stop {this_job}", file=sys.stderr)
         raise Exit(1) from None
     ended = jobs.info(job_id)
     if ended.exit_code == 127:

@@ -69,7 +69,7 @@ def follow(job: SlurmJob) -> None:
     except Exception:
         raise
     except BaseException:  # Ctrl-C
-        print(f"The job runs on. To end it: {_hint('stop', job)}", file=sys.stderr)
+        print(f"The job is still running. To end it: {_hint('stop', job)}", file=sys.stderr)
         raise Exit(1) from None
     state = job.state().state
     if state == "COMPLETED":

@@ -51,7 +51,7 @@ def describe_plan(plan: "Plan", workers: int | None) -> list[str]:
 
     return [
         *_outline(plan),
-        *dict.fromkeys(f"  {_budget(arm)}" for arm in plan.arms),
+        *dict.fromkeys(f"  {_search_text(arm)}" for arm in plan.arms),
         f"Up to {plan.width:,} fits can run at once.",
         *estimate(plan, workers),
         *(f"warning: {note}" for note in plan.warnings + plan.idle_workers(workers)),
@@ -140,27 +140,39 @@ def watch(
 def _outline(plan: "Plan") -> list[str]:
     from lspray.sweep.store.record import describe_data
 
-    several, lines = len(plan.conditions) > 1, []
     designs = {condition.name: _design(condition) for condition in plan.conditions}
-    shared = set(designs.values())
+    is_shared = len(set(designs.values())) == 1
+    lines = []
     for condition in plan.conditions:
-        own = f"; {designs[condition.name]}" * (len(shared) > 1)
-        lines.append(f"{condition.name if several else plan.name}: {describe_data(condition.data)}{own}")
-    return [*lines, f"{shared.pop() if len(shared) == 1 else 'in all'}: {plan.fits} fits at most"]
+        name = condition.name if len(plan.conditions) > 1 else plan.name
+        lines.append(f"{name}: {describe_data(condition.data)}")
+        if not is_shared:
+            lines.append(f"  {designs[condition.name]}")
+    if is_shared:
+        lines.append(designs[plan.conditions[0].name])
+    return [*lines, f"The sweep needs {plan.fits:,} fits at most."]
 
 
 def _design(condition: "LoadedCondition") -> str:
-    protocol, first = condition.protocol, condition.outers[0]
-    count = len(first.inner) if protocol.kind == "holdout" else len(condition.outers) - 1
-    folds = f"{protocol.repeats} rounds of " * (protocol.repeats > 1) + f"{count // protocol.repeats} folds"
-    inner = f" × {protocol.inner_folds} inner" * bool(protocol.inner_folds)
-    return f"{protocol.kind}, {folds}{inner}, metric {condition.metric_name}"
+    """Say how the methods of one condition are compared."""
+    protocol = condition.protocol
+    if protocol.kind == "holdout":
+        folds = len(condition.outers[0].inner) // protocol.repeats
+        how = f"on one test set (holdout), after a search on {folds} folds"
+    else:
+        folds = (len(condition.outers) - 1) // protocol.repeats  # the last search chooses the final model
+        how = f"in nested cross-validation, with {folds} outer and {protocol.inner_folds} inner folds"
+    repeated = f", repeated {protocol.repeats} times" if protocol.repeats > 1 else ""
+    return f"Methods are compared by {condition.metric_name} {how}{repeated}."
 
 
-def _budget(arm: "Arm") -> str:
+def _search_text(arm: "Arm") -> str:
+    """Say how many trials a method has, and which of its parameters they vary."""
     method = arm.method
     if arm.is_ensemble:
-        return f"{method.name}: up to {method.most_members} trials of {', '.join(method.model['of'])}"
+        return f"{method.name}: a mix of up to {method.most_members} trials of {', '.join(method.model['of'])}"
+    searched = [name for name, axis in method.space.items() if len(axis.extremes) > 1]
+    if not searched:
+        return f"{method.name}: 1 trial, as there is nothing to search"
     sampler = "grid" if method.exhaustive else method.search.sampler
-    over = f" over {', '.join(method.space)}" if method.space else ""
-    return f"{method.name}: {method.trials:,} {sampler} trial{'s' * (method.trials > 1)}{over}"
+    return f"{method.name}: {method.trials:,} {sampler} trial{'s' * (method.trials > 1)} over {', '.join(searched)}"

@@ -114,7 +114,7 @@ class Tasks:
         except died as error:
             task.deaths += 1
             if task.deaths >= _TRIES:
-                cause = f"{type(error).__name__}: its worker died {_TRIES} times; out of memory?"
+                cause = f"{type(error).__name__}: its worker died {_TRIES} times, perhaps for lack of memory"
                 return self._end(task, "crashed", cause)
         except Exception as error:
             return self._pipe.send("fatal", explain(error))

@@ -47,7 +47,7 @@ def with_copies(data: Dataset, original: Index | None, keep_together: bool) -> t
         f"of an earlier one, such as {data.place(repeats[0])} and {data.place(earlier[is_apart][0])}."
     )
     if not keep_together:
-        action, outcome = Action.KEPT, "With 'group: false' they may fall on both sides of a split, and flatter it."
+        action, outcome = Action.KEPT, "With 'group: false' they may be split apart, so the scores may be too good."
     elif _tie_too_many(units, original):
         action = Action.KEPT
         outcome = "They recur in too many groups to be kept together, so they are taken to be natural to the data."

@@ -27,7 +27,7 @@ def with_checked_sites(data: Dataset, column: str | None, is_given: bool) -> tup
     if sites is None or (how_well := _how_well_sites_tell(data, sites)) is None:
         return data, []
     if is_given:
-        advice = "Go by the estimate for a new site."
+        advice = "Quote the estimate for a new site, and not the usual one."
     else:
         advice = f"For an estimate with whole sites held out, set 'site: {column or 'COLUMN'}'."
     message = (

@@ -94,7 +94,10 @@ def check(data: Dataset, split: Split) -> None:
     trained, held_out = _strata(data)[split.train], _strata(data)[split.held_out]
     # With only one or two examples of the other class that cannot be avoided, and the fit answers with its one class.
     if _has_strata(data) and not np.ptp(trained) and np.sum(held_out != trained[0]) >= RARE:
-        raise InputError(f"{data.place(split.train[0])}: a split would train on this example's class alone")
+        raise InputError(
+            f"{data.place(split.train[0])}: a split would train on this example's class alone; the other classes need "
+            "examples in more groups or folds"
+        )
 
 
 def _has_strata(data: Dataset) -> bool:

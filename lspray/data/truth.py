@@ -119,7 +119,7 @@ def _owners(table: Table, spec: DataSpec, data: Dataset, own: bool, findings: li
     strangers = [text for text in dict.fromkeys(texts) if text not in found]
     if not found:
         raise InputError(
-            f"{table.origin.row(0)}: {shown(texts[0])} is no example of {data.source}, and nor is any other here; "
+            f"{table.origin.row(0)}: {shown(texts[0])} is not an example of {data.source}, nor is any name here; "
             f"those have names such as {shown(names[0])}. Give their column the name 'example'"
         )
     if strangers and truth_is_apart:

@@ -53,11 +53,15 @@ class ChainCRF(NodeLabeller):
     Attributes
     ----------
     classes_ : (K,) array
-    coef_ : (K, D) array, or (K, H, D) with hidden states
-    intercept_ : (K,) array, or (K, H)
-    transitions_ : (K from, K to) array
+        The labels that a position can have, in sorted order.
+    coef_ : (K, D) array
+        The weights of each label. With H hidden states, its shape is (K, H, D).
+    intercept_ : (K,) array
+        The intercept of each label. With H hidden states, its shape is (K, H).
+    transitions_ : (K, K) array
+        `transitions_[j, k]` is the score for label j being followed by label k.
     objective_, history_, converged_, n_passes_
-        J at the end and along the way, whether the solver finished, and its passes over the data.
+        These describe the course of training, as they do for `LatentClassifier`.
     """
 
     def _pack(self, X: Any, n_features: int | None = None) -> Sequences:

@@ -42,11 +42,18 @@ class StructuredSVM(BaseEstimator):
 
     Attributes
     ----------
-    coef_ : array, as long as φ
+    coef_ : array
+        The weights w, with one for each entry of φ.
     gap_ : float
         The duality gap. If `decode` is exact, no weights have an objective below `objective_ - gap_`.
-    objective_, history_, converged_, n_passes_
-        J at the end and along the way, whether the learner finished, and its calls of `decode` per example.
+    objective_ : float
+        The value of J at the end of training.
+    history_ : list of float
+        The values of J along the way.
+    converged_ : bool
+        Whether training met `tol` before it reached `max_iter`.
+    n_passes_ : int
+        How many times `decode` was called for each example.
     """
 
     model: Any

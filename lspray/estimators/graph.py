@@ -52,14 +52,19 @@ class GraphCRF(GraphArguments, NodeLabeller):
     Attributes
     ----------
     classes_ : (K,) array
-    coef_ : (K, D) array, or (K, H, D) with hidden states. Multi-label data puts an axis of L first.
-    intercept_ : the same without D
+        The labels that a node can have, in sorted order.
+    coef_ : (K, D) array
+        The weights of each label. With H hidden states, its shape is (K, H, D). For multi-label data, it has a further
+        first axis for the L columns of y.
+    intercept_ : array
+        The intercepts. Its shape is that of `coef_` without the last axis.
     edge_coef_ : (F, K, K) array
         Edge (i, j) with features e scores `e @ edge_coef_[:, y_i, y_j]`. Without edge features, e = (1,). For
         multi-label data there is a table for each pair of columns, in the order of `np.triu_indices(L, 1)`.
     n_outputs_ : int
-        L for multi-label data, and otherwise 0.
+        The number of columns of y for multi-label data, and otherwise 0.
     objective_, history_, converged_, n_passes_
+        These describe the course of training, as they do for `LatentClassifier`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GraphCRF":
@@ -156,7 +161,10 @@ class GraphCRF(GraphArguments, NodeLabeller):
             raise InputError("the node scores overflowed; scale the features down")
         decoders = self._decoders(data, len(unary), unary.shape[1], max(self.inference_iter, COLD_ITER))
         if len(decoders.batch.ends) and (found := decoders.batch.n_features) != len(self.edge_coef_):
-            raise InputError(f"X has {found} edge features, but the model has {len(self.edge_coef_)}; none counts as 1")
+            raise InputError(
+                f"X has {found} edge features, but the model has {len(self.edge_coef_)}; edges that are given without "
+                "features count as having one"
+            )
         return decoders, self.edge_coef_.diagonal(axis1=1, axis2=2) if self.submodular else self.edge_coef_
 
     def _decode(self, data: Sequences, unary: Floats) -> tuple[Index, Vector]:

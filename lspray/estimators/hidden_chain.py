@@ -61,10 +61,15 @@ class HiddenChainClassifier(HiddenChainArguments, common.ScoringClassifier):
     Attributes
     ----------
     classes_ : (K,) array
-    coef_, intercept_ : (K, H, D) and (K, H) arrays
-    transitions_ : (K, H from, H to) array
+        The labels of the classes, in sorted order.
+    coef_ : (K, H, D) array
+        The weights of each class's H hidden states.
+    intercept_ : (K, H) array
+        The intercept of each of those states.
+    transitions_ : (K, H, H) array
+        `transitions_[y, g, h]` is the score, under class y, of a step from state g to state h.
     objective_, history_, converged_, n_passes_
-        J at the end and along the way, whether the solver finished, and its passes over the data.
+        These describe the course of training, as they do for `LatentClassifier`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

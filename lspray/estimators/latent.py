@@ -73,14 +73,22 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
 
     Attributes
     ----------
-    classes_ : (K,)
-    coef_, intercept_ : (K, D) and (K,), for two classes too
+    classes_ : (K,) array
+        The labels of the classes, in sorted order.
+    coef_ : (K, D) array
+        The weights, with a row for each class. Unlike scikit-learn's linear models, it has two rows for two classes.
+    intercept_ : (K,) array
+        The intercept of each class.
     objective_ : float
+        The value of J at the end of training.
     history_ : list of float
-        The objective after each step at the target setting. It never rises.
+        The value of J after each step, leaving out the softer problems with which training starts. It never rises.
     converged_ : bool
-    n_iter_, n_passes_ : int
-        The steps in `history_`, and all passes over the data.
+        Whether training met `tol` before it reached `max_iter`.
+    n_iter_ : int
+        The number of steps in `history_`.
+    n_passes_ : int
+        The number of passes over the data in the whole fit.
     """
 
     objective_: float

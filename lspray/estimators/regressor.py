@@ -46,13 +46,20 @@ class LatentRegressor(RegressorArguments, RegressorMixin, PooledScorer):
 
     Attributes
     ----------
-    coef_, intercept_ : (D,) and float
+    coef_ : (D,) array
+        The weight of each feature in a candidate's score.
+    intercept_ : float
+        The number that is added to every candidate's score.
     objective_ : float
+        The value of J at the end of training.
     history_ : list of float
-        The objective after each step at the target setting. It never rises.
+        The value of J after each step, leaving out the softer problems with which training starts. It never rises.
     converged_ : bool
-    n_iter_, n_passes_ : int
-        The steps in `history_`, and all passes over the data.
+        Whether training met `tol` before it reached `max_iter`.
+    n_iter_ : int
+        The number of steps in `history_`.
+    n_passes_ : int
+        The number of passes over the data in the whole fit.
     """
 
     objective_: float

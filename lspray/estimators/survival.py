@@ -41,15 +41,20 @@ class LatentSurvival(PooledArguments, PooledScorer):
 
     Attributes
     ----------
-    coef_ : (D,)
+    coef_ : (D,) array
+        The weight of each feature in a candidate's score. For plain rows, these are the log hazard ratios.
     intercept_ : float
         It is 0, because the baseline hazard takes the place of an intercept.
     objective_ : float
+        The value of J at the end of training.
     history_ : list of float
-        The objective after each step at the target setting. It never rises.
+        The value of J after each step, leaving out the softer problems with which training starts. It never rises.
     converged_ : bool
-    n_iter_, n_passes_ : int
-        The steps in `history_`, and all passes over the data.
+        Whether training met `tol` before it reached `max_iter`.
+    n_iter_ : int
+        The number of steps in `history_`.
+    n_passes_ : int
+        The number of passes over the data in the whole fit.
     """
 
     def fit(self, X: Any, y: Any) -> Self:

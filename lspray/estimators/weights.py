@@ -51,7 +51,7 @@ def costs_of(loss: str, cost_matrix: Any, n_classes: int) -> Vector:
     if cost_matrix is None:
         return (1 - np.eye(n_classes)) * (loss != "none")
     if loss == "none":
-        raise InputError("loss='none' leaves no place for a cost_matrix")
+        raise InputError("loss='none' asks for no margin, so it takes no cost_matrix; remove one of them")
     costs = _nonnegative("cost_matrix", cost_matrix, (n_classes, n_classes))
     if len(wrong := np.flatnonzero(costs.diagonal())):
         raise InputError(f"cost_matrix[{wrong[0]}, {wrong[0]}] must be 0: a right answer costs nothing")

@@ -179,7 +179,7 @@ def _read(folder: Path) -> tuple[Description, dict[str, bytes]]:
     """Return a folder's description and the content of the files that it lists, all checked."""
     written = json.loads((folder / _DESCRIPTION).read_bytes())
     if written["format"] > FORMAT:
-        raise InputError(f"{folder} has model format {written['format']}, from a newer lspray; upgrade")
+        raise InputError(f"{folder} has model format {written['format']}, from a newer lspray; upgrade lspray")
     if earlier.is_without_checksums(written):
         written = earlier.upgraded(written, folder)
     elif written.get("checksum") != checksum_of(written):

@@ -29,7 +29,7 @@ def warnings(results: Results) -> list[str]:
     ]
     for result in results["results"]:
         if at_edge := list(edges(result)):
-            found.append(f"{place(result)} chose a setting at the edge of its range: {'; '.join(at_edge)}.")
+            found.append(f"{place(result)} may do better beyond the values that were searched: {'; '.join(at_edge)}.")
     if failed := results["trials"]["failed"]:
         found.append(f"{counted(failed, 'trial')} failed; the error column of fits.csv says why.")
     if results["unconverged"]:
@@ -60,15 +60,18 @@ def edges(result: Result) -> Iterator[str]:
             where = [f"{hits} of {len(splits)} splits"] if hits else []
             if in_final:
                 where.append("the final model")
-            evidence = f" ({' and '.join(where)})" if len(splits) > 1 else ""
+            evidence = f" (that end was chosen for {' and '.join(where)})" if len(splits) > 1 else ""
             yield f"try {name} {direction} {value_text(end)}{evidence}"
 
 
 def _open_ends(name: str, space: Record) -> Iterator[tuple[str, float]]:
-    """The ends beyond which a search could go: none lies past 0 or inf."""
+    """Yield the ends beyond which a search could go. No search goes past 0 or inf.
+
+    A list of two numbers has no inside, so that a winner at one of its ends says nothing.
+    """
     values = space["values"] if "values" in space else [space["low"], space["high"]]
     numbers = {number for value in values if (number := _number(value)) is not None}
-    if name in _UNORDERED or len(numbers) < 2:
+    if name in _UNORDERED or len(numbers) < (3 if "values" in space else 2):
         return
     if min(numbers) > _LEAST.get(name, 0):
         yield "below", min(numbers)

@@ -84,7 +84,7 @@ def probability_charts(methods: Mapping[str, HeldOut], colour: Mapping[str, str]
             bins = calibration(held)
             reliability.line(bins.stated, bins.observed, colour[method], method, linewidth=1.2)
             for stated, observed, count in zip(*bins, strict=True):
-                tip = f"{method}: stated {stated:.3f}, true {observed:.3f}, of {count:,} predictions"
+                tip = f"{method}: predicted {stated:.3f}, observed {observed:.3f}, over {count:,} predictions"
                 reliability.dot(
                     stated, observed, colour[method], tip, round(1.5 + 5 * (count / len(held.truth)) ** 0.5, 1)
                 )

@@ -32,7 +32,7 @@ def metrics_tables(results: Results, condition: str, columns: int = 99) -> list[
     methods = [Cell(result["method"]) for result in entries]
     return [
         Table(
-            "Held-out metrics: the mean over test folds [95% interval].",
+            "Every held-out metric, with its 95% interval in brackets.",
             ["method", *(LossFormat.usual(name).label for name in some)],
             [list(row) for row in zip(methods, *map(column, some), strict=True)],
         )
@@ -80,10 +80,12 @@ def gaps_table(results: Results, verdict: Verdict) -> Table:
         rows.append([Cell(method), said, Cell(gap), *(Cell(p_text(p)) for p in p_values)])
     caption = (
         f"Each method's loss minus that of {best}{metric.gap_unit} [95% interval], "
-        f"and p that {best} beats it ({TEST_NAMES[test]}{'; descriptive only: welch' if welch else ''})."
+        f"and the p-value for {best} beating it ({TEST_NAMES[test]}), before and after Holm's adjustment."
     )
-    header = ["method", "verdict", "gap", "p", "p, Holm"]
-    return Table(caption, [*header, "welch"] if welch else header, rows, labels=2)
+    if welch:
+        caption += " Welch's p is only for comparison with papers."
+    header = ["method", "verdict", "gap", "p", "adjusted p"]
+    return Table(caption, [*header, "Welch's p"] if welch else header, rows, labels=2)
 
 
 def probability_gaps_table(results: Results, verdict: Verdict) -> Table | None:
@@ -106,7 +108,7 @@ def probability_gaps_table(results: Results, verdict: Verdict) -> Table | None:
         f"Each method's Brier score minus that of {best} [95% interval], and p that {best} gives better probabilities. "
         "Holm's adjustment covers these tests and those of the loss together."
     )
-    return Table(caption, ["method", "its probabilities", "gap", "p", "p, Holm"], rows, labels=2)
+    return Table(caption, ["method", "its probabilities", "gap", "p", "adjusted p"], rows, labels=2)
 
 
 def differences_table(results: Results, verdict: Verdict) -> Table:
@@ -123,7 +125,7 @@ def differences_table(results: Results, verdict: Verdict) -> Table:
         f"By how much one method's loss is below another's{metric.gap_unit} [95% interval], and the adjusted p that "
         f"it is really lower ({TEST_NAMES[verdict['test']]})."
     )
-    return Table(caption, ["ahead", "behind", "by", "p, Holm"], rows, labels=2)
+    return Table(caption, ["ahead", "behind", "by", "adjusted p"], rows, labels=2)
 
 
 def members_tables(results: Results, condition: str) -> list[Table]:
@@ -156,4 +158,4 @@ def ranks_table(across: Across) -> Table:
         f"Mean rank over {across['data_sets']} data sets (Friedman's p: {p_text(across['friedman_p'])}); "
         f"how often {best} wins/ties/loses against each method, and Wilcoxon's p that it beats it."
     )
-    return Table(caption, ["method", "mean rank", "w/t/l", "p", "p, Holm"], rows)
+    return Table(caption, ["method", "mean rank", "wins/ties/losses", "p", "adjusted p"], rows)

@@ -1,4 +1,4 @@
-"""`methods.md`: a paragraph for a paper's methods section, written from a sweep's results."""
+"""`methods.md`: the text of a paper's methods section, written from a sweep's results."""
 
 from collections.abc import Iterator
 
@@ -38,23 +38,26 @@ _ENTROPY_FAMILY = {"lssvm", "m3e", "mssvm", "epsilon", "hcrf", "uf"}
 def methods_text(results: Results) -> str:
     paragraphs = []
     for condition in wording.conditions(results):
-        sentences = [
-            f"The data comprised {results['data'][condition]['description']}.",
-            *_splits(results, condition),
-            *_searches(results, condition),
-            *_threshold(results, condition),
-            *_tests(results, condition),
-            *_importance(results, condition),
-        ]
-        heading = f"**{markdown_text(condition)}.** " if wording.has_conditions(results) else ""
-        paragraphs.append(heading + markdown_text(" ".join(sentences)))
-    paragraphs[-1] += f" {markdown_text(' '.join(_in_all(results)))}"
+        if wording.has_conditions(results):
+            paragraphs.append(f"## Condition: {markdown_text(condition)}")
+        data = f"The data comprised {results['data'][condition]['description']}."
+        paragraphs.append(_paragraph("Data and splits", [data, *_splits(results, condition)]))
+        paragraphs += _searches(results, condition)
+        evaluation = [*_threshold(results, condition), *_tests(results, condition), *_importance(results, condition)]
+        paragraphs.append(_paragraph("Evaluation", evaluation))
+    if wording.has_conditions(results):
+        paragraphs.append("## All conditions")
+    paragraphs += _in_all(results)
     if results["findings"]:
         paragraphs.append("## Exclusions and other findings in the data")
         paragraphs.append("\n".join(f"- {markdown_text(finding['message'])}" for finding in results["findings"]))
     cited = [f"lspray {results['versions']['lspray']}.", *(_SOURCES[key] for key in _cited(results))]
     paragraphs += ["## What to cite", "\n".join(f"- {source}" for source in cited)]
     return "\n\n".join(["# Methods", *paragraphs]) + "\n"
+
+
+def _paragraph(title: str, sentences: list[str]) -> str:
+    return f"**{title}.** {markdown_text(' '.join(sentences))}"
 
 
 def _splits(results: Results, condition: str) -> Iterator[str]:
@@ -95,14 +98,14 @@ def _splits(results: Results, condition: str) -> Iterator[str]:
 
 
 def _searches(results: Results, condition: str) -> Iterator[str]:
-    entries = under(condition, results["results"])
-    if entries:
+    """Yield the paragraphs about the methods, as Markdown."""
+    if entries := under(condition, results["results"]):
         loss = wording.tuning_format(results, condition).name
-        lead = "The methods were" if len(entries) > 1 else "The method was"
-        yield f"{lead} {_all_of([_searched(result) for result in entries], '; ')}."
-        yield f"Each search chose the setting with the lowest mean validation loss ({loss})."
+        choice = f"Each search chose the setting with the lowest mean validation loss ({loss})."
+        yield _paragraph("Models", [choice, "The methods were:" if len(entries) > 1 else "The method was:"])
+        yield "\n".join(f"- {markdown_text(_searched(result))}." for result in entries)
     if failed := [failure["method"] for failure in under(condition, results["failures"])]:
-        yield f"No result was obtained for {_all_of(failed)}."
+        yield markdown_text(f"No result was obtained for {_all_of(failed)}.")
 
 
 def _searched(result: Result) -> str:
@@ -164,11 +167,13 @@ def _importance(results: Results, condition: str) -> Iterator[str]:
 
 
 def _in_all(results: Results) -> Iterator[str]:
+    """Yield the paragraphs that hold for all conditions, as Markdown."""
     if (across := results["across"]) and across["data_sets"] > 1:
         yield f"Across the {across['data_sets']} data sets, methods were compared by Wilcoxon's signed-rank test."
     versions = {name: version for name, version in results["versions"].items() if name not in ("lspray", "solver")}
     libraries = _all_of([f"{name} {version}" for name, version in versions.items()])
-    yield f"The analysis used lspray {results['versions']['lspray']} with seed {results['seed']}, on {libraries}."
+    used = f"The analysis used lspray {results['versions']['lspray']} with seed {results['seed']}, on {libraries}."
+    yield _paragraph("Software", [used])
 
 
 def _cited(results: Results) -> list[str]:
@@ -189,7 +194,6 @@ def _cited(results: Results) -> list[str]:
     return [key for key, is_used in applies.items() if is_used]
 
 
-def _all_of(items: list[str], separator: str = ", ") -> str:
+def _all_of(items: list[str]) -> str:
     """Join the items with commas and "and", leaving none out."""
-    last = "; and " if separator == "; " else " and "
-    return items[0] if len(items) == 1 else separator.join(items[:-1]) + last + items[-1]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

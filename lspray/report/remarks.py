@@ -17,11 +17,18 @@ def add_remarks(results: Results) -> None:
         verdict["sentence"] = " ".join([*verdict["sentences"], *verdict["remarks"]])
 
 
-def _estimate(results: Results, verdict: Verdict) -> Iterator[str]:
+def _has_estimate(results: Results, verdict: Verdict) -> bool:
+    """Return whether the verdict states the best method's score in a sentence, as it does for numbers and survival."""
     condition = results["conditions"][verdict["condition"]]
-    estimate = result_of(results, verdict["condition"], verdict["best"])["metrics"].get(condition["metric"])
-    if condition["task"] == "classification" or estimate is None:
+    metrics = result_of(results, verdict["condition"], verdict["best"])["metrics"]
+    return condition["task"] != "classification" and condition["metric"] in metrics
+
+
+def _estimate(results: Results, verdict: Verdict) -> Iterator[str]:
+    if not _has_estimate(results, verdict):
         return
+    condition = results["conditions"][verdict["condition"]]
+    estimate = result_of(results, verdict["condition"], verdict["best"])["metrics"][condition["metric"]]
     shown = LossFormat.usual(condition["metric"])
     target = f"'{condition['target']}'" if condition["target"] else "the target"
     if condition["task"] == "survival":
@@ -42,7 +49,7 @@ def _duplicates(results: Results, verdict: Verdict) -> Iterator[str]:
             given = f"The {shown.name} of {method} is {shown.amount(shown.of_loss(result['mean']))} on the test set"
             copies = f"its {counted(clean['duplicates'], 'duplicate')} of training examples"
             if clean["loss"] is None:
-                yield f"{given} as given; without {copies}, too little is left to score."
+                yield f"{given} as given; without {copies}, too few examples are left to score."
             else:
                 score = shown.amount(shown.of_loss(clean["loss"]))
                 yield f"{given} as given, and {score} without {copies} ({clean['examples']:,} remain)."
@@ -75,21 +82,26 @@ def _sites(results: Results, verdict: Verdict) -> Iterator[str]:
     condition = verdict["condition"]
     result = result_of(results, condition, results["best"][condition])
     known, new = result["metrics"], result.get("new_sites", {})
-    for name in dict.fromkeys([results["conditions"][condition]["metric"], "auc"]):
-        if name in known and name in new:
-            shown, estimate = LossFormat.usual(name), new[name]
-            as_new = (
-                f"{shown.amount(estimate['mean'])} "
-                f"(95% interval {shown.amount(estimate['low'])} to {shown.amount(estimate['high'])})"
-            )
-            start = f"The {shown.name} of {result['method']} is"
-            if estimate == known[name]:
-                yield f"{start} {as_new} at a new site, as the test examples' sites were all held out."
-            else:
-                yield (
-                    f"{start} {shown.amount(known[name]['mean'])} at the sites that it was trained on, and {as_new} "
-                    "at a new site."
-                )
+    metric = results["conditions"][condition]["metric"]
+    for name in dict.fromkeys([metric, "auc"]):
+        if name not in known or name not in new:
+            continue
+        shown, estimate = LossFormat.usual(name), new[name]
+        as_new = (
+            f"{shown.amount(estimate['mean'])} "
+            f"(95% interval {shown.amount(estimate['low'])} to {shown.amount(estimate['high'])})"
+        )
+        start = f"The {shown.name} of {result['method']} is"
+        was_just_given = name == metric and result["method"] == verdict["best"] and _has_estimate(results, verdict)
+        if was_just_given and estimate == known[name]:
+            yield "That is the estimate for a new site, as the test examples' sites were all held out."
+        elif was_just_given:
+            yield f"That holds at the sites that it was trained on; at a new site it is {as_new}."
+        elif estimate == known[name]:
+            yield f"{start} {as_new} at a new site, as the test examples' sites were all held out."
+        else:
+            at_known = shown.amount(known[name]["mean"])
+            yield f"{start} {at_known} at the sites that it was trained on, and {as_new} at a new site."
 
 
 def _covariates(results: Results, verdict: Verdict) -> Iterator[str]:

@@ -23,10 +23,13 @@ _ACROSS = "Across conditions"
 
 
 class Part(NamedTuple):
-    """A verdict and the tables behind it. The heading is empty if the sweep has only one."""
+    """A verdict and the tables behind it. The heading is empty if the sweep has only one.
+
+    The first of the `sentences` is the answer, and the others are shown as a list under it.
+    """
 
     heading: str
-    sentence: str
+    sentences: list[str]
     tables: list[Table]
 
 
@@ -40,7 +43,7 @@ def parts(results: Results, columns: int = 99) -> list[Part]:
             own += estimates.metrics_tables(results, condition, columns)
         if under(condition, results["tests"]):
             own.append(estimates.gaps_table(results, verdict))
-        found.append(Part(_heading(results, condition), _sentence(results, verdict), own))
+        found.append(Part(_heading(results, condition), _sentences(results, verdict), own))
     if across := results["across"]:
         found.append(_across_part(across))
     return found
@@ -53,7 +56,7 @@ def print_summary(results: Results, console: Console) -> None:
         condition = verdict["condition"]
         table = leaderboard_table(results, verdict, console.width)
         console.print()
-        _print_part(Part(_heading(results, condition), _sentence(results, verdict), [table]), console)
+        _print_part(Part(_heading(results, condition), _sentences(results, verdict), [table]), console)
         use = wording.result_of(results, condition, results["best"][condition])
         print_line(f"The final model of {use['method']}: {tables.chosen_setting(use)}.", console)
     if across := results["across"]:
@@ -85,6 +88,7 @@ def leaderboard_table(results: Results, verdict: Verdict, width: int = 80) -> Ta
             said = estimates.standing(method, verdict).partition(";")[0] if method in gaps else "lowest loss"
             row += [Cell(gaps.get(method, "")), Cell(said)]
     others = list(dict.fromkeys(name for result in entries for name in result["metrics"]))[1:]
+    shown = [wording.metric_of(results, condition)]
     for place, name in enumerate(others, start=2):
         usual = LossFormat.usual(name)
         means = [usual.text(result["metrics"][name]["mean"]) if name in result["metrics"] else "" for result in entries]
@@ -94,21 +98,20 @@ def leaderboard_table(results: Results, verdict: Verdict, width: int = 80) -> Ta
         if used + max(map(len, [*means, usual.label])) > width:
             caption += " The report has the other metrics."
             break
+        shown.append(name)
         header.insert(place, usual.label)
         for row, mean in zip(rows, means, strict=True):
             row.insert(place, Cell(mean))
     for name, chance in entries[0].get("chance", {}).items():
-        caption += f" By chance, {LossFormat.usual(name).name} is {LossFormat.usual(name).amount(chance)}."
+        if name in shown:
+            caption += f" By chance, {LossFormat.usual(name).name} is {LossFormat.usual(name).amount(chance)}."
     return Table(caption, header, rows)
 
 
 def markdown_summary(results: Results) -> str:
     """Return the verdicts, findings, losses and warnings as Markdown: as much as fits in an MLflow description."""
     found = parts(results, 4)
-    blocks = [
-        f"**Verdict{heading and f' ({markdown_text(heading)})'}:** {markdown_text(sentence)}\n"
-        for heading, sentence, _ in found
-    ]
+    blocks = [_markdown_verdict(part) for part in found]
     findings = [f"**In the data:** {markdown_text(finding['message'])}\n" for finding in results["findings"]]
     if findings:
         blocks.insert(min(len(blocks), 1), _within(findings, _FINDINGS_LIMIT))
@@ -120,6 +123,12 @@ def markdown_summary(results: Results) -> str:
     blocks.append(" ".join([*dict.fromkeys(protocols), work_text(results)]) + "\n")
     blocks += [f"**Warning:** {markdown_text(warning)}\n" for warning in warnings(results)]
     return _within(blocks, _DESCRIPTION_LIMIT)
+
+
+def _markdown_verdict(part: Part) -> str:
+    title = f"Verdict ({markdown_text(part.heading)})" if part.heading else "Verdict"
+    answer, *details = map(markdown_text, part.sentences)
+    return f"**{title}:** {answer}\n" + "".join(f"- {detail}\n" for detail in details)
 
 
 def _within(blocks: list[str], limit: int) -> str:
@@ -135,14 +144,15 @@ def _heading(results: Results, condition: str) -> str:
     return f"Condition: {condition}" if has_conditions(results) else ""
 
 
-def _sentence(results: Results, verdict: Verdict) -> str:
-    if (use := results["best"][verdict["condition"]]) == verdict["best"]:
-        return verdict["sentence"]
-    return f"{verdict['sentence']} The model to use is {use}, which was chosen without the test rows."
+def _sentences(results: Results, verdict: Verdict) -> list[str]:
+    sentences = [*verdict["sentences"], *verdict["remarks"]]
+    if (use := results["best"][verdict["condition"]]) != verdict["best"]:
+        sentences.append(f"The model to use is {use}, which was chosen without the test rows.")
+    return sentences
 
 
 def _across_part(across: Across) -> Part:
-    return Part(_ACROSS, across["sentence"], [estimates.ranks_table(across)] if across["data_sets"] > 1 else [])
+    return Part(_ACROSS, [across["sentence"]], [estimates.ranks_table(across)] if across["data_sets"] > 1 else [])
 
 
 def _print_part(part: Part, console: Console) -> None:
@@ -150,7 +160,10 @@ def _print_part(part: Part, console: Console) -> None:
         print_line(part.heading, console, "bold underline")
     for table in part.tables:
         print_table(table, console)
-    print_line(f"Verdict: {part.sentence}", console, "bold")
+    answer, *details = part.sentences
+    print_line(f"Verdict: {answer}", console, "bold")
+    for detail in details:
+        print_line(f"- {detail}", console)
 
 
 def print_across(across: Across, console: Console) -> None:
@@ -163,7 +176,7 @@ def print_comparison(losses: dict[str, list[float]], tests: list[PairTest], verd
     own = [tables.means_table(losses)]
     if rows := under(verdict["condition"], tests):
         own.append(tables.pairs_table(rows))
-    _print_part(Part(heading, verdict["sentence"], own), console)
+    _print_part(Part(heading, verdict["sentences"], own), console)
     console.print()
 
 

@@ -57,7 +57,8 @@ def loss_table(results: Results) -> Table:
         mark = "† " if (condition, method) in beaten else ""
         return Cell(mark + metrics[condition].with_sem(result), result["mean"] <= lowest * (1 + 1e-12))
 
-    caption = f"Test loss{f' ({metrics[columns[0]].label})' * shared}, mean ± SEM over folds; the lowest is bold."
+    unit = f" ({metrics[columns[0]].label})" if shared else ""
+    caption = f"Test loss{unit}, as the mean over the folds ± its standard error. The lowest is bold."
     if results["verdicts"]:
         test = " or ".join(dict.fromkeys(TEST_NAMES[verdict["test"]] for verdict in results["verdicts"]))
         caption += f" † marks a loss significantly above it ({test}, Holm-adjusted, {LEVEL:.0%} level)."
@@ -92,7 +93,11 @@ def _p_table(tests: list[PairTest], is_deciding: bool, suffix: str) -> Table:
         for row in tests
     }
     name, metric = TEST_NAMES[tests[0]["test"]], LossFormat.usual(tests[0]["metric"]).name
-    role = f"The verdict rests on it; bold is significant at {LEVEL:.0%}." if is_deciding else "Descriptive only."
+    role = (
+        f"The verdict rests on it; bold is significant at {LEVEL:.0%}."
+        if is_deciding
+        else "The verdict does not use it."
+    )
     caption = (
         f"{name[0].upper()}{name[1:]}, on {metric}: p that the row beats the column (Holm-adjusted in brackets). {role}"
     )
@@ -126,12 +131,12 @@ def brief_table(results: Results, condition: str) -> Table:
     name, entries = wording.metric_of(results, condition), ranked(results, condition)
     if all(name in result["metrics"] for result in entries):
         metric = LossFormat.usual(name)
-        caption, column = "On the test folds: the mean [95% interval].", metric.label
+        caption, column = "Held-out scores, with their 95% intervals in brackets.", metric.label
         size = max((abs(result["metrics"][name]["mean"]) for result in entries), default=0)
         texts = [metric.with_interval(**result["metrics"][name], size=size) for result in entries]
     else:
         metric = LossFormat.named(name)
-        caption, column = f"Test loss ({metric.label}), mean ± SEM.", "test loss"
+        caption, column = f"Test loss ({metric.label}), as the mean ± its standard error.", "test loss"
         texts = [metric.with_sem(result) for result in entries]
     best = [verdict["best"] for verdict in under(condition, results["verdicts"])]
     rows = [
@@ -143,7 +148,7 @@ def brief_table(results: Results, condition: str) -> Table:
 
 def means_table(losses: dict[str, list[float]]) -> Table:
     rows = [[Cell(m), Cell(str(len(x))), Cell(f"{fmean(x):#.4g}"), Cell(f"{sem(x):#.2g}")] for m, x in losses.items()]
-    return Table("Loss by method", ["method", "folds", "mean", "SEM"], rows)
+    return Table("Loss by method", ["method", "folds", "mean", "standard error"], rows)
 
 
 def pairs_table(tests: list[PairTest]) -> Table:
@@ -156,7 +161,7 @@ def pairs_table(tests: list[PairTest]) -> Table:
         rows.append([Cell(row["a"]), Cell(row["b"]), Cell(gap), Cell(p_text(row["p"])), adjusted])
     descriptive = ", descriptive only" if tests[0]["test"] == "welch" else ""
     caption = f"p that a beats b ({TEST_NAMES[tests[0]['test']]}{descriptive}); for the reverse it is 1 - p"
-    return Table(caption, ["a", "b", "a - b [95% interval]", "p", "p, Holm"], rows, labels=2)
+    return Table(caption, ["a", "b", "a - b [95% interval]", "p", "adjusted p"], rows, labels=2)
 
 
 def records(results: Results) -> dict[str, tuple[list[str], list[list[Any]]]]:

@@ -53,7 +53,7 @@ def compare_across(
         if n < len(conditions):
             text += f" Of the {len(conditions)} conditions, those that share their examples count as one data set."
     if absent := list(dict.fromkeys(m for own in losses.values() for m in own if m not in methods)):
-        text += f" Not ranked, for lack of a loss on every one: {listed(absent)}."
+        text += f" These methods are not ranked, as they do not have a loss on every one: {listed(absent)}."
     return Across(
         conditions=conditions,
         data_sets=n,
@@ -134,11 +134,11 @@ def _sentence(mean_ranks: dict[str, float], tests: list[RankTest], n: int, famil
     leaders = [method for method, other in mean_ranks.items() if other == rank]
     beats = [row["b"] for row in tests if row["a"] == best and row["p_holm"] < LEVEL]
     lead = f"{best} has" if len(leaders) == 1 else f"{listed(leaders)} tie for"
-    found = f"{best} beats {listed(beats)}" if beats else "no gap to it is significant"
+    found = f"{best} beats {listed(beats)}" if beats else "its lead is not significant over any other method"
     text = (
         f"Over {n} data sets, {lead} the best mean rank, {rank:.2f}; {found} "
         f"(Wilcoxon signed-rank test, Holm-adjusted, {LEVEL:.0%} level)."
     )
     if family and (needed := math.floor(math.log2(family / LEVEL)) + 1) > n:
-        text += f" Even a win on every data set is significant only with {needed} of them."
+        text += f" Even a win on every data set would be significant only with {needed} of them."
     return text

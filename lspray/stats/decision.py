@@ -76,7 +76,7 @@ def decide(condition: str, samples: dict[str, np.ndarray], family: Family, desig
     only_probabilities = [method for method in better_probabilities if method not in beats]
     text += _about_probabilities(only_probabilities, worse_probabilities, design.metric)
     if same and margin is not None:
-        text.append(f"It is the same as {listed(same)} within {design.numbers(margin)[0]}{design.unit}.")
+        text.append(f"It is the same as {listed(same)}, to within {design.numbers(margin)[0]}{design.unit}.")
     if undecided:
         nearest = min(undecided, key=lambda method: (not family.differences[best, method].error, means[method]))
         text.append(f"Against {nearest} it is undecided: the gap is {design.lead(rows[nearest])}.")
@@ -131,16 +131,13 @@ def _advice(difference: Difference, level: float, design: Design) -> str:
     smallest, gap = _detectable(difference, level), abs(difference.mean)
     unit = "example" if design.test == "examples" else "fold"
     if smallest is None and gap:
-        return f"It is the same on every {unit}, so only its sign counts: use more {unit}s."
+        return f"The gap is the same on every {unit}, so only its sign can be tested; use more {unit}s."
     if smallest is None:
         cure = "a margin would let them count as the same" if design.margin is None else "it would take more examples"
         return f"Their losses are equal on every {unit}; {cure}."
-    text = (
-        f"Between these two, the smallest gap this design could have found is "
-        f"{design.numbers(smallest)[0]}{design.unit}"
-    )
+    text = f"To be significant, that gap would have had to reach {design.numbers(smallest)[0]}{design.unit}"
     if design.in_points and smallest >= 1:
-        text = "Between these two, this design could have found no gap of any size"
+        text = "In this study, no gap of any size between these two would have been significant"
     if design.test in ("welch", "paired"):
         return f"{text}; more folds or fewer methods would help."
     if design.test == "corrected" and design.repeats < _ENOUGH_REPEATS and design.test_train_ratio:
@@ -149,7 +146,7 @@ def _advice(difference: Difference, level: float, design: Design) -> str:
         shrinkage = math.sqrt((1 / more_folds + ratio) / (1 / folds + ratio))
         lower = critical_t(level, more_folds - 1) * difference.error * shrinkage
         if lower < 0.9 * smallest:
-            gain = "find one of" if design.in_points and smallest >= 1 else "lower that to"
+            gain = "find a gap of" if design.in_points and smallest >= 1 else "lower that to"
             return f"{text}; {_ENOUGH_REPEATS} repeats would {gain} about {design.numbers(lower)[0]}{design.unit}."
     # The standard error falls with the root of the number of examples. Either a real gap or a small one settles it.
     growth = (smallest / gap) ** 2 if gap else math.inf

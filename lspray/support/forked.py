@@ -24,7 +24,7 @@ def within(seconds: float, work: Callable[[], T]) -> T:
             raise TimeoutError(f"the fit passed its time limit of {seconds:g} s")
         return reader.recv()
     except EOFError:
-        raise ChildProcessError("the fit's process died; out of memory?") from None
+        raise ChildProcessError("the fit's process died, perhaps for lack of memory") from None
     finally:
         kill(descendants(child.pid or os.getpid()))
         child.kill()

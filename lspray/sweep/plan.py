@@ -101,8 +101,8 @@ class Plan:
         waits = any(arm.method.window < arm.method.trials for arm in self.arms)
         if not workers or self.width >= workers * (2 if waits else 1):
             return []
-        advice = "raise search.window and trials, or use fewer" if waits else "use fewer"
-        return [f"at most {self.width} fits can run at once, which would starve {workers} workers; {advice}"]
+        advice = "raise search.window and trials, or use fewer workers" if waits else "use fewer workers"
+        return [f"at most {self.width} fits can run at once, so some of the {workers} workers would be idle; {advice}"]
 
 
 def make_plan(

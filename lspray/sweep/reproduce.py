@@ -40,7 +40,7 @@ def reproduce(run_id: str, options: RunOptions, overrides: Iterable[str], watche
         download(Target(options.store, options.tracking_uri), run_id, then, models=False)
         recorded = json.loads((then / "record.json").read_bytes())
         if recorded["format"] > FORMAT:
-            raise InputError(f"the run has record format {recorded['format']}, from a newer lspray; upgrade")
+            raise InputError(f"the run has record format {recorded['format']}, from a newer lspray; upgrade lspray")
         with options.encoding():
             plan = _with_recorded_splits(make_plan(recorded["sweep"], overrides), recorded)
         record = make_record(plan)
@@ -64,7 +64,7 @@ def differences(then: Path, now: Path) -> Iterator[str]:
     old, new = (json.loads((folder / "results.json").read_bytes()) for folder in (then, now))
     for name, data in old["data"].items():
         if data["digest"] != new["data"].get(name, {}).get("digest"):
-            yield f"the data of condition '{name}' is not the recorded data: its hash differs"
+            yield f"the data of condition '{name}' is not the recorded data: it has changed since that run"
     # The first release calibrated with another optimiser, which moves the later digits of probabilities.
     tolerance = 1e-2 if is_of_first_release(old) else 1e-10
     yield from _changed("result", ("condition", "method"), old["results"], new["results"], tolerance)

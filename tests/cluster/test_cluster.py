@@ -185,7 +185,7 @@ def test_a_job_outlives_its_submitter_and_can_be_watched_and_stopped(cluster):
     with cluster.gate() as middle:
         log = cluster.submit("watched", "--no-wait").expect()
         job = re.search(r"^Job: (\S+)$", log, re.M)[1]
-        assert "It runs on" in log
+        assert "The job is still running" in log
         middle(more=1)
         assert "another driver is already running" in cluster.submit("watched").expect(1)
         status = cluster.lspray("status", "watched").expect()

@@ -102,8 +102,8 @@ def test_a_tables_own_times_ids_and_instance_labels(tmp_path, marks_of):
     ("text", "keys", "message"),
     [
         ("image,a,b\na,1,2\n", {}, "give no place"),
-        ("image,x,y\nz,5,5\n", {}, "'z' is no example"),
-        ("image,x,y\nother/a.jpg,5,5\n", {}, "is no example"),
+        ("image,x,y\nz,5,5\n", {}, "'z' is not an example"),
+        ("image,x,y\nother/a.jpg,5,5\n", {}, "is not an example"),
         ("image,x,y\na,5,left\n", {}, "line 2: 'left' is not a number"),
         ("image,x,y\na,0.5,0.25\n", {}, "fractions of the image"),
         ("image,x0,y0,x1,y1\na,1,1,2,2\na,9,9,3,3\n", {}, "line 3: the box ends before"),

@@ -43,7 +43,7 @@ def test_the_page_has_every_part_and_needs_no_other_file(tmp_path, kind):
     shown, uf = page(tmp_path), results["results"][-1]
     titles = {"Test loss by fold", "lssvm: C", "Tuning score over the (a, b) plane", "Search progress"}
     assert titles | {"Passes per fit", "Chosen settings", "Gap to uf"} <= set(shown.texts)
-    assert results["verdicts"][0]["sentence"] in "".join(shown.texts)
+    assert set(results["verdicts"][0]["sentences"]) <= set(shown.texts)
     assert f"{100 * uf['mean']:.2f} ± {100 * uf['sem']:.2f}" in shown.texts
     assert "TimeoutError: the fit passed <60 s>" in shown.texts
     assert [value for name, value in shown.attributes if name in ("src", "href")] == ["data:,"]
@@ -131,7 +131,7 @@ def test_one_method_one_trial_and_a_failure(tmp_path):
 def test_no_usable_trial_at_all(tmp_path):
     write_sweep(tmp_path, results=[], tests=[], verdicts=[], failures=[FAILURE])
     write_csv(tmp_path / "fits.csv", HEADER, [])
-    assert "No method has a usable trial." in page(tmp_path).texts
+    assert "No method has a result" in "".join(page(tmp_path).texts)
 
 
 @pytest.mark.parametrize(

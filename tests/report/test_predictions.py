@@ -111,7 +111,7 @@ def test_a_method_without_probabilities_and_a_damaged_file(tmp_path):
     rows, _ = sweep(tmp_path)
     rows.loc[rows.method == "b", ["p_no", "p_yes"]] = ""
     rows.to_csv(tmp_path / "predictions.csv", index=False)
-    tips = [text for text in page(tmp_path).texts if ": stated" in text]
+    tips = [text for text in page(tmp_path).texts if ": predicted" in text]
     assert tips and all(tip.startswith("a:") for tip in tips)
     for damaged in rows[:-7], rows[rows.method == "a"], rows.drop(columns="label"), rows.replace("yes", "ja"):
         damaged.to_csv(tmp_path / "predictions.csv", index=False)

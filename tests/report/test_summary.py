@@ -28,7 +28,20 @@ def test_the_terminal_ends_with_one_table_and_the_verdict(tmp_path):
     notices, table, end = printed(results).split("\n\n")
     assert "In the data: Column 'id' is left out." in notices and "30 trials failed" in notices
     assert [line.split()[0] for line in table.splitlines()[3:]] == ["uf", "epsilon", "mssvm", "m3e", "lssvm"]
-    assert end.startswith(f"Verdict: {results['verdicts'][0]['sentence']}\nThe final model of uf: C=")
+    answer, *details = results["verdicts"][0]["sentences"]
+    *verdict, last = end.splitlines()
+    assert details and verdict == [f"Verdict: {answer}", *(f"- {detail}" for detail in details)]
+    assert last.startswith("The final model of uf: C=")
+
+
+def test_chance_is_given_only_for_a_metric_that_is_shown(tmp_path):
+    results = write_sweep(tmp_path)
+    for result in results["results"]:
+        result["metrics"] = {name: {"mean": 0.9, "low": 0.8, "high": 1} for name in ("error", "pointing")}
+        result["chance"] = {"pointing": 0.1}
+    narrow, wide = (leaderboard_table(results, results["verdicts"][0], width) for width in (50, 120))
+    assert "pointing, %" in wide.header and "By chance, pointing is 10.0%." in wide.caption
+    assert "pointing" not in " ".join([narrow.caption, *narrow.header])
 
 
 def test_further_metrics_never_push_the_verdict_off_the_line(tmp_path):
@@ -47,7 +60,7 @@ def test_further_metrics_never_push_the_verdict_off_the_line(tmp_path):
 def test_the_description_gives_losses_settings_tests_and_counts(tmp_path):
     results = write_sweep(tmp_path, unconverged=3)
     text, lssvm = markdown_summary(results), results["results"][0]
-    assert results["verdicts"][0]["sentence"] in text
+    assert "\n- ".join(results["verdicts"][0]["sentences"]) in text
     assert f"{100 * lssvm['mean']:.2f} ± {100 * lssvm['sem']:.2f}" in text
     assert f"C={lssvm['final_params']['C']} " in text
     p = {t["test"]: t for t in results["tests"] if (t["a"], t["b"]) == ("uf", "epsilon")}
@@ -57,7 +70,7 @@ def test_the_description_gives_losses_settings_tests_and_counts(tmp_path):
     assert ["epsilon", standing, *gap.split(), *figures] in [
         re.sub(r"\| &emsp;|[|\\]", "", line).split() for line in text.splitlines()
     ]
-    for phrase in ("descriptive only: welch", "3 unconverged", "30 pruned", "30 trials failed"):
+    for phrase in ("only for comparison with papers", "3 unconverged", "30 pruned", "30 trials failed"):
         assert phrase in text
 
 
@@ -79,15 +92,16 @@ def test_the_description_fits_in_an_mlflow_tag(tmp_path):
     ("space", "splits", "final", "expected"),
     [
         (GRID, [100], 100, ["try C above 100"]),
-        (GRID, [1, 1, 10], 10, ["try C below 1 (2 of 3 splits)"]),
-        (GRID, [1, 10, 10], 100, ["try C above 100 (the final model)"]),
-        (GRID, [1, 1, 1, 100], 100, ["try C below 1 (3 of 4 splits)"]),
-        (GRID, [1, 1, 100], 100, ["try C above 100 (1 of 3 splits and the final model)"]),
+        (GRID, [1, 1, 10], 10, ["try C below 1 (that end was chosen for 2 of 3 splits)"]),
+        (GRID, [1, 10, 10], 100, ["try C above 100 (that end was chosen for the final model)"]),
+        (GRID, [1, 1, 1, 100], 100, ["try C below 1 (that end was chosen for 3 of 4 splits)"]),
+        (GRID, [1, 1, 100], 100, ["try C above 100 (that end was chosen for 1 of 3 splits and the final model)"]),
         (RANGE, [800], 800, ["try C above 1000"]),
         (RANGE, [2], 2, []),
         ({**RANGE, "log": False}, [2], 2, ["try C below 1"]),
         ({"values": [0, 2, "inf"]}, [0, "inf"], 2, []),
         ({"values": [5]}, [5], 5, []),
+        ({"values": [1, 10]}, [10], 10, []),
         ({"values": [True, False, None, "balanced"]}, [True], None, []),
     ],
 )

@@ -58,7 +58,7 @@ def test_the_three_verdicts():
     assert (found["beats"], found["same"], found["undecided"]) == (["far"], ["twin"], ["noisy"])
     for phrase in (
         "better than far by 10.0 points",
-        "same as twin within 1.0 points.",
+        "same as twin, to within 1.0 points.",
         "noisy it is undecided",
         "as many",
     ):
@@ -82,7 +82,7 @@ def test_the_smallest_gap_is_where_the_verdict_turns():
 
 def test_no_gap_is_named_that_an_error_rate_could_not_have():
     said = verdict({"x": [0.1, 0.5, 0.1], "y": [0.5, 0.1, 0.2], "z": [0.9, 0.8, 1]}, examples=30)["sentence"]
-    assert "could have found no gap of any size" in said
+    assert "no gap of any size" in said
 
 
 def test_equal_losses_on_few_examples_do_not_show_two_methods_the_same():

@@ -86,7 +86,7 @@ def test_the_terminal_shows_progress_losses_and_verdict(job):
     total = job.finished.counts["run"] + job.finished.counts["reused"]
     assert f"fits {total}/{total}" in job.output and "\x1b" not in job.output
     text = " ".join(job.output.split())
-    assert job.finished.results["verdicts"][0]["sentence"] in text
+    assert all(sentence in text for sentence in job.finished.results["verdicts"][0]["sentences"])
     assert "95% interval" in text and "converge" in text and ODD_NAME in text
 
 
@@ -159,7 +159,7 @@ def test_differences_from_the_record_are_named(job, tmp_path):
     sweep = json.loads(job.file.read_text())
     sweep["data"] = small.write_bags(tmp_path / "bags.csv", small.bag_rows(seed=1))
     found = "\n".join(differences(job.finished.folder, small.search(sweep, tmp_path).folder))
-    assert "hash differs" in found
+    assert "has changed since that run" in found
     assert "fit condition=default method=lssvm outer=0 trial=0 fold=0: objective was" in found
 
 

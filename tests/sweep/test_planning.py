@@ -76,7 +76,7 @@ def test_inference_iter_takes_a_range(tmp_path):
         ({"svm": {"summary": False}}, "bags need a summary"),
         ({"k": {"estimator": "sklearn.nothing.Here"}}, "k.estimator: cannot import"),
         ({"k": {"estimator": "pathlib.Path"}}, "not a class with fit and predict"),
-        ({"uf": {}, "ensemble": {"of": ["fu"]}}, "'fu' is no other method"),
+        ({"uf": {}, "ensemble": {"of": ["fu"]}}, "'fu' is not another method"),
         ({"ensemble": {}}, "there are none"),
     ],
 )

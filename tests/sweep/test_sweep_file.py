@@ -79,7 +79,7 @@ def test_warnings_about_blind_searches_and_idle_workers(plan):
     (note,) = plan(ranged + "search: {window: 8, startup_trials: 10}").notes
     assert "only 3 of 20 TPE trials" in note
     assert plan(ranged).idle_workers(8) == []
-    assert "starve 256 workers" in plan(ranged).idle_workers(256)[0]
+    assert "256 workers would be idle" in plan(ranged).idle_workers(256)[0]
 
 
 @pytest.mark.parametrize("job", sorted(path.name for path in resource("jobs").glob("*.yaml")))

@@ -155,7 +155,7 @@ def _stride(checkpoint: Checkpoint) -> int:
     stages, patch = config.get("depths") or config.get("hidden_sizes"), config.get("patch_size")
     if config.get("is_encoder_decoder") or not (stages or patch or "num_channels" in config):
         raise InputError(
-            f"the files are images, and {checkpoint.name} ({config.get('model_type')}) is no image encoder"
+            f"the files are images, and {checkpoint.name} ({config.get('model_type')}) does not read images"
         )
     if isinstance(patch, list):
         patch = patch[0]

@@ -141,7 +141,7 @@ def _job(inputs: str, request: Request, texts: Sequence[str], lengths: Index | N
     config = checkpoint.config.get("text_config") or checkpoint.config
     depth = _first(config, "num_hidden_layers", "n_layers", "n_layer", "encoder_layers", "num_layers")
     if not depth or "vocab_size" not in config:
-        raise InputError(f"the data is text, and {checkpoint.name} ({config.get('model_type')}) is no text encoder")
+        raise InputError(f"the data is text, and {checkpoint.name} ({config.get('model_type')}) does not read text")
     if inputs == "documents" and not request.reading.encoder:
         encoder = as_trained(encoder, checkpoint, request.findings)
     usual = [depth]

@@ -225,7 +225,7 @@ class TableGuess:
     def _choose_features(self, test: Profile | None) -> None:
         most = max(min(len(self.table) // 4, _MOST_CATEGORIES), 10)
         empty = [c for c in self._free() if (np.isnan(c.values).all() if c.is_numeric else c.count + c.has_gaps <= 1)]
-        self._take(Role.IGNORE, empty, "Left out {}: the same in every row.")
+        self._take(Role.IGNORE, empty, "Left out {}, whose value is the same in every row.")
         words = [column for column in self._free() if not column.is_numeric]
         dates = [column for column in self._free() if column.type is ColumnType.DATE]
         self._leave_out(dates, FindingKind.DATES, "dates or times")

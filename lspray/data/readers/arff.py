@@ -28,7 +28,7 @@ def read_arff(file: File, _: Request) -> Table:
         if attribute := _ATTRIBUTE.fullmatch(line):
             kind = re.split(r"\W", attribute["type"].lower())[0]
             if kind == "relational":
-                raise InputError(f"{file.at(number)}: relational attributes are not read; give each instance a row")
+                raise InputError(f"{file.at(number)}: relational attributes are not read; give each candidate a row")
             line = f"@attribute {attribute['name']} {_READ_AS.get(kind) or _quoted(attribute['type'])}"
             n_attributes += 1
         elif line.strip() and line.lstrip()[0] not in "%@":

@@ -158,7 +158,9 @@ def _cells(file: File, text: bytes, top: Top, delimiter: str, has_quotes: bool) 
         cells, uneven = _split(pa.py_buffer(text)[start:], n_lines, width, delimiter, has_quotes)
     except pa.ArrowInvalid as error:
         _check_quotes(file, text, delimiter)
-        raise _not_text(file) if "UTF8" in str(error) else InputError(f"{file.name}: a cell is far too long") from None
+        if "UTF8" in str(error):
+            raise _not_text(file) from None
+        raise InputError(f"{file.name}: a cell is far too long; look for a quote that is never closed") from None
     numbers = np.arange(len(cells) + len(uneven))
     is_even = ~np.isin(numbers, list(uneven))
     if has_quotes and (uneven or len(numbers) < n_lines):

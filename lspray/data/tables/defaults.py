@@ -184,9 +184,8 @@ def _leaving_out(
         findings.append(Finding(kind, Action.KEPT, message, _keys(columns), key="ignore"))
         return roles
     keep = listed([repr(column.key) for column in columns], 8)
-    message = (
-        f"{start}, and {'are' if len(columns) > 1 else 'is'} left out of the features; keep: [{keep}] undoes that."
-    )
+    verb = "are" if len(columns) > 1 else "is"
+    message = f"{start}, and {verb} left out of the features; to undo that, set keep: [{keep}]."
     findings.append(Finding(kind, Action.LEFT_OUT, message, _keys(columns), key="keep"))
     if kind is FindingKind.IDENTIFIER:
         roles = _with_id(profile, roles, columns)

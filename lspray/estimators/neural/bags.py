@@ -108,12 +108,20 @@ class NeuralLatentClassifier(ClassifierArguments, ScoringClassifier, _BagEstimat
 
     Attributes
     ----------
-    classes_ : (K,)
+    classes_ : (K,) array
+        The labels of the classes, in sorted order.
     network_ : torch.nn.Module
-    history_, validation_history_ : list of float
-        The training loss of each epoch, and the held-out loss after each that held examples out.
-    objective_, n_iter_, converged_
-        The last training loss, the number of epochs, and whether `patience` ended the search.
+        The trained network.
+    history_ : list of float
+        The training loss of each epoch.
+    validation_history_ : list of float
+        The loss on the held-out examples after each epoch in which they were held out.
+    objective_ : float
+        The training loss of the last epoch.
+    n_iter_ : int
+        The number of epochs.
+    converged_ : bool
+        Whether `patience` ended the search for the number of epochs before `max_epochs` did.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -238,7 +238,7 @@ def _classify(estimator: Any, X: Any, class_weights: np.ndarray | None) -> tuple
         probabilities = weighted / np.maximum(weighted.sum(axis=1, keepdims=True), 1e-300)
         predicted, margins = classes[probabilities.argmax(axis=1)], None
     if not np.isin(predicted, classes).all():
-        raise ValueError("the estimator predicts values that are no class; is it a regressor?")
+        raise ValueError("the estimator predicts values that are not among the classes; is it a regressor?")
     if margins is not None:
         scores = np.c_[-margins, margins] / 2 if margins.ndim == 1 else margins
     else:

@@ -32,7 +32,7 @@ class _Forest(Kind):
 
     def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
         if sparse.issparse(data.rows):
-            raise BadKey("method", f"{self.name} needs dense features, and these are sparse")
+            raise BadKey("method", f"{self.name} needs dense features, and these are sparse; use forest or logistic")
         arguments: Arguments = {"random_state": seed}
         for name, parameter in self.parameters.items():
             if parameter.type == "whole":

@@ -129,7 +129,7 @@ def _scaler_and_map(keys: dict[str, Any], data: Dataset, seed: int) -> Preproces
     if choice(PREPROCESSING, keys, "feature_map") == "none":
         return Preprocessing(standardize)
     if hasattr(data.rows, "indptr"):
-        raise BadKey("feature_map", "a feature map needs dense features, and these are sparse")
+        raise BadKey("feature_map", "a feature map needs dense features, and these are sparse; remove this key")
     components, gamma = keys.get("components", PREPROCESSING["components"].default), keys.get("gamma")
     if type(components) is not int or not 1 <= components <= 20_000:
         raise BadKey("components", f"components must be a whole number from 1 to 20000; got {components!r}")

@@ -25,7 +25,7 @@ def _passes(view: View) -> Chart | None:
     if not fits:
         return None
     methods = list(dict.fromkeys(method for method, _, _ in fits))
-    note = "Each dot is a fit of the search. Red rings stopped before converging."
+    note = "Each dot is a fit of the search. A red ring marks a fit that did not converge."
     with chart("Passes per fit", "passes over the data", height=height_of_rows(len(methods)), note=note) as c:
         c.rows(methods)
         c.log_x([passes for _, passes, _ in fits])
@@ -47,7 +47,7 @@ def _counts(trials: list[TrialRow]) -> Table:
         typical = f"{median(passes for passes, _ in fits):,.0f}" if any(passes for passes, _ in fits) else ""
         rows.append([Cell(method), *(Cell(f"{n:,}") for n in counts), Cell(typical)])
     header = ["method", "trials", "pruned", "failed", "fits", "unconverged", "median passes"]
-    caption = "Trials and finished fits, over all the searches. Settings that share a fit each count it."
+    caption = "Trials and finished fits, over all the searches. A fit that two settings share is counted for both."
     return Table(caption, header, rows)
 
 

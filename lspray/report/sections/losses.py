@@ -23,7 +23,7 @@ def section(view: View) -> Section | None:
 
 
 def _fold_losses(view: View) -> Chart:
-    metric, note = view.metric, "Small dots are folds; the large dot and its bar are the mean ± SEM."
+    metric, note = view.metric, "Small dots are folds; the large dot and its bar are the mean ± its standard error."
     height = height_of_rows(len(view.ranked))
     with chart("Test loss by fold", f"test loss ({metric.label})", height=height, note=note) as c:
         c.rows([result["method"] for result in view.ranked])

@@ -17,9 +17,9 @@ from lspray.report.wording import LossFormat, counted, setting_text
 
 _SHADES, _MOST_OPEN_ROWS = 6, 30
 _PLANE_NOTE = (
-    "Entropy settings act only through a ≥ b, the pair (α+β−1)/ε_h and β/ε_h. LSSVM is the line a = inf, M3E the "
-    "lines b = 1 and a = 1, and MSSVM the point (1, 0). A dot shows the lowest score found there, averaged over "
-    "searches; a ring marks a winner."
+    "How a latent model pools its candidates depends only on the two numbers (α+β−1)/ε_h and β/ε_h, of which a is the "
+    "larger and b the smaller. LSSVM is the line a = inf, M3E the lines b = 1 and a = 1, and MSSVM the point (1, 0). "
+    "A dot shows the lowest tuning score found there, averaged over the searches, and a ring marks a winner."
 )
 _PROGRESS_NOTE = (
     "The best tuning score so far, averaged over a method's searches. "
@@ -80,7 +80,7 @@ def plane(trials: list[TrialRow], metric: LossFormat, colours: dict[str, str]) -
     shades = [f"shade s{round(i)}" for i in np.linspace(0, _SHADES - 1, len(bounds))]
     winners = dict.fromkeys((trial.method, trial.ab) for trial in trials if trial.chosen and trial.ab)
     title = "Tuning score over the (a, b) plane"
-    with chart(title, "a (inf is the max over hidden states)", "b", 230, _PLANE_NOTE) as c:
+    with chart(title, "a (at inf, only the best candidate counts)", "b", 230, _PLANE_NOTE) as c:
         x = _signed_log(c.ax.xaxis, {a for a, _ in score} | {1, math.inf})
         y = _signed_log(c.ax.yaxis, {b for _, b in score} | {0, 1})
         _mark_named_methods(c, x, y)

@@ -229,7 +229,9 @@ def _read_ensemble(document: Document, name: str, written: dict[str, Any]) -> Me
     options = parse(document, EnsembleOptions, written, home)
     for other in options.of:
         if other not in others:
-            raise document.error((*home, "of"), f"'{other}' is no other method of this sweep; {suggest(other, others)}")
+            raise document.error(
+                (*home, "of"), f"'{other}' is not another method of this sweep; {suggest(other, others)}"
+            )
     if not others:
         raise document.error(home, "an ensemble mixes the sweep's other methods, and there are none")
     model = {"of": [other for other in others if other in (options.of or others)], "members": options.members}

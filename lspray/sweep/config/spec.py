@@ -52,11 +52,11 @@ def read_sweep(document: Document) -> Sweep:
     conditions = [_read_condition(document, name, heading.data_dir) for name in names]
     methods = [read_method(document, name) for name in document.mapping(("methods",))]
     if not methods:
-        raise document.error(("methods",), "name a method at least, as in methods: {lssvm: {C: [1, 10, 100]}}")
+        raise document.error(("methods",), "name at least one method, as in methods: {lssvm: {C: [1, 10, 100]}}")
     for section, given in (("conditions", names), ("methods", [method.name for method in methods])):
         _check_names(document, section, given)
     if heading.use is not None and heading.use not in (given := [method.name for method in methods]):
-        raise document.error(("use",), f"'{heading.use}' is no method of this sweep; {suggest(heading.use, given)}")
+        raise document.error(("use",), f"'{heading.use}' is not a method of this sweep; {suggest(heading.use, given)}")
     return Sweep(document, heading, protocol, resources, conditions, methods)
 
 

@@ -129,7 +129,7 @@ class Ledger:
         _format.create(db, checkfirst=True)
         version = db.scalar(sql.select(sql.func.max(_format.c.version)))
         if version is not None and version > FORMAT:
-            raise InputError(f"{self._name} has ledger format {version}, from a newer lspray; upgrade")
+            raise InputError(f"{self._name} has ledger format {version}, from a newer lspray; upgrade lspray")
         _fits.create(db, checkfirst=True)
         add_checksum_column(db, _fits.name)
         if version is None:

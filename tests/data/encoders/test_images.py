@@ -233,7 +233,7 @@ def test_unsafe_or_unsuitable_encoders_are_refused(keys, tmp_path, vit, bert, mo
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     for changes, message in (
         ({"name": str(folder)}, "has no model.safetensors"),
-        ({"name": bert}, r"\(bert\) is no image encoder"),
+        ({"name": bert}, r"\(bert\) does not read images"),
         ({"name": str(tmp_path / "gone")}, "gone is not a folder"),
         ({"layers": [1]}, "encoder.layers does not apply to images"),
         ({"regions": "patches", "tile": 32}, "encoder.tile does not apply to patches"),

@@ -168,7 +168,7 @@ def test_bad_text_input_is_named(read, bert, vit):
     table = "a,b,label\nthe cat sat,a dog ran,x\nthe dog sat,a cat ran,y\n"
     for keys, message in (
         ({"encoder": bert}, "which column is the encoder to read"),
-        ({"text": "a", "encoder": vit}, r"\(vit\) is no text encoder"),
+        ({"text": "a", "encoder": vit}, r"\(vit\) does not read text"),
         ({"text": "a", "encoder": {"name": bert, "layers": 3}}, "run from 0 to 2"),
         ({"text": "a", "encoder": {"name": bert, "regions": "tiles"}}, "choose from sentences, whole"),
         ({"text": "a", "noise": 1}, "'noise' does not apply to a column of texts"),
