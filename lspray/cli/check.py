@@ -40,6 +40,10 @@ def check(
 
     For a sweep file, it reads the data, reports any fault with its place, and counts the fits. For a data file, it
     shows how lspray auto would read it.
+
+    With --json it prints the counts of examples, rows and groups (null without groups), the structure and the task, the
+    names of the classes and features, and the findings. Each finding has a kind, columns, an action and a message. For
+    a data file, the keys that were guessed are under data.
     """
     from lspray.data.encoders.work import encoding_by
 

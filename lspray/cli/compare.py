@@ -42,6 +42,9 @@ def compare(
     """Test which methods beat which, from a table of fold losses.
 
     The losses may come from any program. If they cover several data sets, the methods are also ranked across those.
+
+    A repeat column tells repeats apart. Each dataset or condition is compared separately, and with a dataset column,
+    fold may be left out. For random splits, or for repeats with no repeat column, give --test-train-ratio.
     """
     from lspray.stats.losses_file import read_losses
 

@@ -34,6 +34,13 @@ def infer(
     """Find the most probable labelling of a UAI model.
 
     The score that it prints is the natural logarithm of the product of the model's factors.
+
+    An evidence file holds a count and then that many pairs of a variable and its state, with or without a leading
+    sample count of 1. Scores are not renormalised, so for a BAYES model, log_partition at temperature 1 is the
+    log-probability of the evidence.
+
+    Under --json, a score of -inf is written as null. An infeasible model still gives exit status 0. A file of over 256
+    MiB unzipped, or over 50 million table entries, is refused.
     """
     from lspray.inference import read_uai, solve
 

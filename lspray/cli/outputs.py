@@ -81,7 +81,7 @@ def export(
 ) -> None:
     """Write a finished sweep's searches as Optuna studies.
 
-    You can then browse them with optuna-dashboard.
+    You can then browse them with optuna-dashboard. Exporting a sweep again replaces only that sweep's studies.
     """
     from lspray.sweep.export import export_studies
 

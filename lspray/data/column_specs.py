@@ -35,7 +35,11 @@ class TruthSpec(BaseModel):
 
 class Join(BaseModel):
     """Adds the columns of another table to those of the data. `join: clinical.csv` is short for `join: {path:
-    clinical.csv}`."""
+    clinical.csv}`.
+
+    Both tables need a header. A row that matches nothing has gaps in the added columns, and a finding names it. It is
+    an error if a row matches two rows that differ, or if no row matches at all.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 

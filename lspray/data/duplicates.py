@@ -2,6 +2,9 @@
 
 Equal examples are not always copies. With a few binary columns, most rows have a twin by chance, and new data will
 have twins in the training data too. Such repeats are left alone: keeping them together would understate a model.
+
+That is done if there are at most about twice as many equal pairs as chance would give; if over a fifth of the examples,
+and more than ten, are all alike; or if keeping them together would tie over a third of the examples into one group.
 """
 
 from dataclasses import replace

@@ -35,7 +35,7 @@ class DataKeys(BaseModel):
 
     builtin: Literal["digits"] | None = None
     """`digits` uses scikit-learn's handwritten digits, each hidden at a random place on a noisy canvas, in place of a
-    file."""
+    file. Each is scaled to [0, 1], the canvas is 12×12, and its 25 windows of 8×8 pixels are the candidates."""
     samples: Annotated[StrictInt, Field(ge=2, le=1797)] | None = None
     """How many of the 1,797 built-in digits to use. They are drawn evenly from the ten classes. By default all are
     used."""

@@ -35,6 +35,11 @@ def load(spec: DataSpec, seed: int = 0, reading: Reading | None = None) -> Datas
 
     `seed` fixes the noise and the built-in digits. `reading` is what a trained model decided about its training file.
     If it is given, this file is read in the same way, and is not prepared for splitting.
+
+    For example, `data = load(DataSpec(path="molecules.csv", label="active", bag="molecule"))` has its first bag in
+    `data.rows[data.offsets[0] : data.offsets[1]]`, with the label `data.classes[data.labels[0]]`. In `rows`, a gap is
+    NaN, and a category is its position in `data.categories`. Faults raise `InputError`, and findings warn with
+    `DataWarning`.
     """
     request = Request(spec, reading=reading or Reading())
     if spec.builtin:

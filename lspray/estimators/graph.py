@@ -64,7 +64,10 @@ class GraphCRF(GraphArguments, NodeLabeller):
     n_outputs_ : int
         The number of columns of y for multi-label data, and otherwise 0.
     objective_, history_, converged_, n_passes_
-        These describe the course of training, as they do for `LatentClassifier`.
+        These describe the course of training, as they do for `LatentClassifier`. `objective_` is the true J only with
+        an exact decoder. With `lp` or smoothed message passing it is an upper bound, and `converged_` is about that
+        bound. With `message_passing`, `expansion` or `swap` at ε_y = 0 it may be too low, because the decoder may miss
+        the worst wrong labelling.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GraphCRF":

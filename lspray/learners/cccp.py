@@ -1,4 +1,8 @@
-"""Boosted CCCP: continuation, then quasi-Newton steps on J and CCCP steps in turn. Notation is in `models.setting`."""
+"""Boosted CCCP: continuation, then quasi-Newton steps on J and CCCP steps in turn. Notation is in `models.setting`.
+
+All candidates tie at w = 0, where training would stall. The continuation therefore begins at ε_y = 0.3 with |a|, |b| ≤
+3, and goes on to ε_y = 0.07 with |a|, |b| ≤ 15, before it reaches the setting that was asked for.
+"""
 
 from typing import NamedTuple
 

@@ -1,7 +1,12 @@
 """Algorithms 1 and 2 of Bouchacourt, Nowozin and Kumar's supplement (ICCV 2015): CCCP with gradient descent inside.
 
-The misprints are corrected: the Armijo term is subtracted, the trials are counted one by one, and each step starts
-from the current iterate. The start, which the supplement leaves open, is that of boosted CCCP.
+The start, which the supplement leaves open, is that of boosted CCCP. These misprints are corrected:
+
+- In equations (7) to (10), ε_y does not multiply the G terms. Equation (2) is right.
+- In equation (10), G(y) should be G(y_i).
+- F and G are convex in the unnormalised scores, and not in P.
+- In Algorithm 2, the Armijo term is subtracted, and the counter is a ← a + 1. The step, its gradient and obj₀ belong
+  to the current iterate.
 """
 
 from lspray.learners.cccp import Descent, Path, Solution

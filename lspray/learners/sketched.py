@@ -2,6 +2,9 @@
 
 This is a prox-linear method (Lewis and Wright, 2016). The sketch keeps the sharp soft max over classes, which is what
 makes J take hundreds of steps, and a pull towards the point where it was drawn stands for all that it leaves out.
+
+A sketch holds only the examples and candidates near the margin, and takes at most 8 MB or half the size of the data.
+The sketches of fits that share their passes take at most 512 MB in one worker, unless a single fit needs more.
 """
 
 from lspray.learners.lbfgs import WINDOW, Curvature, Objective, descend, descend_compiled, is_stall

@@ -1,4 +1,9 @@
-"""The same J in other coordinates, for features so large or so far from 0 that a descent on w stalls at once."""
+"""The same J in other coordinates, for features so large or so far from 0 that a descent on w stalls at once.
+
+Features count as ill-scaled if a column's root mean square is above 30, or the mean row is over 15 from 0. The fit in
+these coordinates is kept if the plain one did not converge and is no better, or is over 5% worse (0.5% where J is
+convex).
+"""
 
 from typing import Any, NamedTuple
 

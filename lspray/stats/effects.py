@@ -3,6 +3,8 @@
 Each search has validation splits of its own, some harder than others, so a trial is measured against the other trials
 of its own search. Each parameter's values are cut into a few stretches, and one least-squares fit finds the effect of
 every stretch of every parameter together. A value is therefore not blamed for the bad company it was tried in.
+
+There are at most five stretches, although a list of up to eight values keeps them all apart.
 """
 
 import math

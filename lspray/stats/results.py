@@ -1,4 +1,4 @@
-"""What `results.json` holds, and `run_sweep` returns. docs/running.md describes each field.
+"""What `results.json` holds, and `run_sweep` returns. docs/store.md describes each field.
 
 A key marked NotRequired applies to some methods only. `formats.results` brings older files to this form.
 """

@@ -1,6 +1,11 @@
 """One-sided tests. Each gives the p-value for "x is lower than y"; swapping the two gives 1 − p.
 
 A t statistic needs some spread. With none, p is the exact chance of so one-sided an outcome under random relabelling.
+
+The test on a holdout set adds two terms to the variance of the examples' mean difference, with Satterthwaite's degrees
+of freedom. One is the jackknife variance of the difference over the fold models. The other allows for the luck of
+tuning, and is a third of the differences' variance over the number of training examples. A refitted model has no fold
+models, so the whole of that variance over that number is added instead.
 """
 
 import math

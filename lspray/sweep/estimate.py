@@ -1,4 +1,10 @@
-"""What a sweep on bags in files will take: disk, memory and time. The rates are rough; see docs/slides.md."""
+"""What a sweep on bags in files will take: disk, memory and time.
+
+The rates are rough, and are scaled from the CPU time of the benchmark `slides` on a 2.0 GHz Xeon. There, checking and
+caching each take 2.7 s of one core for a gigabyte. With about one fit for each core, fits share no passes over the
+data, so each takes three times the CPU, and the refits must wait for the search. Every core is assumed to read memory
+at full speed.
+"""
 
 import math
 from collections.abc import Iterator

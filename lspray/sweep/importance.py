@@ -1,4 +1,9 @@
-"""Held-out permutation importance: by how much the test loss rises when one of the user's columns is shuffled."""
+"""Held-out permutation importance: by how much the test loss rises when one of the user's columns is shuffled.
+
+To limit the work, a fit predicts about eight times as many rows as the data has. It shuffles each column up to five
+times, or uses a sample of at least 50 test examples. Unless importance is asked for, it is skipped for over 200
+columns, and for a sample of over a million rows.
+"""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,8 @@
-"""Splits that hold out whole sites, for an estimate of how a method fares at a site that it has not seen."""
+"""Splits that hold out whole sites, for an estimate of how a method fares at a site that it has not seen.
+
+A site may have only one class, so a fold can hold several sites. Fewer folds are made if a metric would otherwise have
+no value.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

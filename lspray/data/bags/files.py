@@ -1,4 +1,8 @@
-"""One bag's file: HDF5, NumPy, PyTorch or delimited text."""
+"""One bag's file: HDF5, NumPy, PyTorch or delimited text.
+
+A patch's size is the attribute `patch_size_level0`, or else `patch_size` scaled by `downsample` or by the
+magnifications. Without either, it is the commonest step between patches.
+"""
 
 import hashlib
 import re

@@ -2,6 +2,8 @@
 
 Beside each array lies its receipt, which holds its checksum and says when that was last verified. The receipt's own
 time is that of the array's last use.
+
+A checksum is verified after any change to the file, and otherwise at most hourly.
 """
 
 import errno

@@ -1,4 +1,8 @@
-"""Image files as examples: each becomes candidates with boxes."""
+"""Image files as examples: each becomes candidates with boxes.
+
+Images of over 8 bits share one range. It runs from 0 to the lowest of 255, 4,095 and 65,535 (or 1, for floats) that
+holds all but the brightest 0.01% of every image. With negative values, it is the range of the values.
+"""
 
 import hashlib
 import json

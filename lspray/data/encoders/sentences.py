@@ -1,4 +1,8 @@
-"""Cut a document into sentences, by its punctuation and line breaks."""
+"""Cut a document into sentences, by its punctuation and line breaks.
+
+Sentences end at `.`, `!` and `?`, at their Chinese, Arabic and Hindi forms, at `<br>` and `<p>`, and at line breaks.
+They do not end after initials or common English abbreviations, or where a line of 50 characters or more runs on.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,7 +1,19 @@
 """Features of series from random dilated convolutions, pooled over a whole series or over each of its windows.
 
 The ideas are those of MiniRocket (Dempster, Schmidt and Webb, 2021), MultiRocket (Tan et al., 2022) and Hydra
-(Dempster, Schmidt and Webb, 2023). docs/signals.md describes the features.
+(Dempster, Schmidt and Webb, 2023).
+
+A filter has nine taps, and is used with its mirror image. Its input adds or subtracts one to nine standardised
+channels, which may be differenced, or averaged over twice the dilation. Beyond the ends of a series it is zero. Its
+dilation is log-uniform, from 1 up to an eighth of the window, or of the length that 90% of the series stay within.
+
+Threshold filters (70%) have three taps of 2 and six of −1, except for a few that only add three taps and so see the
+level. The threshold is the filter's output at a random training step. The features describe the steps above it: their
+fraction, mean excess, mean position and longest run. Half of these filters count only the steps where they lie wholly
+inside the window.
+
+Competing filters (30%) have Gaussian taps that sum to zero, and come in sets of eight. Each gives the square roots of
+its mean output where it is the largest, and of how often it is the smallest.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Whether labels that are numbers are the codes of classes, or a quantity to predict."""
+"""Whether labels that are numbers are the codes of classes, or a quantity to predict.
+
+They are a quantity if there are over 10 values, and these have fractions, are thinly spread or rise to one peak. Whole
+numbers are classes in a UCR file or a column called `class`, or if they count from 0 or 1 and are about equally common.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Examples from named arrays, as an .npz, a .mat or a loader gives them. docs/data.md lists the dividers."""
+"""Examples from named arrays, as an .npz, a .mat or a loader gives them. docs/formats.md lists the dividers."""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""Which axis of an (n, A, B) array of series is time. lspray has (n, steps, channels); aeon and sktime the reverse."""
+"""Which axis of an (n, A, B) array of series is time. lspray has (n, steps, channels); aeon and sktime the reverse.
+
+The channels are taken to come first if the middle axis has at most 12 entries, and the last axis is smoother or ten
+times as long.
+"""
 
 import warnings
 from typing import Any

@@ -2,6 +2,13 @@
 
 A name belongs to its own table. Cameras and scripts give the same names again and again, so the 1.png of a test table
 is not the 1.png that the model was trained on.
+
+The files of a new table, or of a test table, all come from the first of these places that holds any of them:
+
+- the folder that lies beside it as `root` lay beside the training table, if that is another folder;
+- the table's own folder, or one with its name, such as test/ for test.csv;
+- the subfolders of those, unless the table lies beside the training table;
+- the training files' folder. If another folder next to it has all the names too, the user is asked which is meant.
 """
 
 import os

@@ -2,6 +2,10 @@
 
 The parent follows from the recipe and the data's shape alone. It depends on no other trial, so a wider grid, another
 sampler or another order keeps every key, and the winner's refit starts as its trial did.
+
+It is the same setting at the next lower power of ten in C. That stops at the power nearest 30n/D, because fits far
+below it average over the candidates and would trap their children there. From that point, while a is finite and above
+30, the parent has ten times the temperatures. On small data, temperatures drawn from a range get no parent.
 """
 
 import math

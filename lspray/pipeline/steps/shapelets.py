@@ -1,4 +1,9 @@
-"""Each series becomes one row: how well, where and how often it matches pieces of the training series."""
+"""Each series becomes one row: how well, where and how often it matches pieces of the training series.
+
+Each shapelet is 11 values of one training channel at a random dilation, and four in five are compared after
+standardising. Its threshold lies between the 5th and 10th percentiles of its distances along another training series of
+its class.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -127,7 +127,8 @@ class ProtocolOptions(Section):
     `holdout` if the data brings its own test set, and `nested` if not."""
     folds: Annotated[Whole, Field(ge=2)] | None = None
     """Under `nested`, the number of outer folds. Under `holdout`, the number of folds that the search validates on. By
-    default it is the number of your own folds, or else 5."""
+    default it is the number of your own folds, or else 5. Under `holdout`, asking for fewer than your own merges them,
+    and asking for more draws new ones."""
     inner_folds: Annotated[Whole, Field(ge=2)] | None = None
     """Under `nested`, the number of folds that each search validates on. The default is 3."""
     test_fraction: Annotated[Finite, Field(gt=0, lt=1)] | None = None
@@ -174,9 +175,13 @@ class SearchOptions(Section):
     """How many random trials come before TPE starts to learn from the results. `lspray check` warns if under half of
     the trials would be informed by earlier ones."""
     prune: bool = False
-    """`true` stops a trial early, after any fold, if it is behind the best trials of its search."""
+    """`true` stops a trial early, after any fold, if it is behind the best trials of its search. It is behind if its
+    mean loss is above that of every leader on the same folds. The leaders are the best tenth, and at least three, of
+    the trials that finished before it started, so the search is repeatable. A pruned trial never wins."""
     race: bool = False
-    """`true` stops the search of a method that is far behind the other methods."""
+    """`true` stops the search of a method that is far behind the other methods. The methods are compared after 2, 4, 8,
+    … trials each, and one stops if its best validation loss is over 2.5 standard errors above the leader's. It is still
+    tested, with the best setting that it found."""
     warm_start: bool = False
     """`true` starts each fit of a latent model from a simpler fit, and lets fits on large bags share their passes over
     the data."""

@@ -68,7 +68,11 @@ class FitQueue:
 
 
 class SharingQueue(FitQueue):
-    """Fits that share passes. A batch costs less for each fit the more it has, so they are of one family."""
+    """Fits that share passes. A batch costs less for each fit the more it has, so they are of one family.
+
+    They are recorded a batch at a time, and an autoscaler sees only whole batches. A time limit counts a fit's own part
+    of each pass.
+    """
 
     MOST = 128
 
