@@ -40,6 +40,10 @@ nav:
       - Add covariates: covariates.md
       - Predict numbers: regression.md
       - Predict survival: survival.md
+      - Use a neural network: neural.md
+      - Label sequences: structured.md
+      - Label graphs and grids: graphs.md
+      - Solve a factor graph: inference.md
       - See the evidence: evidence.md
       - Serve a model: serving.md
       - Run on a cluster: cluster.md
@@ -51,16 +55,13 @@ nav:
       - Sweep keys: reference/keys.md
       - Python: reference/python.md
       - Tables and other data: data.md
-      - Other file formats: formats.md
+      - Arrays, series and tagged text: formats.md
       - Baselines and ensembles: rivals.md
       - The report: report.md
+      - The store: store.md
       - Glossary: glossary.md
   - Explanation:
       - Latent models: latent.md
-      - Neural scores: neural.md
-      - Chains: structured.md
-      - Graphs: graphs.md
-      - Inference: inference.md
       - Statistics: statistics.md
       - Results: results.md
       - Architecture: architecture.md

@@ -1,4 +1,4 @@
-"""The data sets of `benchmarks.accuracy`, in two halves. docs/datasets.md has their layout in the data folder.
+"""The data sets of `benchmarks.accuracy`, in two halves. CONTRIBUTING.md has their layout in the data folder.
 
 Defaults may be chosen on the development half. The held-out half is only ever measured.
 """

@@ -21,7 +21,7 @@ class MissingData(Exception):
 
 
 def data_file(*parts):
-    """A file under $LSPRAY_DATA, laid out as docs/datasets.md says."""
+    """A file under $LSPRAY_DATA, laid out as CONTRIBUTING.md says."""
     path = Path(os.environ.get("LSPRAY_DATA", "jobs/data"), *parts)
     if not path.exists():
         raise MissingData(f"{path} is missing; set LSPRAY_DATA")
