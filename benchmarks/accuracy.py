@@ -11,7 +11,6 @@ installed. The rivals that are run here have no time limit.
 
 import argparse
 import json
-import os
 import tempfile
 from importlib.util import find_spec
 from itertools import groupby
@@ -19,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 from sklearn.metrics import log_loss
 
 from benchmarks.accuracy_sets import BUDGETS, DEVELOPMENT, HELD_OUT, data_sets
@@ -35,11 +35,11 @@ _PUBLISHED_BY = {"series": "HIVE-COTE 2", "multivariate": "HIVE-COTE 2", "slides
 def measure(data_set, budget, with_rivals):
     """Return the set's row. The store is a new one, so no fit of an earlier run stretches the budget."""
     with tempfile.TemporaryDirectory() as store:
-        load = os.getloadavg()[0]
         seconds = command_seconds("auto", *data_set.arguments, "--budget", budget, "--name", NAME, "--store", store)
         results, record = (json.loads(Path(store, NAME, f"{file}.json").read_text()) for file in ("results", "record"))
         scores = _scores(results, data_set.metric)
-        members = [scores[result["method"]] for result in results["results"] if "members" not in result]
+        singles = [result for result in results["results"] if "members" not in result]
+        members = [scores[result["method"]] for result in singles]
         row = {
             "name": data_set.name,
             "kind": data_set.kind,
@@ -47,9 +47,10 @@ def measure(data_set, budget, with_rivals):
             "metric": data_set.metric,
             "budget": budget,
             "seconds": round(seconds),
-            "cores": os.cpu_count(),
-            "load_before": round(load, 1),
+            "cores": cpu_count(),
             "protocol": results["protocol"],
+            "trials": {result["method"]: result["search"]["trials"] for result in singles},
+            "notes": results["notes"],
             "auto": scores["ensemble"],
             "best_member": (max if METRICS[data_set.metric].higher_is_better else min)(members),
             "methods": scores,
