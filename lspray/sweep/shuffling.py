@@ -10,9 +10,10 @@ _MOST_SCORES = 2_000_000  # that one fit stores
 _MOST_VALUES_FROM_DISK = 50_000_000  # in the sample, which is held in memory
 _MOST_ROUNDS = 5
 _LEAST_EXAMPLES = 50
-# Predicting a row is much cheaper than training on it, so a fit may predict several times as many as the data has.
-_TIMES_THE_DATA = 8
-_LEAST_ROWS = 5000
+# Predicting a row is cheaper than training on it, so a fit may predict more rows than the data has. It aims at the
+# first of each pair. Where even the smallest sample of examples would pass the second, nothing is shuffled unasked.
+_TIMES_THE_DATA, _MOST_TIMES_THE_DATA = 2, 8
+_LEAST_ROWS, _ALWAYS_AFFORDABLE_ROWS = 5000, 30_000
 
 
 def plan_shuffles(data: Dataset, spec: DataSpec, tested: int, is_asked: bool) -> Shuffles | None:
@@ -22,6 +23,7 @@ def plan_shuffles(data: Dataset, spec: DataSpec, tested: int, is_asked: bool) ->
     rows_each = n_rows / len(data)
     scores_each = max(1, len(data.classes)) * (data.labels[0].size if data.labels is not None else 1)
     rows = min(max(_TIMES_THE_DATA * n_rows, _LEAST_ROWS), _MOST_ROWS)
+    most_rows = min(max(_MOST_TIMES_THE_DATA * n_rows, _ALWAYS_AFFORDABLE_ROWS), _MOST_ROWS)
     covariates = len(data.reading.covariates)
     for features in (width, 0) if _has_own_features(data, spec) else (0,):
         columns = features + covariates
@@ -31,7 +33,7 @@ def plan_shuffles(data: Dataset, spec: DataSpec, tested: int, is_asked: bool) ->
         examples = min(tested, max(affordable, _LEAST_EXAMPLES))
         if data.on_disk and examples * rows_each * width > _MOST_VALUES_FROM_DISK:
             return None
-        if is_asked or (columns <= _MOST_COLUMNS and columns * examples * rows_each <= _MOST_ROWS):
+        if is_asked or (columns <= _MOST_COLUMNS and columns * examples * rows_each <= most_rows):
             return Shuffles(features, covariates, min(max(affordable // examples, 1), _MOST_ROUNDS), examples)
     return None
 

@@ -106,11 +106,12 @@ def test_recorded_fits_are_run_again_for_it_only_when_it_is_asked_for(table, tmp
 
 
 def test_the_work_is_bounded_unless_it_is_asked_for():
-    def plan(n, columns, is_asked=False):
-        rows = np.broadcast_to(np.float32(0), (n, columns))
-        data = Dataset("bags", rows, np.arange(n + 1), np.zeros(n, int), ("a", "b"))
+    def plan(n, columns, is_asked=False, rows_each=1):
+        rows = np.broadcast_to(np.float32(0), (n * rows_each, columns))
+        data = Dataset("bags", rows, np.arange(n + 1) * rows_each, np.zeros(n, int), ("a", "b"))
         return plan_shuffles(data, DataSpec(path="table.csv"), n // 5, is_asked)
 
     assert plan(100, 4) == (4, 0, 5, 20)
-    assert plan(10_000, 100) == (100, 0, 1, 800)
+    assert plan(10_000, 100) == (100, 0, 1, 200)
+    assert plan(100, 200, rows_each=50) is None and plan(100, 20, rows_each=50) == (20, 0, 1, 20)
     assert plan(100, 5000) is None and plan(100, 5000, is_asked=True) == (5000, 0, 1, 20)
