@@ -19,7 +19,7 @@ def test_the_weights_are_those_that_expectation_maximisation_finds():
     tables, labels = judges(60, (1, 1.5, 0.5))
     likelihoods, weights = np.array([table[np.arange(60), labels] for table in tables]), np.full(3, 1 / 3)
     for _ in range(500):
-        weights = (weights * (likelihoods / (weights @ likelihoods)).sum(axis=1) + 4 / 3) / 64
+        weights = (weights * (likelihoods / (weights @ likelihoods)).sum(axis=1) + 2 / 3) / 62
     assert mix_weights(tables, labels, 10) == pytest.approx(dict(enumerate(weights)), abs=2e-3)
 
 

@@ -13,8 +13,8 @@ from scipy.special import log_softmax, softmax
 from lspray.metrics.sampling import even_sample
 from lspray.metrics.survival import partial_likelihood_losses
 
-MIXING_VERSION = 2  # raise it with any change that moves an ensemble's result
-_PRIOR_EXAMPLES = 4  # the prior counts for as much as this many examples, shared equally among the candidates
+MIXING_VERSION = 3  # raise it with any change that moves an ensemble's result
+_PRIOR_EXAMPLES = 2  # the prior counts for as much as this many examples, shared equally among the candidates
 _MOST_ROWS, _MOST_ROWS_TO_SHARPEN = 50_000, 5000
 _LEAST_WEIGHT = 0.01
 _STEP = 1e-6  # of the finite differences
