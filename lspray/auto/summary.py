@@ -54,10 +54,10 @@ def sentences(results: Results) -> list[str]:
         if over_guessing.outcome is not _Outcome.BETTER:
             auc = by_name[use]["metrics"].get("auc")
             if auc and auc["low"] > 0.5:
-                claim = "It ranks examples better than chance, but"
+                said.append("Its AUC shows that it ranks examples better than chance.")
             else:
-                claim = "Nothing shows that it has learnt anything:"
-            said.append(f"{claim} against always giving one answer it is {over_guessing.words}.")
+                said.append("Nothing shows that it has learnt anything.")
+            said.append(f"Against always giving one answer, it is {over_guessing.words}.")
     if "balanced_error" in by_name[use]["metrics"] and results["metric"] == "error":
         said.append("Some classes are rare; --set metric=balanced_error would make each class count alike.")
     verdict = results["verdicts"][0]
@@ -104,7 +104,8 @@ def _gap(results: Results, a: str, b: str) -> _Gap:
     if float(_amount(shown, size, "")) == 0:
         return _Gap(f"level ({interval})", outcome)
     if outcome is _Outcome.UNSURE:
-        interval += "; that may be chance"
+        # An interval that leaves out zero would seem to contradict a bare "may be chance".
+        interval += "; not significant among so many comparisons" if low > 0 else "; that may be chance"
     return _Gap(f"{_amount(shown, size, ' points')} {'worse' if is_worse else 'better'} ({interval})", outcome)
 
 
