@@ -37,6 +37,11 @@ class Design:
     settled: Keys
     outers: list[Outer]
 
+    @property
+    def is_lavish(self) -> bool:
+        """Whether a search has more than three folds, which gains less than another method would."""
+        return len(self.outers[0].inner) > 3
+
     def repeated(self, repeats: int) -> Keys:
         return self.protocol | {"repeats": repeats} if repeats > 1 else self.protocol
 

@@ -27,9 +27,9 @@ _TO_START_WORKERS = 10  # seconds; with less left, they would be up too late to 
 # These are shares of the budget.
 _OVERRUN = 0.1  # by which a round may run over before it is given up
 _QUICK_OPENING = 0.1  # a first round that takes no more need not wait for a cheaper method to be timed
-_WAIT_FOR_TIMINGS = 1 / 3
+_WAIT_FOR_ALL_TIMINGS, _WAIT_FOR_MOST_TIMINGS = 0.15, 1 / 3
 # These are shares of the time that is left.
-_FIRST_TRIALS = 0.4  # for one trial of most methods, under the design that is chosen
+_FIRST_TRIALS = 0.45  # for one trial of each method that is wanted, under the design that is chosen
 _SAFETY = 0.9
 _LARGEST_ROUND = 0.6
 
@@ -171,12 +171,14 @@ class Spender:
         return self._pace.affordable_work(self._growth(self._last.design), self._last.size) > 0
 
     def _knows_enough_costs(self) -> bool:
-        """The design depends on what the lead method and most of the others cost, so it waits a while for those."""
+        """The design depends on the costs, so it waits a little for all, and longer for the lead's and most others."""
         pending = [name for name in self._timer.pending if name in self.draft.learners]
-        if self.draft.lead not in pending and 2 * len(pending) < len(self.draft.learners):
+        if not pending or not self._has_time():
             return True
-        has_waited = self.budget.used > _WAIT_FOR_TIMINGS * self.budget.seconds and bool(self._timer.costs)
-        return has_waited or not self._has_time()
+        used = self.budget.used / self.budget.seconds
+        if self.draft.lead not in pending and 2 * len(pending) < len(self.draft.learners):
+            return used > _WAIT_FOR_ALL_TIMINGS
+        return used > _WAIT_FOR_MOST_TIMINGS and bool(self._timer.costs)
 
     def _costs(self) -> dict[str, Cost]:
         costs = dict(self._timer.costs)
@@ -222,13 +224,18 @@ class Spender:
         return growth.seconds(size) <= _SAFETY * self._pace.affordable_work(growth, size)
 
     def _suits_most_methods(self, design: Design) -> bool:
-        """Say whether the design leaves ample time for a trial of the lead and of the cheaper two thirds."""
+        """Say whether the design leaves ample time for a trial of the lead and of the cheaper two thirds.
+
+        A lavish design must leave time for all the methods.
+        """
+        if design.is_lavish and any(name in self.draft.learners for name in self._timer.pending):
+            return False
         growth, size = self._growth(design), self._last.size
         learners = [name for name in self.draft.learners if growth.most.trials.get(name)]
         learners.sort(key=lambda name: growth.seconds_of(name, Size({name: 1})))
-        wanted = learners[: 1 + 2 * len(learners) // 3]
+        wanted = learners if design.is_lavish else learners[: 1 + 2 * len(learners) // 3]
         if self.draft.lead in learners:
-            wanted.append(self.draft.lead)
+            wanted = [*wanted, self.draft.lead]
         first_trials = Size(dict.fromkeys(wanted, 1) | size.trials, size.repeats)
         return growth.seconds(first_trials) <= _FIRST_TRIALS * self._pace.affordable_work(growth, first_trials)
 
