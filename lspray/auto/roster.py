@@ -9,10 +9,11 @@ from lspray.data.dataset import Dataset
 from lspray.data.task import Task
 from lspray.data.truth import NO
 from lspray.metrics import METRICS, Truth
-from lspray.pipeline.kinds.spaces import linear_space
+from lspray.pipeline.kinds.spaces import linear_space, log_range
 
 Methods = dict[str, dict[str, Any]]
-_SCALED = {"standardize": ["clip", "rank"]}
+_MAPPED = {"method": "uf", "feature_map": "nystroem", "standardize": ["rank", "clip"]}
+_MOST_FOR_EXACT_KERNELS = 5000  # rows of a table; `svm` is slow on more, and a kernel map stands in for it
 _MOST_COPIED = 2**24  # values
 _MOST_FOR_FORESTS = 2**26  # values, of which a fit holds three copies
 _SERIES_VALUES = 100_000_000  # features of all series, that a worker is to hold
@@ -30,28 +31,13 @@ def methods_for(data: Dataset) -> Methods:
         own = {"crf": _up_to(8), "ssvm": _up_to(4)}
         return own | _baselines(data, ("logistic",) if hasattr(data.rows, "nnz") else ("logistic", "forest"))
     rivals = _baselines(data, ("logistic" if data.classes else "ridge", "svm", "forest", "boosting"))
-    kernel = {"method": "uf", "feature_map": "nystroem", "standardize": ["rank", "clip"]}
-    # Large bags are read where they lie, which only plain standardising allows.
-    linear = _SCALED if math.prod(data.rows.shape) < _MOST_COPIED else {}
     if data.structure == "multilabel":
-        return {"crf": _up_to(8, linear), "crf_kernel": _up_to(12, kernel | {"method": "crf"})} | rivals
+        return {"crf": _up_to(8, _scaled(data)), "crf_kernel": _up_to(12, _MAPPED | {"method": "crf"})} | rivals
     if data.rows.shape[0] == len(data):
-        table = {"uf": _up_to(6, linear), "uf_kernel": _up_to(16, kernel)}
-        if hasattr(data.rows, "nnz"):
-            return table | rivals
-        return {"lightgbm": _up_to(24), "boosting": rivals["boosting"]} | rivals | table
+        return _for_tables(data, rivals)
     if data.structure == "sequences":
         return _for_series(data)
-    if math.prod(data.rows.shape) < _MOST_FOR_FORESTS:
-        rivals = {"bag_forest": _up_to(3), "instance_forest": _up_to(4)} | rivals
-    if data.on_disk:  # a kernel map would copy every row for each fold
-        return {"uf": _up_to(16), "lssvm": _up_to(6)} | rivals
-    set_kernel = kernel | {"method": "logistic" if data.classes else "ridge", "summary": ["mean"]}
-    own = {
-        "uf": _up_to(16, _for_bags(data) if data.classes else linear),
-        "uf_kernel": _up_to(16, kernel | {"model": {"context": True, "components": 500}}),
-    }
-    return own | {"set_kernel": _up_to(6, set_kernel)} | rivals
+    return _for_bags(data, rivals)
 
 
 def neural_methods_for(data: Dataset, seconds: float) -> Methods:
@@ -100,10 +86,51 @@ def _up_to(trials: int, keys: dict[str, Any] | None = None) -> dict[str, Any]:
 def _baselines(data: Dataset, names: tuple[str, ...]) -> Methods:
     trials = {"logistic": 8, "ridge": 8, "svm": 24, "forest": 4, "boosting": 24}
     scaled = () if hasattr(data.rows, "nnz") else ("logistic", "ridge", "svm")
-    return {name: _up_to(trials[name], _SCALED if name in scaled else {}) for name in names} | {"dummy": _up_to(1)}
+    # The columns of a bag's rows usually share a unit, and those of a table seldom do.
+    is_table = data.rows.shape[0] == len(data)
+    scales = {"standardize": ["clip", "rank", "common"] if is_table else ["clip", "common", "rank"]}
+    return {name: _up_to(trials[name], scales if name in scaled else {}) for name in names} | {"dummy": _up_to(1)}
 
 
-def _for_bags(data: Dataset) -> dict[str, Any]:
+def _scaled(data: Dataset) -> dict[str, Any]:
+    """Large bags are read where they lie, which only plain standardising allows."""
+    return {"standardize": ["clip", "rank"]} if math.prod(data.rows.shape) < _MOST_COPIED else {}
+
+
+def _for_tables(data: Dataset, rivals: Methods) -> Methods:
+    """With one row for each example `uf` is a linear SVM, which on a dense table adds nothing to the baselines."""
+    mapped = {"uf_kernel": _up_to(16, _MAPPED)}
+    if hasattr(data.rows, "nnz"):
+        return {"uf": _up_to(6, _scaled(data))} | mapped | rivals
+    methods = {"lightgbm": _up_to(24), "boosting": rivals["boosting"]} | rivals
+    return methods | mapped if len(data) > _MOST_FOR_EXACT_KERNELS else methods
+
+
+def _for_bags(data: Dataset, rivals: Methods) -> Methods:
+    if math.prod(data.rows.shape) < _MOST_FOR_FORESTS:
+        rivals = {"bag_forest": _up_to(3), "instance_forest": _up_to(4)} | rivals
+        if data.classes:  # `bag_forest` finds what a forest finds in the summaries
+            del rivals["forest"]
+    if data.on_disk:  # a kernel map would copy every row for each fold
+        return {"uf": _up_to(16), "lssvm": _up_to(6)} | rivals
+    uf_kernel = _MAPPED | {"model": {"context": True, "components": 500}}
+    set_kernel = _MAPPED | {"method": "logistic" if data.classes else "ridge", "summary": ["mean"]}
+    if data.classes:
+        # Both kernels do best when they are narrow, and a tight budget has time for only one setting of each.
+        default = linear_space("uf", _MAPPED, data, hidden=True)
+        narrow = default.portfolio[1] | {"standardize": "clip"}
+        uf_kernel |= {**default.axes, "start": [narrow]}
+        set_kernel |= {"C": log_range(30, 300), "gamma": default.axes["gamma"]}
+        set_kernel["start"] = [{"standardize": "clip", "C": 300, "gamma": narrow["gamma"]}]
+    own = {
+        "uf": _up_to(16, _uf_for_classes_of_bags(data) if data.classes else _scaled(data)),
+        "uf_kernel": _up_to(16, uf_kernel),
+        "set_kernel": _up_to(6, set_kernel),
+    }
+    return own | rivals
+
+
+def _uf_for_classes_of_bags(data: Dataset) -> dict[str, Any]:
     """Return the keys of `uf`: its default space and settings, and further settings for labels that few rows decide.
 
     Those have a background class, and one scale for all columns, since scaling each on its own magnifies rare words.
@@ -132,7 +159,7 @@ def _for_bags(data: Dataset) -> dict[str, Any]:
 
 def _for_survival(data: Dataset) -> Methods:
     trees = _baselines(data, ("forest", "boosting"))
-    kernel = {"method": "cox", "feature_map": "nystroem", "standardize": ["rank", "clip"]}
+    kernel = _MAPPED | {"method": "cox"}
     if data.rows.shape[0] == len(data):
         return {"cox": _up_to(8, {"standardize": [True, "rank"]}), "cox_kernel": _up_to(10, kernel)} | trees
     if data.structure == "sequences":
