@@ -1,4 +1,6 @@
 # Does a piece of stained colon tissue hold epithelial cells? From a table of file names; needs lspray[torch].
+# Make labels.csv with the columns image, a path such as images/img1.jpg, and has_epithelial, which is 1 for the 51 images
+# in which an epithelial nucleus is marked. The manual's figures are from copies of the images in JPEG.
 name: colon
 seed: 0
 data_dir: data                       # docs/datasets.md says where to get the images

@@ -1,4 +1,6 @@
 # The classic multiple-instance sets: one segment shows the elephant; one shape of the molecule smells of musk.
+# musk2.csv.gz has no header. Its columns are the label, a bag number and the 166 features. Make it from UCI's clean2.data:
+#   awk -F, -v OFS=, '{ if (!($1 in id)) id[$1] = ++n; $2 = id[$1]; $1 = $NF + 0; NF--; print }' clean2.data | gzip > musk2.csv.gz
 name: mil
 seed: 0
 data_dir: data

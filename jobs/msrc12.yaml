@@ -1,5 +1,8 @@
 # Kinect gestures, each somewhere in its recording, at four levels of noise: Table 4 of Bouchacourt et al. (2015).
 # That table's "UF ~" rows and M3E at α → ∞ are the same fits as lssvm, m3e and mssvm here.
+# The .npz file packs 239 recordings (291,012 frames): one for each gesture of persons 1 to 20, with the untracked frames
+# at the start of each removed. docs/formats.md lists its arrays. You need not make it: point data.path at the folder of
+# original recordings. That uses all of them, so the figures will differ.
 name: msrc12
 seed: 0
 data_dir: data

@@ -1,4 +1,5 @@
 # Photographs that each show one or more of six scenes: does a margin, a likelihood or a hidden state label them best?
+# Make scene.npz with the arrays X_train and X_test (294 features), and y_train and y_test (6 columns of 0 and 1).
 name: scene
 seed: 0
 data_dir: data

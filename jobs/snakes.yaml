@@ -1,4 +1,11 @@
 # Number each pixel of a snake from head to tail. That can be learnt only if the edges see the image.
+# Make snakes.npz from PyStruct's lists of (height, width, 3) images and (height, width) labels:
+#   arrays = {}
+#   for part, images, labels in [("train", X_train, Y_train), ("test", X_test, Y_test)]:
+#       arrays[f"shape_{part}"] = [y.shape for y in labels]
+#       arrays[f"X_{part}"] = np.concatenate([x.reshape(-1, 3) for x in images])
+#       arrays[f"y_{part}"] = np.concatenate([y.ravel() for y in labels])
+#   np.savez_compressed("snakes.npz", **arrays)
 name: snakes
 seed: 0
 data_dir: data

@@ -83,7 +83,15 @@ PYTHON_NAMES = {
     "Data": ["lspray.data.load"],
     "Errors and warnings": ["lspray.InputError", "lspray.errors.RunError", "lspray.data.DataWarning"],
     "Statistics": ["lspray.stats.compare", "lspray.stats.compare_across", "lspray.stats.interval"],
-    "Inference": ["lspray.inference.FactorGraph", "lspray.inference.solve", "lspray.inference.grid_edges"],
+    "Inference": [
+        "lspray.inference.FactorGraph",
+        "lspray.inference.FactorGraph.pairwise",
+        "lspray.inference.FactorGraph.chain",
+        "lspray.inference.FactorGraph.grid",
+        "lspray.inference.read_uai",
+        "lspray.inference.solve",
+        "lspray.inference.grid_edges",
+    ],
 }
 MATHEMATICAL = ("Estimators", "Estimators and losses that need PyTorch", "Inference")
 

@@ -59,7 +59,7 @@ class LatentClassifier(LatentArguments, common.ScoringClassifier):
         The intercept is penalised like the other weights.
     solver : "cccp", "paper" or "streamed"
         The algorithm that minimises J. "streamed" reads the bags where they lie, and takes no step of the
-        concave-convex procedure (CCCP). In a sweep, its fits share their passes over the data.
+        concave-convex procedure (CCCP). It ignores `learner` and `n_jobs`. In a sweep, its fits share their passes.
     learner : "frank_wolfe", "cutting_plane" or "subgradient"
         What solves the convex problems at `epsilon_y=0`, when there is one candidate or S is the max.
     tol : float

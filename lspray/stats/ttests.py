@@ -1,6 +1,8 @@
 """One-sided tests. Each gives the p-value for "x is lower than y"; swapping the two gives 1 − p.
 
 A t statistic needs some spread. With none, p is the exact chance of so one-sided an outcome under random relabelling.
+Identical losses, or a single fold, thus give p = 0.5. The same difference on all k folds gives p = 2⁻ᵏ, so such a gap
+needs at least six folds to be significant. For a fraction over n labels, its interval is at least ±3.7/n.
 
 The test on a holdout set adds two terms to the variance of the examples' mean difference, with Satterthwaite's degrees
 of freedom. One is the jackknife variance of the difference over the fold models. The other allows for the luck of
