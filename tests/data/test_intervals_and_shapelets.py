@@ -65,19 +65,24 @@ def slow_distances(values, shapelet, dilation, is_standardised):
 
 def test_shapelet_features_match_their_twin_at_any_length():
     series, rows, offsets = packed()
-    drawn = Shapelets.learn(rows, offsets, 90, np.arange(len(series)) % 3)
-    assert len({tuple(row) for row in drawn.settings}) > 6
-    for each, features in zip(series, drawn.transform(rows, offsets).reshape(len(series), 30, 3), strict=True):
+    drawn = Shapelets.learn(rows, offsets, 12 * 48, np.arange(len(series)) % 3)
+    assert 5 < len({tuple(row) for row in drawn.settings}) < 12
+    for each, features in zip(series, drawn.transform(rows, offsets).reshape(len(series), 12, 3, 16), strict=True):
         scaled = (each - rows.mean(axis=0, dtype=float)) / rows.std(axis=0, dtype=float)
-        for k, (channel, dilation, is_standardised) in enumerate(drawn.settings):
-            distances = slow_distances(scaled[:, channel], drawn.values[k], dilation, is_standardised)
-            expected = distances.min(), distances.argmin() / len(distances), np.mean(distances < drawn.thresholds[k])
-            assert features[k] == pytest.approx(expected, abs=3e-3)
+        for bank, (channel, dilation, is_standardised) in enumerate(drawn.settings):
+            for lane in (0, 7, 15):
+                distances = slow_distances(scaled[:, channel], drawn.values[bank, :, lane], dilation, is_standardised)
+                least, place, share = features[bank, :, lane]
+                assert least == pytest.approx(distances.min(), abs=3e-3)
+                assert distances[round(place * len(distances))] == pytest.approx(distances.min(), abs=1e-4)
+                assert share == pytest.approx(np.mean(distances < drawn.thresholds[bank, lane]))
 
 
-def test_each_shapelet_comes_from_a_series_and_matches_another_of_its_class():
-    _, rows, offsets = packed([50] * 6, channels=1)
-    features = Shapelets.learn(rows, offsets, 120, np.arange(6) // 2).transform(rows, offsets).reshape(6, 40, 3)
-    sources = features[:, :, 0].argmin(axis=0)
-    assert features[sources, np.arange(40), 0].max() < 1e-4
-    assert (features[sources ^ 1, np.arange(40), 2] > 0).all()
+def test_each_shapelet_comes_from_a_series_and_matches_a_few_places_of_another_of_its_class():
+    _, rows, offsets = packed([200] * 6, channels=1)
+    features = Shapelets.learn(rows, offsets, 240, np.arange(6) // 2).transform(rows, offsets).reshape(6, 5, 3, 16)
+    least, shares = features[:, :, 0].reshape(6, 80), features[:, :, 2].reshape(6, 80)
+    sources, shapelets = least.argmin(axis=0), np.arange(80)
+    assert least[sources, shapelets].max() < 1e-4
+    assert 0.05 <= np.median(shares[sources ^ 1, shapelets]) <= 0.11
+    assert shares[sources ^ 1, shapelets].min() >= 0.05
