@@ -76,12 +76,18 @@ def test_only_the_largest_bags_lose_rows_to_the_limit():
 
 def test_intervals_and_shapelets_are_saved_with_their_models(tmp_path):
     methods = {
-        "intervals": {"method": "forest", "n_estimators": 20, "model": {"intervals": 300}},
+        "intervals": {"method": "series_forest", "n_estimators": 20, "model": {"intervals": 300}},
         "shapelets": {"method": "ridge", "alpha": 30, "model": {"shapelets": 300}},
     }
     done, (series, y) = run(tmp_path, *bumps(30, 0), methods), bumps(30, 1)
     for method in methods:
         assert np.mean(load_model(done.model(method)).predict_proba(series).argmax(axis=1) == y) > 0.8
+
+
+def test_the_series_forest_learns_a_number(tmp_path):
+    series, y = bumps(40, 0)
+    done = run(tmp_path, series, 1000.0 + y, {"series_forest": {"n_estimators": 20}}, task="regression")
+    assert done.results["results"][0]["mean"] < 0.5 * y.std()
 
 
 @pytest.mark.parametrize(

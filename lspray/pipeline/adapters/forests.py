@@ -1,4 +1,4 @@
-"""Forests for bags: one whose trees split whole bags, and one whose trees score rows, which are then pooled."""
+"""Forests: of trees that split whole bags, that score rows which are then pooled, and that split whole series."""
 
 from dataclasses import dataclass
 from importlib import import_module
@@ -11,13 +11,14 @@ from lspray.metrics import Evidence
 from lspray.pipeline.adapters.export import export
 from lspray.pipeline.adapters.foreign import weights_of_classes
 from lspray.pipeline.adapters.plain import PlainEstimator
-from lspray.pipeline.examples import Arrays, Examples
+from lspray.pipeline.examples import Arrays, Examples, prefixed, under
 from lspray.pipeline.model import Arguments, Decoded, Trainable, by_code
 
 if TYPE_CHECKING:
     from lspray.estimators.bag_trees import BagTrees
 
-_BAG_TREES = "lspray.estimators.bag_trees"  # imported late, because it loads numba
+# These are imported late, because they load numba.
+_BAG_TREES, _WIDE_TREES = "lspray.estimators.bag_trees", "lspray.estimators.wide_trees"
 _SMOOTHING = 0.01  # of probabilities, as a forest's are often exactly 0
 
 
@@ -156,6 +157,62 @@ class InstanceForest(Trainable):
         tops = np.maximum.reduceat(scores, starts)
         sums = np.add.reduceat(np.exp(self.sharpness * (scores - np.repeat(tops, sizes, axis=0))), starts)
         return tops + np.log(sums / sizes[:, None]) / self.sharpness
+
+
+@dataclass(frozen=True)
+class SeriesForest(Trainable):
+    """Extra trees on the one row of features that each series has been turned into."""
+
+    forest: PlainEstimator
+
+    @classmethod
+    def import_libraries(cls, arguments: Arguments) -> None:
+        import_module(_WIDE_TREES)
+
+    @classmethod
+    def fit(cls, arguments: Arguments, examples: Examples, start: Any = None, threads: int = 1) -> Self:
+        from lspray.estimators.wide_trees import WideTrees
+
+        rows, targets, weights = examples.rows, np.asarray(examples.labels), _bag_weights(arguments, examples)
+        if not weights.all():
+            rows, targets, weights = rows[weights > 0], targets[weights > 0], weights[weights > 0]
+        classes = None
+        if targets.dtype.kind != "f":
+            classes, targets = np.unique(targets, return_inverse=True)
+        trees = WideTrees.grow(
+            rows,
+            targets,
+            weights,
+            trees=arguments["n_estimators"],
+            tries=arguments["tries"],
+            least_leaf=arguments["min_samples_leaf"],
+            seed=arguments["random_state"],
+        )
+        forest = PlainEstimator(
+            "number" if classes is None else "probabilities",
+            trees.values,
+            np.zeros(trees.values.shape[1]),
+            classes,
+            roots=trees.roots,
+            feature=trees.feature.astype(np.int32),
+            threshold=trees.threshold,
+            left=trees.left.astype(np.int32),
+            right=trees.left.astype(np.int32) + 1,
+        )
+        return cls(forest)
+
+    def scores(self, examples: Examples) -> np.ndarray:
+        answer, classes = self.forest.answer(examples.rows), self.forest.classes_
+        if answer.probabilities is None:
+            return answer.predicted
+        return by_code(np.log(answer.probabilities + _SMOOTHING / len(classes)), classes)
+
+    def to_arrays(self) -> Arrays:
+        return prefixed("forest/", self.forest.to_arrays())
+
+    @classmethod
+    def from_arrays(cls, arguments: Arguments, arrays: Arrays) -> Self:
+        return cls(PlainEstimator.from_arrays(under("forest/", arrays)))
 
 
 def _bag_weights(arguments: Arguments, examples: Examples) -> np.ndarray:

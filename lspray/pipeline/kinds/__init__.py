@@ -21,6 +21,7 @@ _ALL: tuple[Kind, ...] = (
     *baselines.BASELINES,
     forests.BagForestKind(),
     forests.InstanceForestKind(),
+    forests.SeriesForestKind(),
     lightgbm.LightGbm(),
     neural.NeuralUf(),
     neural.Attention(),

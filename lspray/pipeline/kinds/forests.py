@@ -1,4 +1,4 @@
-"""`bag_forest` and `instance_forest`: trees that look inside bags, or at the windows of series."""
+"""`bag_forest` and `instance_forest` look inside bags, or at windows. `series_forest` looks at whole series."""
 
 import math
 from collections.abc import Mapping
@@ -8,14 +8,24 @@ from scipy import sparse
 
 from lspray.data.dataset import Dataset
 from lspray.errors import BadKey
-from lspray.pipeline.adapters.forests import BagForest, InstanceForest
+from lspray.pipeline.adapters.forests import BagForest, InstanceForest, SeriesForest
 from lspray.pipeline.kinds.classes import class_arguments
-from lspray.pipeline.kinds.parameters import amount, count, preprocessing, view_of
+from lspray.pipeline.kinds.parameters import (
+    PREPROCESSING,
+    SERIES_STEPS,
+    amount,
+    count,
+    preprocessing,
+    series_features,
+    view_of,
+)
 from lspray.pipeline.model import Arguments, Trainable
 from lspray.pipeline.parameters import DefaultSpace, NamedMethod, Parameter
 from lspray.pipeline.recipe import Kind, Recipe
+from lspray.pipeline.steps.arrange import Layout
 from lspray.pipeline.steps.categories import feature_count
 
+_USUAL_INTERVALS = 5000
 _SHARED = {
     "tries": Parameter(None, "whole", optional=True),
     "min_samples_leaf": Parameter(1, "whole"),
@@ -35,7 +45,7 @@ class _Forest(Kind):
             raise BadKey("method", f"{self.name} needs dense features, and these are sparse; use forest or logistic")
         arguments: Arguments = {"random_state": seed}
         for name, parameter in self.parameters.items():
-            if parameter.type == "whole":
+            if parameter.type == "whole" and name not in SERIES_STEPS:
                 default = self.usual_tries(keys, data) if name == "tries" else parameter.default
                 arguments[name] = count(name, default if keys.get(name) is None else keys[name])
         if data.classes:
@@ -99,3 +109,30 @@ class InstanceForestKind(_Forest):
         axes = {"sharpness": [0, 5, 25], "min_samples_leaf": [1, 5]}
         settings = (5, 1), (25, 1), (0, 1), (25, 5)
         return DefaultSpace(axes, [dict(zip(axes, setting, strict=True)) for setting in settings])
+
+
+class SeriesForestKind(_Forest):
+    name = "series_forest"
+    layout = Layout.TABLE
+    methods: Mapping[str, NamedMethod] = {name: NamedMethod()}
+    parameters: Mapping[str, Parameter] = {
+        "n_estimators": Parameter(300, "whole"),
+        **{key: _SHARED[key] for key in ("tries", "min_samples_leaf", "class_weight")},
+        **{key: PREPROCESSING[key] for key in SERIES_STEPS},
+    }
+
+    def resolve(self, keys: dict[str, Any], data: Dataset, seed: int) -> Recipe:
+        keys = _with_series_features(keys)
+        steps = preprocessing({"standardize": False} | {key: keys.get(key) for key in SERIES_STEPS}, data, seed)
+        return Recipe(self, view_of(self.name, data, steps), steps, super().resolve(keys, data, seed).arguments)
+
+    def usual_tries(self, keys: dict[str, Any], data: Dataset) -> int:
+        """Return a tenth of the features, as QUANT tries."""
+        return max(1, series_features(keys) // 10)
+
+    def model(self, arguments: Arguments) -> type[Trainable]:
+        return SeriesForest
+
+
+def _with_series_features(keys: dict[str, Any]) -> dict[str, Any]:
+    return keys if any(keys.get(key) for key in SERIES_STEPS) else keys | {"intervals": _USUAL_INTERVALS}
