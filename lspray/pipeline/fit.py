@@ -57,8 +57,10 @@ class Fit:
 
     @property
     def fold(self) -> tuple[object, ...]:
-        """Fits with one fold train on the same preprocessed rows."""
-        return self.source, self.split.digest, self.recipe.preprocessing
+        """Fits with one fold train on the same preprocessed rows, even if their models are of different kinds."""
+        recipe = self.recipe
+        arranged = recipe.view._replace(kind=""), recipe.kind.layout, recipe.reads_blocks
+        return self.data, arranged, self.split.digest, recipe.preprocessing
 
 
 def predictions(outcome: Outcome) -> Predictions:

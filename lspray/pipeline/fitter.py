@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,23 +15,17 @@ from lspray.pipeline.adapters.only_class import OnlyClass
 from lspray.pipeline.composite import Pipeline
 from lspray.pipeline.examples import Examples
 from lspray.pipeline.fit import Fit
+from lspray.pipeline.folds import Folds
 from lspray.pipeline.model import Trainable
 from lspray.pipeline.outcome import Outcome
 from lspray.pipeline.recipe import Recipe
 from lspray.pipeline.shuffles import Shuffles
 from lspray.pipeline.steps import Steps
-from lspray.pipeline.stored import StoredExamples
 from lspray.support.forked import within
 from lspray.support.redact import redact
 
 _REMEMBERED_BYTES = 2**25  # of parents' models, on each worker
 _PIECE_VALUES = 2**22  # of held-out rows copied at a time, where a fit does not copy its fold
-
-
-class _Fold(NamedTuple):
-    steps: Steps
-    train: Examples
-    held_out: Examples | None
 
 
 class _Remembered(dict[str, Trainable]):
@@ -46,9 +40,9 @@ class _Remembered(dict[str, Trainable]):
 
 @dataclass
 class Fitter:
-    """Does fits, and keeps the last fold that it prepared: the one copy of training rows that a worker holds."""
+    """Does fits, and keeps what later ones may need: prepared folds, and the models of parents."""
 
-    _fold: dict[tuple[object, ...], _Fold] = field(default_factory=dict)
+    _folds: Folds = field(default_factory=Folds)
     _known: _Remembered = field(default_factory=_Remembered)
 
     @cached_property
@@ -93,10 +87,7 @@ class Fitter:
             return self._run(fit, examples, threads)
 
     def _run(self, fit: Fit, examples: Examples, threads: int) -> Outcome:
-        if fit.fold not in self._fold:
-            self._fold.clear()
-            self._fold[fit.fold] = _prepare(fit, examples)
-        steps, train, held_out = self._fold[fit.fold]
+        steps, train, held_out = self._folds.of(fit, examples)
         if _has_one_class(fit, examples):
             model: Trainable = OnlyClass.fit(fit.recipe.arguments, train)
         else:
@@ -116,7 +107,7 @@ class Fitter:
         """Train fits that share their passes over the rows, and return the outcomes by key."""
         if not fits:
             return {}
-        self._fold.clear()
+        self._folds.make_room()
         try:
             _import_libraries(fits[0].recipe)
             ended = self.streamer.train(fits, examples, self._known, seconds)
@@ -150,18 +141,6 @@ def _import_libraries(recipe: Recipe) -> None:
     recipe.model.import_libraries(recipe.arguments)
     if recipe.preprocessing.components:
         import_module("sklearn.kernel_approximation")
-
-
-def _prepare(fit: Fit, examples: Examples) -> _Fold:
-    train, held_out = fit.split.train, fit.split.held_out
-    if fit.recipe.reads_blocks and isinstance(examples, StoredExamples):
-        from lspray.pipeline import blockwise  # it loads numba
-
-        steps = blockwise.fit_steps(fit, examples)
-        tested = blockwise.examples_of(examples, held_out, steps) if len(held_out) else None
-        return _Fold(steps, blockwise.examples_of(examples, train, steps), tested)
-    steps, prepared = Steps.fit(fit.recipe.preprocessing, fit.recipe.arrange, examples.take(train))
-    return _Fold(steps, prepared, steps.transform(examples.take(held_out)) if len(held_out) else None)
 
 
 def _concluded(trained: list[tuple[Fit, Steps, Any]], examples: Examples) -> dict[str, Outcome]:

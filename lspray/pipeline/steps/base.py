@@ -30,6 +30,11 @@ class Preprocessing(NamedTuple):
         """How many features a series is turned into, by whichever step does that; 0 if none does."""
         return self.convolutions or self.intervals or self.shapelets
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether the steps may well take longer than the model, so that their result is worth keeping."""
+        return bool(self.series_features or self.components)
+
     def identity(self) -> list[Any]:
         return by_position(self, 4)
 

@@ -1,16 +1,18 @@
 """The fits that wait for a worker, and how they are dealt out: long ones first, short ones in batches.
 
-Fits that descend from one parent stay together, so that one worker trains it once.
+Fits that descend from one parent stay together, so that one worker trains it once. So do those that share a fold
+with costly steps, so that one worker prepares it.
 """
 
 import math
 from collections.abc import Container, Hashable
-from itertools import chain
+from itertools import chain, islice
 
 from lspray.pipeline.fit import Fit
 
 _BATCH_SECONDS = 0.25  # hides the cost of a task, and is little to lose in a crash
 _BATCH_FITS = 64
+_FITS_OF_A_COSTLY_FOLD = 8  # at most, in a batch of any duration
 
 _Line = tuple[Hashable, Hashable]  # a family, and the examples that its fits read
 _Lineages = dict[str, list[Fit]]  # by the key of the first ancestor
@@ -50,6 +52,9 @@ class FitQueue:
         """A batch, of one fold as far as possible, that leaves enough for `shares` batches in all."""
         family = max(self._waiting, key=lambda family: self._seconds.get(family, math.inf))
         affordable = _BATCH_SECONDS / max(self._seconds.get(family, math.inf), 1e-6)
+        of_next_fold = _first_fits(self._waiting[family], _FITS_OF_A_COSTLY_FOLD)
+        if of_next_fold[0].recipe.preprocessing.is_costly:
+            affordable = max(affordable, len(of_next_fold))
         return self._take(family, max(1, int(min(affordable, _BATCH_FITS, self._count / shares))))
 
     def _take(self, family: _Line, size: int) -> list[Fit]:
@@ -65,6 +70,12 @@ class FitQueue:
             del self._waiting[family]
         self._count -= len(batch)
         return batch
+
+
+def _first_fits(folds: dict[Hashable, _Lineages], most: int) -> list[Fit]:
+    """Return up to `most` fits of the fold that is next in turn."""
+    lineages = next(iter(folds.values()))
+    return list(islice(chain.from_iterable(lineages.values()), most))
 
 
 class SharingQueue(FitQueue):
