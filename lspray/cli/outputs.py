@@ -115,7 +115,7 @@ def predict(
 ) -> None:
     """Apply a saved model to new data.
 
-    It writes a CSV row for each example, with its label and score, the hidden value that the model chose, and the
+    It writes a CSV row for each example, with its label and score, the candidate that the model chose, and the
     probability of each class if the model has those. A survival model gives a risk in place of a label.
     """
     from lspray.data.spec import DataSpec

@@ -33,7 +33,7 @@ def init(
     """
     jobs = {found.stem: found for found in sorted(resource("jobs").glob("*.yaml"))}
     if job not in jobs:
-        raise InputError(f"there is no job '{job}'; {suggest(job, jobs)}")
+        raise InputError(f"lspray has no sweep file called '{job}'; {suggest(job, jobs)}")
     path = path or Path()
     if path.is_dir() or not path.suffix:
         path /= f"{job}.yaml"

@@ -50,7 +50,7 @@ def with_copies(data: Dataset, original: Index | None, keep_together: bool) -> t
         f"of an earlier one, such as {data.place(repeats[0])} and {data.place(earlier[is_apart][0])}."
     )
     if not keep_together:
-        action, outcome = Action.KEPT, "With 'group: false' they may be split apart, so the scores may be too good."
+        action, outcome = Action.KEPT, "With 'group: false' they may be split apart, so the results may be too good."
     elif _tie_too_many(units, original):
         action = Action.KEPT
         outcome = "They recur in too many groups to be kept together, so they are taken to be natural to the data."
@@ -177,10 +177,10 @@ def _across_own_split(data: Dataset, original: Index) -> list[Finding]:
     """Return a finding if the user's test set, or a fold of theirs, holds copies of training examples."""
     if data.is_test is not None:
         part, tests = "test set", [(~data.is_test, data.is_test)]
-        outcome = "The test set is scored as given, and the score without them is shown beside it."
+        outcome = "The test set is scored as given, and the result without them is shown beside it."
     elif data.folds is not None:
         part, tests = "folds", list(own_splits(data.folds))
-        outcome = "The folds are used as given, so the scores may be too good; without 'fold', copies stay together."
+        outcome = "The folds are used as given, so the results may be too good; without 'fold', copies stay together."
     else:
         return []
     is_leaked = np.zeros(len(data), bool)

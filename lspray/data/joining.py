@@ -28,7 +28,8 @@ def align(examples: RawData, names: Sequence[str] | None, width: int, other: str
     elif own is not None and names is not None and own != tuple(names):
         examples.rows = examples.rows[:, _matching(own, names, examples.source, other)]
     elif examples.rows.shape[1] != width:
-        raise InputError(f"{examples.source} has {examples.rows.shape[1]} features, but {other} has {width}")
+        problem = f"{examples.source} has {examples.rows.shape[1]} features, but {other} has {width}"
+        raise InputError(f"{problem}; give both the same features")
     examples.feature_names = None if names is None else tuple(names)
 
 
@@ -38,10 +39,10 @@ def _matching(own: Sequence[str], names: Sequence[str], source: str, other: str)
     position = {key(name): column for column, name in enumerate(own)}
     for name in names:
         if key(name) not in position:
-            raise InputError(f"{source} lacks the feature {shown(name)} of {other}")
+            raise InputError(f"{source} lacks the feature {shown(name)} of {other}; give both the same features")
     columns = [position[key(name)] for name in names]
     if unknown := set(range(len(own))).difference(columns):
-        raise InputError(f"{source} has a feature {shown(own[min(unknown)])} that {other} lacks")
+        raise InputError(f"{source} has a feature {shown(own[min(unknown)])} that {other} lacks; remove it")
     return columns
 
 

@@ -102,7 +102,8 @@ def _targets(examples: RawData, labels: np.ndarray, spec: DataSpec) -> NDArray[n
         numbers = Numbers(spec.decimal or examples.reading.decimal, dtype=np.float64)
         targets = numbers.convert(list(map(str, labels.tolist())), examples.place, ", as 'task: regression' needs")
     if targets.min() == targets.max():
-        raise InputError(f"{examples.place(0)}: every label is {targets[0]:g}, so there is nothing to learn")
+        problem = f"every label is {targets[0]:g}, so there is nothing to learn"
+        raise InputError(f"{examples.place(0)}: {problem}; is 'label' the right column?")
     return targets
 
 
@@ -120,7 +121,8 @@ def _classes(examples: RawData, labels: np.ndarray, spec: DataSpec) -> tuple[Ind
     written = labels if examples.label_names is None else examples.label_names
     codes, classes = encode(written) if spec.label_type is None else _typed(written, spec.label_type, examples.source)
     if len(classes) < 2:
-        raise InputError(f"{examples.place(0)}: every label is {shown(classes[0])}, and training needs two classes")
+        problem = f"every label is {shown(classes[0])}, and training needs two classes"
+        raise InputError(f"{examples.place(0)}: {problem}; is 'label' the right column?")
     return (codes if examples.label_names is None else codes[labels]), classes
 
 

@@ -43,13 +43,14 @@ def _with_chosen_folds(examples: RawData, spec: DataSpec) -> RawData:
     train = np.isin(codes, [position(fold, folds, "train_folds", examples.source) for fold in spec.train_folds])
     test = np.isin(codes, [position(fold, folds, "test_folds", examples.source) for fold in spec.test_folds])
     if np.any(train & test):
-        raise InputError(f"fold {folds[codes[train & test][0]]} is in both train_folds and test_folds")
+        raise InputError(f"fold {folds[codes[train & test][0]]} is in both train_folds and test_folds; list it once")
     if not spec.train_folds:
         train = ~test
     if not spec.test_folds:
         test = ~train
     if not (train.any() and test.any()):
-        raise InputError(f"{examples.source}: no fold is left to {'test' if train.any() else 'train'} on")
+        problem = f"no fold is left to {'test' if train.any() else 'train'} on"
+        raise InputError(f"{examples.source}: {problem}; check train_folds and test_folds")
     examples.is_test, examples.folds = test, None
     return examples if np.all(train | test) else examples.only(train | test)
 
@@ -68,7 +69,8 @@ def coded_rounds(written: NDArray[np.generic], source: str, request: Request) ->
     counts = rounds.max(axis=0) + 1
     for name, count, own in zip(columns, counts, rounds.T, strict=True):
         if len(np.unique(own[own != _UNUSED])) < 2:
-            raise InputError(f"{source}: the fold column {shown(name)} does not divide the examples")
+            problem = f"the fold column {shown(name)} does not divide the examples"
+            raise InputError(f"{source}: {problem}; take it out of 'fold'")
         if count != counts[0]:
             raise InputError(
                 f"{source}: the fold column {shown(columns[0])} holds out {counts[0]} folds, but {shown(name)} holds "
@@ -129,6 +131,6 @@ def _refuse_if_divided(
         raise DividedGroupError(
             f"{data.place(divided[0])}: this example's group, {shown(data.group_names[data.groups[divided[0]]])}, is "
             f"on both sides of your own folds or test set. Of the {held_out.sum():,} examples in this {part}, "
-            f"{len(divided):,} have their group in training, so the scores would be too good. Remove '{key}', and "
+            f"{len(divided):,} have their group in training, so the results would be too good. Remove '{key}', and "
             "lspray draws splits that keep each group whole; or set 'group: false' to use yours as they are"
         )

@@ -31,7 +31,7 @@ def with_checked_sites(data: Dataset, column: str | None, is_given: bool) -> tup
     else:
         advice = f"For an estimate with whole sites held out, set 'site: {column or 'COLUMN'}'."
     message = (
-        f"{origin} nearly gives the label away: {how_well}. A model can score well by recognising the "
+        f"{origin} nearly gives the label away: {how_well}. A model can do well by recognising the "
         f"{len(np.unique(sites)):,} sites, and fail at a new one. {advice}"
     )
     columns = (column,) if column else ()

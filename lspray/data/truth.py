@@ -54,7 +54,7 @@ def read_truth(spec: DataSpec, data: Dataset) -> Marks | None:
     order = np.argsort(owners, kind="stable")
     marks = Marks(data, owners[order], low[order], high[order], truth.tolerance, tuple(findings))
     if not len(owners):
-        raise InputError(f"{tables[0].source} marks nothing in any example of {data.source}")
+        raise InputError(f"{tables[0].source} marks nothing in any example of {data.source}; check truth.label")
     return marks
 
 
@@ -94,7 +94,7 @@ def _form(table: Table, spec: DataSpec, truth: TruthSpec) -> tuple[str, list[int
         return "order", []
     raise InputError(
         f"{table.source}: its columns ({listed(table.header or range(table.width), 8)}) give no place. "
-        "Name them x0, y0, x1, y1 for boxes; x, y for points; start, stop for spans; or candidate for instances"
+        "Name them x0, y0, x1, y1 for boxes; x, y for points; start, stop for spans; or candidate for rows of a bag"
     )
 
 

@@ -12,7 +12,7 @@ class _Localisation(Metric):
 
     def __init__(self, truth: Truth) -> None:
         if truth.marks is None:
-            raise InputError(f"{self.title} needs data.truth: the boxes, points, spans or instances that it is to find")
+            raise InputError(f"{self.title} needs data.truth: the boxes, points, spans or rows that it is to find")
         super().__init__(truth)
         self.marks = truth.marks
 

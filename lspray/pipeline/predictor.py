@@ -132,7 +132,8 @@ class Predictor:
     def predict(self, X: Any) -> list[Prediction] | list[Risk]:
         """Return a list with a named tuple for each example: its name `example`, `label`, `score` and `latent`.
 
-        `latent` is the hidden value that the model chose. A survival model gives `example`, `risk` and `latent`.
+        `latent` is the candidate, or the hidden states, that the model chose. A survival model gives `example`, `risk`
+        and `latent`.
 
         `X` is a path, a DataFrame that is laid out like the training table, or examples as the estimator takes them.
         Give the raw data, because the model applies its own windows and preprocessing.

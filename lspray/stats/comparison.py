@@ -44,7 +44,7 @@ class _Measured(NamedTuple):
     metric: str
     folds: Samples
     examples: Samples | None
-    labels: int | None  # how many labels one round tests, if the losses are shares of them
+    labels: int | None  # how many labels one repeat tests, if the losses are fractions of them
 
     def seen_by(self, test: str) -> Samples:
         return self.examples if test == "examples" and self.examples is not None else self.folds
@@ -73,8 +73,8 @@ def compare(
     That test also takes `holdout_ratio`: the number of test examples over the number that the search was given.
 
     Two methods are the same if the interval of their difference lies within `margin` of 0. `repeats` is the number
-    of rounds that the folds come from. Give `examples` if the losses are shares, such as error rates, and one round
-    tests that many labels: gaps are then worded in points, and equal losses do not pass for certainty.
+    of repeats that the folds come from. If the losses are fractions, such as error rates, give `examples`, the number
+    of labels that one repeat tests. Gaps are then worded in points, and equal losses do not pass for certainty.
 
     `metric` names the losses. `brier` and `example_brier` are like `losses` and `example_losses`, for the Brier scores
     of the methods that give probabilities. The verdict's test is run on those too, and adjusted together with the rest.

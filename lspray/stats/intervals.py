@@ -27,9 +27,9 @@ def interval(
 
     `values` includes any repeats, and `test_train_ratio` is a fold's test rows divided by its training rows.
 
-    The interval is cut to `bounds`. Give `examples` if the values are shares, such as error rates, and one round
-    tests that many labels. The interval is then never narrower than Wilson's on either side: folds that happen to
-    agree, as they do near 0 and 1, say nothing of the luck of the sample.
+    The interval is cut to `bounds`. If the values are fractions, such as error rates, give `examples`, the number of
+    labels that one repeat tests. The interval is then never narrower than Wilson's on either side, because folds that
+    happen to agree, as they do near 0 and 1, say nothing of the luck of the sample.
     """
     x = np.asarray(values, dtype=float)
     mean, k = mean_of(x), len(x)

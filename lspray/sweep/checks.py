@@ -104,7 +104,7 @@ def split_findings(condition: LoadedCondition) -> Iterator[Finding]:
     data, outers, protocol = condition.data, condition.outers, condition.protocol
     if protocol.kind == "nested" and data.is_test is not None:
         message = (
-            "The nested folds that you asked for pool the data's own training and test sets, so the scores are not "
+            "The nested folds that you asked for pool the data's own training and test sets, so the results are not "
             "those of its test set; 'kind: holdout' keeps the two apart."
         )
         yield Finding(FindingKind.TEST_SET_POOLED, Action.KEPT, message, key="protocol.kind")

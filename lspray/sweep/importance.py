@@ -1,8 +1,7 @@
 """Held-out permutation importance: by how much the test loss rises when one of the user's columns is shuffled.
 
-To limit the work, a fit predicts about eight times as many rows as the data has. It shuffles each column up to five
-times, or uses a sample of at least 50 test examples. Unless importance is asked for, it is skipped for over 200
-columns, and for a sample of over a million rows.
+To limit the work, a fit may shuffle each column only once, or use a sample of its test examples. `shuffling` plans how
+much it does.
 """
 
 from collections.abc import Iterator, Sequence

@@ -95,7 +95,7 @@ def test_matlab_7_3(read):
 
 def test_instance_labels_are_not_a_feature(read):
     marked = [np.c_[bag, np.arange(len(bag)) < label] for bag, label in zip(BAGS, Y, strict=True)]
-    with pytest.warns(DataWarning, match="instances' labels"):
+    with pytest.warns(DataWarning, match="rows' own labels"):
         assert read(mat({"data": cells(marked, Y)}), "a.mat").digest == read(CLEAN).digest
 
 

@@ -40,6 +40,6 @@ class Guess:
             return
         message = (
             f"{name} is not used as the test set: it shares groups, such as {shown(shared_group)}, with the training "
-            "file, so its scores would be too good. To use it anyway, set 'group: false'."
+            "file, so its results would be too good. To use it anyway, set 'group: false'."
         )
         self.findings.append(Finding(FindingKind.SPLIT_DIVIDES_GROUP, Action.LEFT_OUT, message, key="group"))

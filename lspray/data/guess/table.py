@@ -189,7 +189,7 @@ class TableGuess:
             return
         message = (
             f"{self.table.source}: the split in {listed(rounds, 3)} is not used. It divides {divided:,} of the groups "
-            f"of {listed(self.profile.at(self.roles[Role.GROUP]))}, so its scores would be too good. "
+            f"of {listed(self.profile.at(self.roles[Role.GROUP]))}, so its results would be too good. "
             "To use it anyway, set 'group: false'."
         )
         keys = tuple(str(column.key) for column in rounds)

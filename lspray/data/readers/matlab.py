@@ -22,7 +22,7 @@ from lspray.errors import InputError
 _PARTS = ("", "_train", "_test")
 _OBJECT = Unreadable("only MATLAB can read a string, categorical or table; save it with cellstr() or table2array()")
 _MIXED = Unreadable("its cells must all be words, all numbers, or all matrices with the same number of columns")
-_TURNED = Unreadable("each cell must have a row for each instance or frame; transpose them")
+_TURNED = Unreadable("each cell must have a row for each candidate or frame; transpose them")
 
 
 def read_mat(file: File, request: Request) -> RawData:
@@ -147,6 +147,6 @@ def _has_instance_labels(arrays: Arrays, rows: Any, sizes: NDArray[Any], labels:
     binary = np.isin(last, (-1, 0, 1)).all() and len(np.unique(labels)) == 2
     if not (np.array_equal(largest, labels) or (binary and np.array_equal(largest > 0, labels == labels.max()))):
         return False
-    message = f"{arrays.source}: each bag's last column holds its instances' labels, and is left out."
+    message = f"{arrays.source}: each bag's last column holds its rows' own labels, and is left out."
     arrays.request.findings.append(Finding(FindingKind.GIVES_LABEL_AWAY, Action.LEFT_OUT, message))
     return True

@@ -128,7 +128,8 @@ def _with_features(profile: Profile, roles: Roles) -> Roles:
             )
         if first_of.setdefault(name, j) != j:
             raise InputError(
-                f"{table.origin.top}: columns {first_of[name] + 1} and {j + 1} are both called {shown(name)}"
+                f"{table.origin.top}: columns {first_of[name] + 1} and {j + 1} are both called {shown(name)}; "
+                "rename one"
             )
     words = [column for column in profile.at(positions) if not column.is_numeric]
     kept = [column for column in words if column.position in roles.kept and column.type is not ColumnType.DATE]

@@ -96,7 +96,7 @@ def _by_name(table: Table, request: Request, names: Sequence[str] | None) -> Rol
         return roles.adding(Role.FEATURE, roles.free(table))
     for name in names:
         if request.labelled and not table.has(name):
-            raise InputError(f"{table.source} lacks the feature {shown(name)} of the training data")
+            raise InputError(f"{table.source} lacks the feature {shown(name)} of the training data; add that column")
     features = [table.find(name, "feature") for name in names]
     return roles_beside_features(table, request, features).adding(Role.FEATURE, features)
 

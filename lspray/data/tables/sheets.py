@@ -54,7 +54,7 @@ class Top:
         model = f"the header on {origin.unit} {origin.header_number} has" if origin.header else "other rows have"
         return InputError(
             f"{origin.source}, {origin.unit} {number}, column {min(count, self.width) + 1}: "
-            f"this row has {count} cells, but {model} {self.width}"
+            f"this row has {count} cells, but {model} {self.width}; correct or remove the row"
         )
 
 

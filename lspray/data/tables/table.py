@@ -160,7 +160,8 @@ class Table:
         if not found:
             raise InputError(f"{where}: no column {shown(column)} ({key}); {suggest(column, self.header)}")
         if len(found) > 1 and found[1] < self.width:
-            raise InputError(f"{where}: columns {found[0] + 1} and {found[1] + 1} are both called {shown(column)}")
+            problem = f"columns {found[0] + 1} and {found[1] + 1} are both called {shown(column)}"
+            raise InputError(f"{where}: {problem}; rename one, or give its index from 0")
         return found[0]
 
     def key_of(self, column: int) -> int | str:

@@ -22,7 +22,7 @@ _SHADES, _GRID, _MOST_TICKS = 6, 24, 6
 _MOST_OPEN, _MOST_CHARTS = 3, 2  # methods whose parts start unfolded; parameters of a method that get a chart
 _INTRODUCTION = (
     "A tuning score is a trial's mean validation loss. Each trial is measured against the others of its own search, so "
-    "easy and hard splits do not blur the picture. Importance is a parameter's share of what all the parameters "
+    "easy and hard splits do not blur the picture. Importance is a parameter's part of what all the parameters "
     "explain. In the charts a dot is a trial: solid if it won its search, and hollow if it was pruned."
 )
 

@@ -201,7 +201,7 @@ class EnsembleOptions(Section):
 
 def _share_or_whole(gpus: float) -> float:
     if not (gpus % 1 == 0 or 0.001 <= gpus < 1):
-        raise ValueError("must be a whole number, or a share of one GPU from 0.001 to 1")
+        raise ValueError("must be a whole number, or a fraction of one GPU from 0.001 to 1")
     return gpus
 
 
