@@ -183,13 +183,13 @@ def _for_series(data: Dataset) -> Methods:
     lengths = np.diff(data.offsets)
     length = max(9, int(np.median(lengths)) // 2)
     most = min(20_000, max(2000, _SERIES_VALUES // len(data)))
-    intervals = {"method": "forest", "model": {"intervals": min(most, 5000)}, "n_estimators": 200, "max_features": 0.1}
+    for_trees = min(most, 5000)
     methods = {
-        "ridge_convolved": _up_to(4, {"method": "ridge", "model": {"convolutions": most}}),
+        "ridge_convolved": _up_to(3, {"method": "ridge", "model": {"convolutions": most}}),
         "ridge_shapelets": _up_to(3, {"method": "ridge", "model": {"shapelets": min(most, 15_000)}}),
-        "forest_intervals": _up_to(1, intervals),
+        "forest_intervals": _up_to(1, {"method": "series_forest", "model": {"intervals": for_trees}}),
+        "forest_convolved": _up_to(1, {"method": "series_forest", "model": {"convolutions": for_trees}, "tries": 100}),
         "uf": _up_to(6, {"model": {"convolutions": 2000}, "window": {"length": length, "stride": length // 3}}),
-        "forest_convolved": _up_to(1, {"method": "forest", "model": {"convolutions": 2000}}),
     }
     # One method needs nothing compiled, and so gives the first result.
     if data.rows.shape[1] == 1 and not np.ptp(lengths):  # series of one length are also a plain table
