@@ -3,6 +3,7 @@
 import shlex
 import sys
 from contextlib import suppress
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -120,6 +121,7 @@ def predict(
     """
     from lspray.data.spec import DataSpec
     from lspray.pipeline.model_file import load_model
+    from lspray.pipeline.predictor import Prediction, Risk
     from lspray.report.cells import guard_notice, write_csv
     from lspray.sweep.config import document
     from lspray.sweep.config.sections import parse
@@ -131,19 +133,18 @@ def predict(
     keys = document.read({}, [text.removeprefix("data.") for text in overrides or ()])
     parse(keys, DataSpec, keys.content | {"path": data}, ())
     saved = load_model(model)
-    examples = saved.read(data, **keys.content)
-    answers = saved.predict(examples)
-    header = list(answers[0]._fields)
-    rows = [
-        [f"{value:.7g}" if name in ("score", "risk") else _cell(value) for name, value in answer._asdict().items()]
-        for answer in answers
-    ]
+    header = list((Risk if saved.is_survival else Prediction)._fields)
     if saved.has_probabilities:
         header += [f"p_{name}" for name in saved.classes]
-        for row, p in zip(rows, saved.predict_proba(examples), strict=True):
-            row += map(_cell, p.T.tolist())
-    if guarded := write_csv(out or sys.stdout, header, rows):
+    answers = saved.answers(saved.dataset(saved.read(data, **keys.content)))
+    first = next(answers)  # so that data which the model refuses leaves not even a header
+    if guarded := write_csv(out or sys.stdout, header, starmap(_row, chain([first], answers))):
         print(f"warning: {guard_notice(guarded)}", file=sys.stderr)
+
+
+def _row(answer: Any, probabilities: Any) -> list[Any]:
+    row = [f"{value:.7g}" if name in ("score", "risk") else _cell(value) for name, value in answer._asdict().items()]
+    return row if probabilities is None else [*row, *map(_cell, probabilities.T.tolist())]
 
 
 def _cell(value: Any) -> Any:

@@ -7,24 +7,26 @@ import numpy as np
 
 from lspray.data.dataset import Dataset
 
-_VALUES = 1 << 22
+_VALUES = 1 << 22  # that are read from disk at a time
+_EXAMPLES = 1024  # a model may turn each into tens of thousands of features
 _PER_EXAMPLE = ("labels", "groups", "copies", "folds", "sites", "covariates", "is_test", "places", "files", "whole")
 
 
 def in_blocks(data: Dataset) -> Iterator[Dataset]:
-    """Consecutive examples as data sets in memory, which keep their names. Data in memory is its own one block."""
-    if not data.on_disk:
+    """Consecutive examples as data sets in memory, which keep their names. Structured labels make one block."""
+    if data.structure not in ("bags", "sequences") or not (data.on_disk or len(data) > _EXAMPLES):
         yield data
         return
-    start, step = 0, _VALUES // data.rows.shape[1]
+    start, step = 0, _VALUES // data.rows.shape[1] if data.on_disk else data.rows.shape[0]
     while start < len(data):
         stop = max(start + 1, int(np.searchsorted(data.offsets, data.offsets[start] + step, "right")) - 1)
+        stop = min(stop, start + _EXAMPLES)
         yield part(data, start, stop)
         start = stop
 
 
 def part(data: Dataset, start: int, stop: int) -> Dataset:
-    """Those examples of a set of bags, in memory."""
+    """Those examples of a set of bags or series, in memory."""
     rows = slice(int(data.offsets[start]), int(data.offsets[stop]))
     return replace(
         data,

@@ -1,9 +1,11 @@
 """A saved model as its user meets it: it reads new data as the training data was read, and answers in their terms."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from lspray.metrics.threshold import Threshold
 from lspray.pipeline.composite import Ensemble, Pipeline
 from lspray.pipeline.examples import Examples, View
 from lspray.pipeline.explanation import NOTHING_HIDDEN, Explanation
+from lspray.pipeline.model import Decoded
 from lspray.pipeline.records import frame_of, is_records
 from lspray.pipeline.unpacked import as_dataset
 
@@ -138,12 +141,12 @@ class Predictor:
         `X` is a path, a DataFrame that is laid out like the training table, or examples as the estimator takes them.
         Give the raw data, because the model applies its own windows and preprocessing.
         """
-        data = self.dataset(X)
+        return [answer for answer, _ in self.answers(self.dataset(X), with_probabilities=False)]
+
+    def answers(self, data: Dataset, with_probabilities: bool = True) -> Iterator[tuple[Any, Any]]:
+        """Give each example's part of `predict` and, if the model has them, of `predict_proba`, in one pass."""
         self._warn_if_seen(data)
-        answers = [prediction for block in in_blocks(data) for prediction in self._predict(block)]
-        if self.is_survival:
-            return [Risk(answer.example, answer.score, cast(int, answer.latent)) for answer in answers]
-        return answers
+        return chain.from_iterable(self._answers(block, with_probabilities) for block in in_blocks(data))
 
     def predict_proba(self, X: Any) -> Any:
         """Return the calibrated probabilities, with a row for each example and a column for each of `classes_`.
@@ -157,11 +160,9 @@ class Predictor:
             raise InputError(
                 "this model has no calibrated probabilities; add metrics: [log_loss] to its sweep, and run that again"
             )
-        data = self.dataset(X)
-        if data.on_disk:
-            return np.concatenate([self.predict_proba(block) for block in in_blocks(data)])
-        examples = self.examples(data)
-        return examples.by_example(self.model.probabilities(examples))
+        blocks = map(self.examples, in_blocks(self.dataset(X)))
+        tables = [examples.by_example(self.model.probabilities(examples)) for examples in blocks]
+        return tables[0] if len(tables) == 1 else np.concatenate(tables)
 
     def explain(self, X: Any) -> Any:
         """Return a DataFrame with every candidate's score, share and place, for each class.
@@ -178,7 +179,7 @@ class Predictor:
         return Explanation(data, np.arange(len(data)), predicted, self.classes)
 
     def examples(self, data: Dataset) -> Examples:
-        """Return the examples as `model` takes them. Of data on disk, pass each of `in_blocks` in turn."""
+        """Return the examples as `model` takes them. Of large data, pass each of `in_blocks` in turn."""
         return Examples.as_read(data, self.view.structure)
 
     def count_seen(self, data: Dataset) -> int:
@@ -200,24 +201,36 @@ class Predictor:
             )
         return data
 
-    def _predict(self, data: Dataset) -> list[Prediction]:
-        examples = self.examples(data)
-        if self.costs:
+    @property
+    def _decides_by_probabilities(self) -> bool:
+        return bool(self.costs) or (isinstance(self.model, Ensemble) and self.model.has_classes)
+
+    def _answers(self, data: Dataset, with_probabilities: bool) -> Iterator[tuple[Any, Any]]:
+        examples, probabilities = self.examples(data), None
+        if self._decides_by_probabilities or (with_probabilities and self.has_probabilities):
             probabilities = self.model.probabilities(examples)
-            decided = decide(probabilities, self.costs)
-            codes = examples.by_example(decided)
-            log_chances = np.log(probabilities[np.arange(len(decided)), decided])
-            scores = [np.sum(own) for own in examples.by_example(log_chances)]
-            latent = self.pipeline.decode(examples, codes).latent
-        else:
-            codes, scores, latent = self.model.decode(examples)
-        classes = np.array(self.classes, object)
-        labels = [classes[code] for code in codes] if self.classes else codes
-        names = data.names or map(str, range(len(data)))
-        return [
-            Prediction(name, np.asarray(label, object).tolist(), float(score), np.asarray(hidden).tolist())
-            for name, label, score, hidden in zip(names, labels, scores, latent, strict=True)
-        ]
+        of_each = [None] * len(data) if probabilities is None else examples.by_example(probabilities)
+        return zip(self._named(data, self._decoded(examples, probabilities)), of_each, strict=True)
+
+    def _decoded(self, examples: Examples, probabilities: np.ndarray | None) -> Decoded:
+        if probabilities is None or not self._decides_by_probabilities:
+            return self.model.decode(examples)
+        decided = decide(probabilities, self.costs) if self.costs else probabilities.argmax(axis=1)
+        codes = examples.by_example(decided)
+        log_chances = np.log(probabilities[np.arange(len(decided)), decided])
+        scores = [own.sum() for own in examples.by_example(log_chances)]
+        if self.view.structure == "bags" and (self.view.summary or examples.rows.shape[0] == len(examples)):
+            return Decoded(codes, scores, [0] * len(examples))  # there are no candidates to choose from
+        return Decoded(codes, scores, self.pipeline.decode(examples, codes).latent)
+
+    def _named(self, data: Dataset, decoded: Decoded) -> Iterator[Prediction | Risk]:
+        classes, names = np.array(self.classes, object), data.names or map(str, range(len(data)))
+        for name, code, score, hidden in zip(names, *decoded, strict=True):
+            if self.is_survival:
+                yield Risk(name, float(score), int(hidden))
+            else:
+                label = np.asarray(classes[code] if self.classes else code, object).tolist()
+                yield Prediction(name, label, float(score), np.asarray(hidden).tolist())
 
     def _explained(self, data: Dataset) -> Predictions:
         examples = self.examples(data)
@@ -235,7 +248,7 @@ class Predictor:
                 f"the model was trained on {count:,} of these {len(data):,} examples, so its answers to them say "
                 "nothing of its accuracy; predictions.csv has held-out answers"
             )
-            warnings.warn(message, DataWarning, stacklevel=3)
+            warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def _is_frame(source: Any) -> bool:

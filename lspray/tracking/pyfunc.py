@@ -78,9 +78,10 @@ class SavedModel(PythonModel):
             # A file's reader warns of such a cell and goes on, but a warning would not reach a server's client.
             if finding.kind is FindingKind.ODD_CELLS:
                 raise InputError(f"{finding.message} A logged model refuses that; for a gap, send an empty cell")
-        table = pd.DataFrame(model.predict(data))
+        answers, probabilities = zip(*model.answers(data), strict=True)
+        table = pd.DataFrame(list(answers))
         if model.has_probabilities:
-            columns = zip(*(p.T.tolist() for p in model.predict_proba(data)), strict=True)
+            columns = zip(*(p.T.tolist() for p in probabilities), strict=True)
             table = table.assign(**{f"p_{name}": list(p) for name, p in zip(model.classes, columns, strict=False)})
         return table
 

@@ -106,3 +106,17 @@ def test_every_model_scores_the_same_after_a_trip_through_its_arrays(finished, m
     assert np.array_equal(again.scores(examples), model.scores(examples))
     assert np.array_equal(model.decode(examples).codes, model.scores(examples).argmax(axis=1))
     assert (model.evidence(examples) is None) == (method == "logistic")
+
+
+@pytest.mark.parametrize("method", ["uf", "ensemble"])
+def test_many_examples_get_the_answers_that_each_gets_among_few(finished, method):
+    model, rng = load_model(finished.model(method)), np.random.default_rng(0)
+    bags = [rng.normal(size=(size, 4)) for size in rng.integers(1, 5, 2100)]  # three blocks
+    answers, probabilities = zip(*model.answers(model.dataset(bags)), strict=True)
+    assert [answer.example for answer in answers] == list(map(str, range(2100)))
+    assert list(answers) == model.predict(bags)
+    for start in 0, 1020, 2090:
+        few = slice(start, start + 10)
+        alone = model.predict(bags[few])
+        assert [(each.label, each.latent) for each in answers[few]] == [(each.label, each.latent) for each in alone]
+        np.testing.assert_allclose(probabilities[few], model.predict_proba(bags[few]), atol=1e-5)

@@ -120,23 +120,21 @@ class InstanceForest(Trainable):
         return cls(plain, arguments["sharpness"])
 
     def scores(self, examples: Examples) -> np.ndarray:
-        pooled = self._pooled(self._row_scores(examples), examples.X.offsets)
-        return pooled[:, 0] if self.forest.classes_ is None else by_code(pooled, self.forest.classes_)
+        return self._bag_scores(self._row_scores(examples), examples.X.offsets)
 
     def evidence(self, examples: Examples) -> Evidence:
-        scores = self._row_scores(examples)
-        if self.forest.classes_ is not None:
-            scores = np.nan_to_num(by_code(scores, self.forest.classes_), neginf=np.nan)
-        return Evidence(scores.astype(np.float32), examples.X.offsets, (self.sharpness, 0.0))
+        return self._evidence(self._row_scores(examples), examples.X.offsets)
 
     def decode(self, examples: Examples, codes: Any = None) -> Decoded:
         """The hidden value is the row with the highest score for the example's class."""
-        decoded, evidence = super().decode(examples), self.evidence(examples)
+        of_rows, offsets = self._row_scores(examples), examples.X.offsets
+        scores, evidence = self._bag_scores(of_rows, offsets), self._evidence(of_rows, offsets)
         if self.forest.classes_ is None:
-            columns = np.zeros(len(examples), np.int64)
+            answers, best, columns = scores, scores, np.zeros(len(examples), np.int64)
         else:
-            columns = np.minimum(decoded.codes if codes is None else codes, evidence.scores.shape[1] - 1)
-        return decoded._replace(latent=np.array([evidence.of(i)[:, k].argmax() for i, k in enumerate(columns)]))
+            answers, best = scores.argmax(axis=1), scores.max(axis=1)
+            columns = np.minimum(answers if codes is None else codes, evidence.scores.shape[1] - 1)
+        return Decoded(answers, best, np.array([evidence.of(i)[:, k].argmax() for i, k in enumerate(columns)]))
 
     def to_arrays(self) -> Arrays:
         return self.forest.to_arrays()
@@ -149,6 +147,15 @@ class InstanceForest(Trainable):
     def _row_scores(self, examples: Examples) -> np.ndarray:
         answer = self.forest.answer(examples.X.dense())
         return answer.predicted[:, None] if answer.probabilities is None else answer.probabilities
+
+    def _bag_scores(self, of_rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        pooled = self._pooled(of_rows, offsets)
+        return pooled[:, 0] if self.forest.classes_ is None else by_code(pooled, self.forest.classes_)
+
+    def _evidence(self, of_rows: np.ndarray, offsets: np.ndarray) -> Evidence:
+        if self.forest.classes_ is not None:
+            of_rows = np.nan_to_num(by_code(of_rows, self.forest.classes_), neginf=np.nan)
+        return Evidence(of_rows.astype(np.float32), offsets, (self.sharpness, 0.0))
 
     def _pooled(self, scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         starts, sizes = offsets[:-1], np.diff(offsets)

@@ -5,6 +5,7 @@ similarities to support vectors, or the leaves that a row reaches.
 """
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +16,8 @@ from lspray.pipeline.examples import Arrays
 
 LEAF = -1  # in place of a node's feature
 _BLOCK_VALUES = 1 << 21  # terms held at a time
+_WALKS = 1 << 14  # of a row down a tree, that are taken together; so few stay in the processor's cache
+_STEPS_BETWEEN_CHECKS = 4  # finding the walks that have ended costs more than a step
 
 
 class Answer(NamedTuple):
@@ -99,16 +102,37 @@ class PlainEstimator:
 
     def _leaves(self, X: Any) -> sparse.csr_matrix:
         """Return a (rows, nodes) matrix with a 1 at the leaf that each row reaches in each tree."""
+        X = X if sparse.issparse(X) else np.ascontiguousarray(X)
         n_rows, n_trees = X.shape[0], len(self.roots)
-        reached = np.tile(self.roots, n_rows)
-        descending = np.flatnonzero(self.feature[reached] != LEAF)
-        while len(descending):
-            nodes = reached[descending]
-            values = np.asarray(X[descending // n_trees, self.feature[nodes]]).ravel()
-            reached[descending] = np.where(values <= self.threshold[nodes], self.left[nodes], self.right[nodes])
-            descending = descending[self.feature[reached[descending]] != LEAF]
+        reached = np.empty((n_rows, n_trees), np.int64)
+        step = max(1, _WALKS // n_rows)
+        for first in range(0, n_trees, step):
+            roots = self.roots[first : first + step]
+            ends = self._walk(X, np.tile(np.arange(n_rows), len(roots)), np.repeat(roots, n_rows))
+            reached[:, first : first + step] = ends.reshape(len(roots), n_rows).T
         pointers = np.arange(n_rows + 1) * n_trees
-        return sparse.csr_matrix((np.ones(len(reached)), reached, pointers), (n_rows, len(self.feature)))
+        return sparse.csr_matrix((np.ones(reached.size), reached.ravel(), pointers), (n_rows, len(self.feature)))
+
+    def _walk(self, X: Any, rows: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """Return the leaf that each of these rows of X reaches from its node."""
+        features, children = self._steps
+        ends, walking = np.empty(len(nodes), np.int64), np.arange(len(nodes))
+        while len(walking):
+            for _ in range(_STEPS_BETWEEN_CHECKS):
+                goes_left = _cells(X, rows, features.take(nodes)) <= self.threshold.take(nodes)
+                nodes = children.take(2 * nodes + goes_left)
+            ends[walking] = nodes
+            unfinished = np.flatnonzero(self.feature.take(nodes) != LEAF)
+            walking, rows, nodes = walking.take(unfinished), rows.take(unfinished), nodes.take(unfinished)
+        return ends
+
+    @cached_property
+    def _steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's feature, and its right and left child side by side. A leaf leads back to itself."""
+        children = np.column_stack([self.right, self.left]).astype(np.int64)
+        leaves = np.flatnonzero(self.feature == LEAF)
+        children[leaves] = leaves[:, None]
+        return np.maximum(self.feature, 0).astype(np.int64), children.ravel()
 
     def _voted(self, pair_margins: np.ndarray) -> Answer:
         """The class with most votes wins. Its score is its votes, with ties broken by the margins, as in SVC."""
@@ -119,3 +143,9 @@ class PlainEstimator:
             margins[:, first] += margin
             margins[:, second] -= margin
         return Answer(self.classes_[votes.argmax(axis=1)], votes + margins / (3 * (np.abs(margins) + 1)))
+
+
+def _cells(X: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    if sparse.issparse(X):
+        return np.asarray(X[rows, columns]).ravel()
+    return X.take(rows * X.shape[1] + columns)
