@@ -1,4 +1,4 @@
-"""aeon's MiniRocket on the series in an .npz. It runs under $AEON_PYTHON, since aeon needs an older numba."""
+"""aeon on the series in an .npz. It runs under $AEON_PYTHON, since aeon needs an older numba. QUANT needs PyTorch."""
 
 import json
 import sys
@@ -7,6 +7,8 @@ import time
 import numpy as np
 from aeon.classification.convolution_based import MiniRocketClassifier
 from aeon.transformations.collection.convolution_based import MiniRocket
+from aeon.transformations.collection.interval_based import QUANTTransformer
+from aeon.transformations.collection.shapelet_based import RandomDilatedShapeletTransform
 
 
 def series(stored, part):
@@ -18,14 +20,26 @@ def series(stored, part):
 
 
 def seconds(stored):
-    X, times = series(stored, slice(None)), []
-    for _ in range(4):  # the first compiles
+    """For each kind of feature: the seconds to fit, the seconds to transform, and the number of features."""
+    X, count = series(stored, slice(None)), int(stored["features"])
+    makers = {
+        "convolutions": lambda: MiniRocket(count, n_jobs=1, random_state=0),
+        "intervals": QUANTTransformer,
+        "shapelets": lambda: RandomDilatedShapeletTransform(count // 3, n_jobs=1, random_state=0),
+    }
+    return {kind: timed(makers[kind], X) for kind in stored["kinds"].tolist()}
+
+
+def timed(make, X):
+    make().fit(X[:2, :, :24].copy()).transform(X[:2, :, :24].copy())  # compiles
+    times = []
+    while len(times) < 3 and np.sum(times) < 2:
         start = time.process_time()
-        transform = MiniRocket(10_000, n_jobs=1, random_state=0).fit(X)
+        transform = make().fit(X)
         learnt = time.process_time()
-        transform.transform(X)
+        features = transform.transform(X)
         times.append([learnt - start, time.process_time() - learnt])
-    return np.median(times[1:], axis=0).tolist()
+    return [*np.median(times, axis=0).tolist(), features.shape[1]]
 
 
 def errors(stored):

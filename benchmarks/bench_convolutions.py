@@ -1,9 +1,11 @@
-"""10,000 convolution features, against aeon's MiniRocket on one thread. $AEON_PYTHON is a Python that has aeon."""
+"""Each kind of series feature against aeon's own, on one thread. $AEON_PYTHON is a Python with aeon and PyTorch."""
 
 import json
 import os
 import subprocess
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,11 @@ import numpy as np
 from benchmarks.harness import MissingData, Row, data_file, side_by_side
 from lspray.data import DataSpec, load
 from lspray.data.features.convolutions import Convolutions
+from lspray.data.features.intervals import interval_quantiles, plan_cuts
+from lspray.data.features.shapelets import Shapelets
+
+FEATURES = 10_000
+PEERS = {"convolutions": "MiniRocket", "intervals": "QUANT", "shapelets": "RDST"}
 
 
 def archive(name):
@@ -29,10 +36,18 @@ def ask_aeon(question, sets):
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def timed(rows, offsets):
-    filters = Convolutions.learn(rows, offsets, 10_000)
-    steps = (lambda: Convolutions.learn(rows, offsets, 10_000), lambda: filters.transform(rows, offsets))
-    return [seconds for seconds, _ in side_by_side(*steps)]
+def fit_and_transform(kind, rows, offsets):
+    """Return a function that fits, and one that transforms. QUANT has as many features as the length gives it."""
+    if kind == "intervals":
+        fit = partial(plan_cuts, int(offsets[1]), rows.shape[1], sys.maxsize)
+        return fit, partial(interval_quantiles, rows, offsets, fit())
+    fit = partial((Shapelets if kind == "shapelets" else Convolutions).learn, rows, offsets, FEATURES)
+    return fit, partial(fit().transform, rows, offsets)
+
+
+def kinds_for(rows):
+    """A shapelet of aeon's spans all the channels, and one of ours only one, so those times cannot be compared."""
+    return [kind for kind in PEERS if kind != "shapelets" or rows.shape[1] == 1]
 
 
 def run():
@@ -40,13 +55,19 @@ def run():
     for n, steps, channels in (20, 5000, 1), (100, 500, 12):
         walks = np.random.default_rng(0).standard_normal((n, steps, channels), np.float32).cumsum(axis=1)
         sets[f"random walks in {channels} channel{'s' * (channels > 1)}"] = np.vstack(walks), steps * np.arange(n + 1)
-    theirs = ask_aeon("seconds", [{"rows": rows, "lengths": np.diff(offsets)} for rows, offsets in sets.values()])
-    for (name, (rows, offsets)), (their_learning, their_time) in zip(sets.items(), theirs, strict=True):
-        learning, time = timed(rows, offsets)
-        yield Row(
-            f"{name}: {len(offsets) - 1:,} series of {offsets[1]:,} steps",
-            "aeon's MiniRocket",
-            f"{their_time / time:.1f}× faster",
-            f"{1000 * time:.0f} ms against {1000 * their_time:.0f}; "
-            f"learning {1000 * learning:.0f} ms against {1000 * their_learning:.0f}",
-        )
+    asked = [
+        {"rows": rows, "lengths": np.diff(offsets), "features": FEATURES, "kinds": kinds_for(rows)}
+        for rows, offsets in sets.values()
+    ]
+    for (name, (rows, offsets)), theirs in zip(sets.items(), ask_aeon("seconds", asked), strict=True):
+        for kind, (their_fit, their_transform, their_count) in theirs.items():
+            (fit, _), (transform, features) = side_by_side(*fit_and_transform(kind, rows, offsets))
+            count = (features[0] if kind == "convolutions" else features).shape[1]
+            yield Row(
+                f"{kind}, {name}: {len(offsets) - 1:,} series of {offsets[1]:,} steps",
+                f"aeon's {PEERS[kind]}",
+                f"{(their_fit + their_transform) / (fit + transform):.1f}× faster",
+                f"fit {1000 * fit:.0f} ms against {1000 * their_fit:.0f}; "
+                f"transform {1000 * transform:.0f} ms against {1000 * their_transform:.0f}; "
+                f"{count:,} features against {their_count:,}",
+            )
