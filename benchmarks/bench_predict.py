@@ -1,7 +1,7 @@
 """`lspray predict` with an ensemble of the methods that `auto` tries, against its members' own `predict`.
 
-The command's CPU time counts everything: imports, loading the model, reading a CSV file and writing another. The members
-get their rows in memory, with their libraries loaded. Each applies its steps, and then its library's `predict`.
+The command's CPU time counts everything: imports, loading the model, reading a CSV file and writing another.
+The members get their rows in memory, with their libraries loaded. Each applies its steps, and its library's `predict`.
 The detail also has the time of the members as they are saved, where trees and kernel machines are plain arrays.
 """
 

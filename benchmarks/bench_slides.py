@@ -1,19 +1,14 @@
-"""Bags on disk: memory beside the data's size, ten times the bags, and a tuned result beside attention MIL.
-
-Writes 17 GB to the temporary folder. The rival needs `pip install torchmil`.
-"""
+"""Bags on disk: memory beside the data's size, and ten times the bags. Writes 17 GB to the temporary folder."""
 
 import json
 import tempfile
 from pathlib import Path
 
-from benchmarks.attention import cross_validate
 from benchmarks.harness import Row
 from benchmarks.slides import usage_of, write_slides
 from benchmarks.sweeps import LSPRAY, sweep_file
 
 FEW, MANY = 200, 2000
-EPOCHS = 10  # as in torchmil's README
 
 
 def slides(folder, count=FEW):
@@ -54,26 +49,6 @@ def scaling(folder):
     )
 
 
-def tuned(folder):
-    """Nested: on each of the table's 5 folds, the default space's first 4 settings are searched on 3 inner folds."""
-    search = {"space": "default", "trials": 4, "sampler": "random", "warm_start": True}
-    usage, results = swept(slides(folder), folder, methods={"uf": {}}, search=search)
-    return usage, 1 - results["results"][0]["mean"], results["fits"]["run"]
-
-
-def against_attention(folder):
-    usage, auc, fits = tuned(folder)
-    seconds, cpu_seconds, theirs = cross_validate(slides(folder), EPOCHS, threads=2)
-    yield Row(
-        f"a tuned, cross-validated result on {FEW} × 2,000 × 512, 2 cores",
-        f"torchmil's ABMIL, untuned, {EPOCHS} epochs",
-        f"{seconds / usage.seconds:.1f}×",
-        f"AUC {auc:.3f} in {usage.seconds:.0f} s ({fits} fits), against {theirs:.3f} in {seconds:.0f} s; "
-        f"{usage.cpu_seconds:.0f} against {cpu_seconds:.0f} s of CPU",
-    )
-
-
 def run():
     with tempfile.TemporaryDirectory() as folder:
         yield from scaling(folder)
-        yield from against_attention(folder)
