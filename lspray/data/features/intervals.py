@@ -6,7 +6,7 @@ interval. The cuts are at shares of the length, so series of any length have the
 """
 
 import math
-from itertools import pairwise
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ _LENGTHS = (1, 1, 1, 0.5)  # of each form, as a share of the series'
 _DEEPEST = 6  # the finest cut is into 2 ** 5 intervals
 _STEPS_A_QUANTILE = 4
 _SMOOTHING = 5  # steps
+_BATCH_VALUES = 2**14
 
 
 def plan_cuts(length: int, channels: int, most: int) -> Index:
@@ -63,10 +64,22 @@ def interval_quantiles(rows: Floats, offsets: Index, cuts: Index) -> Floats:
     cuts_of = [cuts[cuts[:, 0] == form] for form in range(FORMS)]
     ends = np.cumsum([0, *(channels * count_features(own) for own in cuts_of)])
     features = np.empty((len(offsets) - 1, ends[-1]), np.float32)
-    for i, (start, stop) in enumerate(pairwise(offsets)):
-        for form, values in enumerate(_forms(np.array(rows[start:stop].T, np.float64, order="C"))):
-            _write_quantiles(values, values.argsort(axis=1), cuts_of[form], features[i, ends[form] : ends[form + 1]])
+    lengths = np.diff(offsets)
+    for chosen in _batches(lengths, channels):
+        # Series of one length go through together, as if they were further channels of one series.
+        steps = offsets[chosen, None] + np.arange(lengths[chosen[0]])
+        series = np.array(rows[steps].transpose(0, 2, 1), np.float64, order="C").reshape(len(chosen) * channels, -1)
+        for form, values in enumerate(_forms(series)):
+            quantiles = np.empty((len(chosen), ends[form + 1] - ends[form]), np.float32)
+            _write_quantiles(values, values.argsort(axis=1), cuts_of[form], quantiles.reshape(-1))
+            features[chosen, ends[form] : ends[form + 1]] = quantiles
     return features
+
+
+def _batches(lengths: Index, channels: int) -> Iterator[Index]:
+    for length in np.unique(lengths):
+        alike, size = np.flatnonzero(lengths == length), max(1, _BATCH_VALUES // (length * channels))
+        yield from np.split(alike, range(size, len(alike), size))
 
 
 def _forms(series: NDArray[np.float64]) -> list[NDArray[np.float64]]:
