@@ -17,6 +17,8 @@ _MOST_FOR_EXACT_KERNELS = 5000  # rows of a table; `svm` is slow on more, and a 
 _MOST_COPIED = 2**24  # values
 _MOST_FOR_FORESTS = 2**26  # values, of which a fit holds three copies
 _SERIES_VALUES = 100_000_000  # features of all series, that a worker is to hold
+_WINDOW_FEATURES = 2000
+_LONG_SERIES = 200  # steps
 _FOR_NETWORKS, _FOR_LARGE_NETWORKS = 180, 1800  # seconds of budget
 _RARE = 0.1  # of the largest class: with a smaller class than that, plain error hides how it fares
 
@@ -118,7 +120,7 @@ def _for_bags(data: Dataset, rivals: Methods) -> Methods:
     if data.classes:
         # Both kernels do best when they are narrow, and a tight budget has time for only one setting of each.
         default = linear_space("uf", _MAPPED, data, hidden=True)
-        narrow = default.portfolio[1] | {"standardize": "clip"}
+        narrow = {key: default.portfolio[1][key] for key in default.axes} | {"standardize": "clip"}
         uf_kernel |= {**default.axes, "start": [narrow]}
         set_kernel |= {"C": log_range(30, 300), "gamma": default.axes["gamma"]}
         set_kernel["start"] = [{"standardize": "clip", "C": 300, "gamma": narrow["gamma"]}]
@@ -181,7 +183,7 @@ def _for_encoded(data: Dataset) -> Methods:
 def _for_series(data: Dataset) -> Methods:
     """Three kinds of features, which err differently. `uf` has convolutions of each window, so that it can say when."""
     lengths = np.diff(data.offsets)
-    length = max(9, int(np.median(lengths)) // 2)
+    usual_length = int(np.median(lengths))
     most = min(20_000, max(2000, _SERIES_VALUES // len(data)))
     for_trees = min(most, 5000)
     methods = {
@@ -189,11 +191,18 @@ def _for_series(data: Dataset) -> Methods:
         "ridge_shapelets": _up_to(3, {"method": "ridge", "model": {"shapelets": min(most, 15_000)}}),
         "forest_intervals": _up_to(1, {"method": "series_forest", "model": {"intervals": for_trees}}),
         "forest_convolved": _up_to(1, {"method": "series_forest", "model": {"convolutions": for_trees}, "tries": 100}),
-        "uf": _up_to(6, {"model": {"convolutions": 2000}, "window": {"length": length, "stride": length // 3}}),
+        "uf": _up_to(4, _on_windows(max(9, usual_length // 2))),
     }
+    # A brief event is lost in the features of a long window. A series has about 22 windows of an eighth of its length.
+    if usual_length >= _LONG_SERIES and 22 * _WINDOW_FEATURES * len(data) <= _SERIES_VALUES:
+        methods["uf_brief"] = _up_to(2, _on_windows(usual_length // 8) | {"method": "uf"})
     # One method needs nothing compiled, and so gives the first result.
     if data.rows.shape[1] == 1 and not np.ptp(lengths):  # series of one length are also a plain table
         methods["svm_raw"] = _up_to(6, {"method": "svm", "summary": False})
     else:
         methods["svm"] = _up_to(4, {"summary": ["min", "max", "mean", "std"]})
     return methods | {"dummy": _up_to(1)}
+
+
+def _on_windows(length: int) -> dict[str, Any]:
+    return {"model": {"convolutions": _WINDOW_FEATURES}, "window": {"length": length, "stride": length // 3}}

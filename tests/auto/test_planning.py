@@ -11,6 +11,7 @@ from lspray.auto.costs import Cost
 from lspray.auto.designs import Designs
 from lspray.auto.draft import POOLED, draft_sweep, read_draft
 from lspray.auto.growth import Growth, Size
+from lspray.auto.roster import methods_for
 from lspray.data.saving import save_data
 from lspray.sweep.plan import make_plan
 
@@ -23,6 +24,10 @@ DATA = {
     "tagged": {"X": [RNG.normal(size=(4, 3)) for _ in range(40)], "y": [["O", "B-x", "I-x", "O"]] * 40},
     "labels": {"X": RNG.normal(size=(40, 3)), "y": RNG.integers(2, size=(40, 3))},
     "numbers": {"X": RNG.normal(size=(40, 3)), "y": RNG.normal(size=40), "task": "regression"},
+    "long series": {"X": RNG.normal(size=(40, 300, 1)), "y": Y, "structure": "sequences"},
+    "bags of three classes": {"X": RNG.normal(size=(40, 3, 3)), "y": np.arange(40) % 3, "structure": "bags"},
+    "bags of numbers": {"X": list(RNG.normal(size=(40, 3, 3))), "y": RNG.normal(size=40), "task": "regression"},
+    "large table": {"X": RNG.normal(size=(5001, 3)), "y": np.arange(5001) % 2},
 }
 
 
@@ -61,6 +66,12 @@ def test_each_kind_of_data_gets_a_sweep_that_plans(tmp_path, kind, metric, insid
     names = [arm.method.name for arm in plan.arms]
     assert plan.metric == metric and {"dummy", "ensemble"} < set(names) and len(names) > 4
     assert (POOLED in names) == inside
+
+
+@pytest.mark.parametrize("kind", DATA)
+def test_no_method_is_dropped_for_a_fault_in_its_keys(tmp_path, kind):
+    draft = drafted(DATA[kind], tmp_path)
+    assert set(methods_for(draft.data)) - set(draft.methods) <= {"lightgbm"}  # which needs an extra
 
 
 def test_the_protocol_keeps_groups_and_yields_to_the_user(tmp_path):
