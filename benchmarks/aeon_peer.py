@@ -5,23 +5,20 @@ import sys
 import time
 
 import numpy as np
-from aeon.classification.convolution_based import MiniRocketClassifier
 from aeon.transformations.collection.convolution_based import MiniRocket
 from aeon.transformations.collection.interval_based import QUANTTransformer
 from aeon.transformations.collection.shapelet_based import RandomDilatedShapeletTransform
 
 
-def series(stored, part):
-    """(n, channels, T). MiniRocket takes one length, so shorter series are padded with zeros, as aeon's Padder does."""
-    X = np.zeros((len(stored["lengths"]), stored["rows"].shape[1], stored["lengths"].max()), np.float32)
-    for i, frames in enumerate(np.split(stored["rows"], np.cumsum(stored["lengths"])[:-1])):
-        X[i, :, : len(frames)] = frames.T
-    return X[part]
+def series(stored):
+    """Return series of one length as aeon takes them: (n, channels, steps)."""
+    rows = stored["rows"]
+    return rows.reshape(len(stored["lengths"]), -1, rows.shape[1]).transpose(0, 2, 1).copy()
 
 
 def seconds(stored):
     """For each kind of feature: the seconds to fit, the seconds to transform, and the number of features."""
-    X, count = series(stored, slice(None)), int(stored["features"])
+    X, count = series(stored), int(stored["features"])
     makers = {
         "convolutions": lambda: MiniRocket(count, n_jobs=1, random_state=0),
         "intervals": QUANTTransformer,
@@ -42,12 +39,5 @@ def timed(make, X):
     return [*np.median(times, axis=0).tolist(), features.shape[1]]
 
 
-def errors(stored):
-    test, y = stored["is_test"], stored["labels"]
-    models = (MiniRocketClassifier(random_state=seed).fit(series(stored, ~test), y[~test]) for seed in range(5))
-    return [1 - model.score(series(stored, test), y[test]) for model in models]
-
-
 if __name__ == "__main__":
-    measure = {"seconds": seconds, "errors": errors}[sys.argv[1]]
-    print(json.dumps([measure(dict(np.load(path))) for path in sys.argv[2:]]))
+    print(json.dumps([seconds(dict(np.load(path))) for path in sys.argv[1:]]))

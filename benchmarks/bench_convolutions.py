@@ -24,15 +24,15 @@ def archive(name):
     return load(DataSpec(path=data_file("ucr", f"{name}_TRAIN.ts"), test_path=data_file("ucr", f"{name}_TEST.ts")))
 
 
-def ask_aeon(question, sets):
-    """An answer for each dict of arrays."""
+def aeon_seconds(sets):
+    """Return aeon's times for each dictionary of arrays."""
     if not (python := os.environ.get("AEON_PYTHON")):
         raise MissingData("set AEON_PYTHON to the Python of an environment with aeon")
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{i}.npz") for i in range(len(sets))]
         for path, arrays in zip(paths, sets, strict=True):
             np.savez(path, **arrays)
-        command = [python, Path(__file__).with_name("aeon_peer.py"), question, *paths]
+        command = [python, Path(__file__).with_name("aeon_peer.py"), *paths]
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -59,7 +59,7 @@ def run():
         {"rows": rows, "lengths": np.diff(offsets), "features": FEATURES, "kinds": kinds_for(rows)}
         for rows, offsets in sets.values()
     ]
-    for (name, (rows, offsets)), theirs in zip(sets.items(), ask_aeon("seconds", asked), strict=True):
+    for (name, (rows, offsets)), theirs in zip(sets.items(), aeon_seconds(asked), strict=True):
         for kind, (their_fit, their_transform, their_count) in theirs.items():
             (fit, _), (transform, features) = side_by_side(*fit_and_transform(kind, rows, offsets))
             count = (features[0] if kind == "convolutions" else features).shape[1]
