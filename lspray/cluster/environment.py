@@ -13,6 +13,8 @@ NO_REPORTS = {
 }
 # BLAS adds up in an order that depends on its threads.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# A private Ray has no dashboard, so nothing would read its metrics or its record of each task.
+_NO_DASHBOARD_DATA = {"RAY_enable_metrics_collection": "0", "RAY_task_events_report_interval_ms": "0"}
 _USERS_HOME = "LSPRAY_USERS_HOME"
 _LONGEST_TEMP = 24  # Ray adds about 80 characters to make a socket's path, and the limit is 103
 
@@ -49,7 +51,7 @@ def for_local(scratch: Path) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
-    return for_node(scratch) | private
+    return for_node(scratch) | private | _NO_DASHBOARD_DATA
 
 
 def for_cluster() -> dict[str, str]:
