@@ -12,7 +12,7 @@ from lspray.metrics import METRICS, Truth
 from lspray.pipeline.kinds.spaces import linear_space, log_range
 
 Methods = dict[str, dict[str, Any]]
-_MAPPED = {"method": "uf", "feature_map": "nystroem", "standardize": ["rank", "clip"]}
+_MAPPED: dict[str, Any] = {"method": "uf", "feature_map": "nystroem", "standardize": ["rank", "clip"]}
 _MOST_FOR_EXACT_KERNELS = 5000  # rows of a table; `svm` is slow on more, and a kernel map stands in for it
 _MOST_COPIED = 2**24  # values
 _MOST_FOR_FORESTS = 2**26  # values, of which a fit holds three copies

@@ -1,4 +1,4 @@
-"""Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006) for tables with thousands of features.
+"""Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), for tables with many rows or thousands of features.
 
 A node tries a random threshold on each of many features, and keeps the best. The features are shuffled once and tried
 in *blocks* of `WIDTH` neighbours, each in a vector lane of its own. A block is then one cache line of each row.
@@ -13,7 +13,8 @@ from scipy import sparse
 from lspray.compile.jit import inner, kernel
 from lspray.compile.lanes import WIDTH, Lanes, aligned_zeros, fma, largest, load, maximum, minimum, splat, store, where
 
-Floats, Index = NDArray[np.float32], NDArray[np.int64]
+Floats = NDArray[np.float32]
+Index = NDArray[np.int64]
 LEAF = -1  # in place of a node's feature
 FEATURE, LEFT, START, STOP = range(4)  # the columns of a tree's nodes. A node owns `members[START:STOP]`.
 _DRAWS = 4096  # uniform numbers for each tree, of which a block takes `WIDTH` from a random place

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from lspray.metrics import Evidence
-from lspray.pipeline.adapters.export import export
 from lspray.pipeline.adapters.foreign import weights_of_classes
 from lspray.pipeline.adapters.plain import PlainEstimator
 from lspray.pipeline.examples import Arrays, Examples, prefixed, under
@@ -99,25 +98,15 @@ class InstanceForest(Trainable):
 
     @classmethod
     def import_libraries(cls, arguments: Arguments) -> None:
-        import_module("sklearn.ensemble")
+        import_module(_WIDE_TREES)
 
     @classmethod
     def fit(cls, arguments: Arguments, examples: Examples, start: Any = None, threads: int = 1) -> Self:
-        from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-
-        labels, bags, seed = np.asarray(examples.labels), examples.X, arguments["random_state"]
-        chosen, owners = _sample_rows(bags.offsets, arguments["max_rows"], seed)
+        labels, bags = np.asarray(examples.labels), examples.X
+        chosen, owners = _sample_rows(bags.offsets, arguments["max_rows"], arguments["random_state"])
         weights = _bag_weights(arguments, examples) / np.bincount(owners)
-        forest = (ExtraTreesRegressor if labels.dtype.kind == "f" else ExtraTreesClassifier)(
-            arguments["n_estimators"],
-            max_features=min(arguments["tries"], bags.n_features),
-            min_samples_leaf=arguments["min_samples_leaf"],
-            random_state=seed,
-            n_jobs=threads,
-        )
-        plain = export(forest.fit(bags.dense(chosen), labels[owners], sample_weight=weights[owners]))
-        assert plain is not None
-        return cls(plain, arguments["sharpness"])
+        forest = _extra_trees(arguments, bags.dense(chosen), labels[owners], weights[owners])
+        return cls(forest, arguments["sharpness"])
 
     def scores(self, examples: Examples) -> np.ndarray:
         return self._bag_scores(self._row_scores(examples), examples.X.offsets)
@@ -178,35 +167,8 @@ class SeriesForest(Trainable):
 
     @classmethod
     def fit(cls, arguments: Arguments, examples: Examples, start: Any = None, threads: int = 1) -> Self:
-        from lspray.estimators.wide_trees import WideTrees
-
-        rows, targets, weights = examples.rows, np.asarray(examples.labels), _bag_weights(arguments, examples)
-        if not weights.all():
-            rows, targets, weights = rows[weights > 0], targets[weights > 0], weights[weights > 0]
-        classes = None
-        if targets.dtype.kind != "f":
-            classes, targets = np.unique(targets, return_inverse=True)
-        trees = WideTrees.grow(
-            rows,
-            targets,
-            weights,
-            trees=arguments["n_estimators"],
-            tries=arguments["tries"],
-            least_leaf=arguments["min_samples_leaf"],
-            seed=arguments["random_state"],
-        )
-        forest = PlainEstimator(
-            "number" if classes is None else "probabilities",
-            trees.values,
-            np.zeros(trees.values.shape[1]),
-            classes,
-            roots=trees.roots,
-            feature=trees.feature.astype(np.int32),
-            threshold=trees.threshold,
-            left=trees.left.astype(np.int32),
-            right=trees.left.astype(np.int32) + 1,
-        )
-        return cls(forest)
+        weights = _bag_weights(arguments, examples)
+        return cls(_extra_trees(arguments, examples.rows, np.asarray(examples.labels), weights))
 
     def scores(self, examples: Examples) -> np.ndarray:
         answer, classes = self.forest.answer(examples.rows), self.forest.classes_
@@ -220,6 +182,36 @@ class SeriesForest(Trainable):
     @classmethod
     def from_arrays(cls, arguments: Arguments, arrays: Arrays) -> Self:
         return cls(PlainEstimator.from_arrays(under("forest/", arrays)))
+
+
+def _extra_trees(arguments: Arguments, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> PlainEstimator:
+    from lspray.estimators.wide_trees import WideTrees
+
+    if not weights.all():
+        rows, targets, weights = rows[weights > 0], targets[weights > 0], weights[weights > 0]
+    classes = None
+    if targets.dtype.kind != "f":
+        classes, targets = np.unique(targets, return_inverse=True)
+    trees = WideTrees.grow(
+        rows,
+        targets,
+        weights,
+        trees=arguments["n_estimators"],
+        tries=arguments["tries"],
+        least_leaf=arguments["min_samples_leaf"],
+        seed=arguments["random_state"],
+    )
+    return PlainEstimator(
+        "number" if classes is None else "probabilities",
+        trees.values,
+        np.zeros(trees.values.shape[1]),
+        classes,
+        roots=trees.roots,
+        feature=trees.feature.astype(np.int32),
+        threshold=trees.threshold,
+        left=trees.left.astype(np.int32),
+        right=trees.left.astype(np.int32) + 1,
+    )
 
 
 def _bag_weights(arguments: Arguments, examples: Examples) -> np.ndarray:

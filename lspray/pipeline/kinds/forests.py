@@ -79,7 +79,6 @@ class BagForestKind(_Forest):
 
 class InstanceForestKind(_Forest):
     name = "instance_forest"
-    is_foreign = True
     methods: Mapping[str, NamedMethod] = {name: NamedMethod()}
     parameters = _SHARED | {
         "n_estimators": Parameter(100, "whole"),
