@@ -1,4 +1,4 @@
-"""Fits that differ only in their model share a fold whose steps are costly."""
+"""How fits are dealt out, and how those that differ only in their model share a fold whose steps are costly."""
 
 import numpy as np
 import pytest
@@ -65,3 +65,17 @@ def test_the_fits_of_a_costly_fold_go_to_one_worker_however_long_they_take(condi
             queue.add(fit_and_examples(condition, fold, RIDGE | {"arguments": {"alpha": alpha}})[0], "ridge")
     batch = queue.take(shares=2)
     assert len(batch) == 2 and batch[0].fold == batch[1].fold
+
+
+def test_other_methods_go_ahead_until_the_first_fit_of_a_method_has_ended(condition):
+    queue, kinds = FitQueue(), ("svm", "logistic")
+    for kind in kinds:
+        for fold in range(3):
+            queue.add(fit_and_examples(condition, fold, {"kind": kind})[0], kind)
+    (svm,), (logistic,) = queue.take(shares=2), queue.take(shares=2)
+    assert (svm.recipe.kind.name, logistic.recipe.kind.name) == kinds
+
+    queue.observe(logistic, "logistic", seconds=1)
+    assert queue.take(shares=2)[0].recipe.kind.name == "logistic"
+    queue.observe(svm, "svm", seconds=2)
+    assert queue.take(shares=2)[0].recipe.kind.name == "svm"

@@ -24,6 +24,7 @@ class FitQueue:
     def __init__(self) -> None:
         self._waiting: dict[_Line, dict[Hashable, _Lineages]] = {}
         self._seconds: dict[_Line, float] = {}
+        self._begun: set[_Line] = set()
         self._count = 0
 
     def __len__(self) -> int:
@@ -50,12 +51,17 @@ class FitQueue:
 
     def take(self, shares: int) -> list[Fit]:
         """A batch, of one fold as far as possible, that leaves enough for `shares` batches in all."""
-        family = max(self._waiting, key=lambda family: self._seconds.get(family, math.inf))
+        family = max(self._waiting, key=self._urgency)
+        self._begun.add(family)
         affordable = _BATCH_SECONDS / max(self._seconds.get(family, math.inf), 1e-6)
         of_next_fold = _first_fits(self._waiting[family], _FITS_OF_A_COSTLY_FOLD)
         if of_next_fold[0].recipe.preprocessing.is_costly:
             affordable = max(affordable, len(of_next_fold))
         return self._take(family, max(1, int(min(affordable, _BATCH_FITS, self._count / shares))))
+
+    def _urgency(self, family: _Line) -> float:
+        """A new family goes first. Until its first fit ends, it goes last: that fit may be compiling their kernels."""
+        return self._seconds.get(family, -math.inf if family in self._begun else math.inf)
 
     def _take(self, family: _Line, size: int) -> list[Fit]:
         folds, batch = self._waiting[family], list[Fit]()
