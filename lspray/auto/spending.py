@@ -93,9 +93,10 @@ class Spender:
                 self._timer.start()
             self._open_with(quick, self.in_process)
         tried: set[str] = set()
+        start = self.budget.used
         while self.keeper.last is None:
             self._timer.start()
-            self._wait_until(lambda: not self._timer.pending or self._has_good_opener(tried))
+            self._wait_until(lambda: not self._timer.pending or self._has_good_opener(tried, start))
             if not (openers := self._openers(tried)):
                 raise RunError("every method fails on this data; the warnings above say why")
             tried.add(name := min(openers, key=openers.__getitem__))
@@ -147,10 +148,14 @@ class Spender:
             if name in self.draft.learners and name not in tried
         }
 
-    def _has_good_opener(self, tried: set[str]) -> bool:
-        """A method is good enough once waiting for the other timings could save little."""
+    def _has_good_opener(self, tried: set[str], start: float) -> bool:
+        """A method is good enough once waiting for the other timings could save little.
+
+        That is so when its round is no longer than the wait since `start`. Reading and encoding the data are no part of
+        that wait: after them, a long first round would leave no time for any other method.
+        """
         self._apologise_if_late()
-        good_enough = max(_QUICK_OPENING * self.budget.seconds, self.budget.used)
+        good_enough = max(_QUICK_OPENING * self.budget.seconds, self.budget.used - start)
         return any(seconds <= good_enough for seconds in self._openers(tried).values())
 
     def _apologise_if_late(self) -> None:

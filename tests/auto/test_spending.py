@@ -76,7 +76,9 @@ def table(seed=0):
     return {"X": np.random.default_rng(seed).normal(size=(30, 3)) + y[:, None], "y": y}
 
 
-def spend(store, budget, seconds=lambda fit: 2, start=0, in_process=False, data=None, keys=(METHODS, PROTOCOL)):
+def spend(
+    store, budget, seconds=lambda fit: 2, start=0, in_process=False, data=None, keys=(METHODS, PROTOCOL), spent=0
+):
     options, pool = RunOptions(store), SimulatedWorkers(seconds, start)
     draft = read_draft(draft_sweep("x", save_data(data or table(), store), list(keys), loaded := {}), loaded)
     designs = Designs(draft.content, draft.data)
@@ -86,7 +88,7 @@ def spend(store, budget, seconds=lambda fit: 2, start=0, in_process=False, data=
     with closing(Ledger(options.ledger_url, draft.name)) as ledger:
         workers = Dispatcher(ledger, pool, clock=log.clock)
         local = Dispatcher(ledger, LocalPool()) if in_process else None
-        spender = Spender(draft, designs, Budget(budget, clock=log.clock), keeper, workers, local)
+        spender = Spender(draft, designs, Budget(budget, spent, log.clock), keeper, workers, local)
         spender.begin(earlier)
         spender.grow()
     results = json.loads((keeper.folder / "results.json").read_text())
@@ -105,6 +107,11 @@ def test_a_fit_longer_than_the_budget_is_finished_and_that_is_said(tmp_path):
     done = spend(tmp_path, 5, seconds=lambda fit: 8)
     assert len(done.log.rounds) == 1 and done.results["best"] == {"default": "ensemble"}
     assert ["too small for even one round" in sentence for sentence in done.log.said] == [True]
+
+
+def test_time_spent_on_encoding_is_no_reason_to_open_with_a_slow_method(tmp_path):
+    done = spend(tmp_path, 600, seconds=lambda fit: 1 if is_svm(fit) else 35, spent=300)
+    assert done.log.rounds[0][1] == {"svm", "dummy", "ensemble"}
 
 
 def test_the_budget_is_used_and_a_smaller_one_keeps_what_it_bought(tmp_path):
