@@ -10,7 +10,8 @@ from typing import NamedTuple
 DEVELOPMENT, HELD_OUT = "development", "held-out"
 BUDGETS = {"series": "60s", "multivariate": "60s", "bags": "2m", "slides": "3m", "tables": "2m", "entities": "10m"}
 
-# Each of these holds half of its kind of data. They include every set that has had a say in a default.
+# These hold half of each kind of data, and the one set of entities.
+# They include every set that has had a say in a default.
 _DEVELOPMENT = {
     *("ArrowHead", "Beef", "CBF", "CricketX", "CricketY", "CricketZ", "DistalPhalanxOutlineAgeGroup"),
     *("DistalPhalanxOutlineCorrect", "DistalPhalanxTW", "Earthquakes", "ECGFiveDays", "Fish", "InsectEPGRegularTrain"),
@@ -18,7 +19,7 @@ _DEVELOPMENT = {
     *("SmoothSubspace", "SyntheticControl", "Trace", "Worms", "WormsTwoClass"),
     *("ERing", "Libras"),
     *("BrownCreeper", "CorelFood", "Elephant", "Musk1", "Musk2", "Newsgroups1"),
-    "lung",
+    *("lung", "ncbi"),
     *("anneal", "anneal.orig", "credit.g", "sick"),
 }
 # HIVE-COTE 2's published errors.
