@@ -23,7 +23,7 @@ CLASSIC = {
 }
 Attention = partial(NeuralLatentClassifier, pooling="attention")
 # The third setting that the default space tries.
-THIRD = {"hidden_layers": 2, "learning_rate": 1e-2, "weight_decay": 1, "dropout": 0, "epsilon_h": 0.1}
+THIRD = {"hidden_layers": 2, "learning_rate": 1e-2, "weight_decay": 1, "dropout": 0, "epsilon_h": 0.1, "patience": 40}
 OUR_EPOCHS, THEIR_EPOCHS, NEAR = (1, 2, 3, 5, 8, 12), 25, 0.005
 
 

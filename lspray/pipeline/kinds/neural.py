@@ -34,13 +34,15 @@ _AXES = {
     "dropout": [0, 0.25, 0.5],
     "input_dropout": [0, 0.1, 0.25],
     "neighbours": [0, 1],
+    "patience": [15, 40],
 }
 _POOLING_AXES = {"epsilon_h": {"low": 0.1, "high": 10, "log": True}, "alpha": [0.5, 2, 10], "beta": [0, 0.5, 1]}
 # After the estimator's defaults: more dropout; deeper, with a decay that removes idle features; wider and slower.
+# The deeper one is patient, because the loss can stay flat for many epochs before a hard candidate is found.
 _PORTFOLIO: list[dict[str, Any]] = [
     {},
     {"dropout": 0.5, "input_dropout": 0.25, "weight_decay": 1, "hidden_units": 256, "epsilon_h": 3, "neighbours": 1},
-    {"hidden_layers": 2, "learning_rate": 1e-2, "weight_decay": 1, "dropout": 0, "epsilon_h": 0.1},
+    {"hidden_layers": 2, "learning_rate": 1e-2, "weight_decay": 1, "dropout": 0, "epsilon_h": 0.1, "patience": 40},
     {"hidden_units": 256, "learning_rate": 1e-3, "input_dropout": 0.1, "alpha": 0.5, "beta": 1},
 ]
 
