@@ -96,7 +96,7 @@ def _sites(results: Results, verdict: Verdict) -> Iterator[str]:
         if was_just_given and estimate == known[name]:
             yield "That is the estimate for a new site, as the test examples' sites were all held out."
         elif was_just_given:
-            yield f"That holds at the sites that it was trained on; at a new site it is {as_new}."
+            yield f"That figure is for the training sites; for a new site the figure is {as_new}."
         elif estimate == known[name]:
             yield f"{start} {as_new} at a new site, as the test examples' sites were all held out."
         else:

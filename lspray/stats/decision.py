@@ -135,7 +135,8 @@ def _advice(difference: Difference, level: float, design: Design) -> str:
     if smallest is None:
         cure = "a margin would let them count as the same" if design.margin is None else "it would take more examples"
         return f"Their losses are equal on every {unit}; {cure}."
-    text = f"To be significant, that gap would have had to reach {design.numbers(smallest)[0]}{design.unit}"
+    needed = f"{design.numbers(smallest)[0]}{design.unit}"
+    text = f"To be significant among all the comparisons, that gap had to reach {needed}"
     if design.in_points and smallest >= 1:
         text = "In this study, no gap of any size between these two would have been significant"
     if design.test in ("welch", "paired"):
