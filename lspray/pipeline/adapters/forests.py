@@ -44,19 +44,8 @@ class BagForest(Trainable):
                 targets[weights > 0],
                 weights[weights > 0],
             )
-        classes = None
-        if targets.dtype.kind != "f":
-            classes, targets = np.unique(targets, return_inverse=True)
-        trees = BagTrees.grow(
-            bags.dense(),
-            bags.offsets,
-            targets,
-            weights,
-            trees=arguments["n_estimators"],
-            tries=arguments["tries"],
-            least_leaf=arguments["min_samples_leaf"],
-            seed=arguments["random_state"],
-        )
+        classes, targets = _coded(targets)
+        trees = BagTrees.grow(bags.dense(), bags.offsets, targets, weights, **_growth_settings(arguments))
         return cls(trees, classes)
 
     def scores(self, examples: Examples) -> np.ndarray:
@@ -189,18 +178,8 @@ def _extra_trees(arguments: Arguments, rows: np.ndarray, targets: np.ndarray, we
 
     if not weights.all():
         rows, targets, weights = rows[weights > 0], targets[weights > 0], weights[weights > 0]
-    classes = None
-    if targets.dtype.kind != "f":
-        classes, targets = np.unique(targets, return_inverse=True)
-    trees = WideTrees.grow(
-        rows,
-        targets,
-        weights,
-        trees=arguments["n_estimators"],
-        tries=arguments["tries"],
-        least_leaf=arguments["min_samples_leaf"],
-        seed=arguments["random_state"],
-    )
+    classes, targets = _coded(targets)
+    trees = WideTrees.grow(rows, targets, weights, **_growth_settings(arguments))
     return PlainEstimator(
         "number" if classes is None else "probabilities",
         trees.values,
@@ -212,6 +191,23 @@ def _extra_trees(arguments: Arguments, rows: np.ndarray, targets: np.ndarray, we
         left=trees.left.astype(np.int32),
         right=trees.left.astype(np.int32) + 1,
     )
+
+
+def _coded(targets: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
+    """Return the classes that occur and each target's place among them, or None and the targets if they are numbers."""
+    if targets.dtype.kind == "f":
+        return None, targets
+    return np.unique(targets, return_inverse=True)
+
+
+def _growth_settings(arguments: Arguments) -> dict[str, int]:
+    """Return a forest's settings under the names that both kinds of trees take."""
+    return {
+        "trees": arguments["n_estimators"],
+        "tries": arguments["tries"],
+        "least_leaf": arguments["min_samples_leaf"],
+        "seed": arguments["random_state"],
+    }
 
 
 def _bag_weights(arguments: Arguments, examples: Examples) -> np.ndarray:
