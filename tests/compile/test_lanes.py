@@ -70,7 +70,19 @@ def zipped(halves, count, out):
 def test_halves_are_widened_and_zipped(count):
     halves, out = np.random.default_rng(0).normal(size=20).astype(np.float16), np.empty((WIDTH, 2), np.float32)
     zipped(halves.view(np.uint16), count, out)
-    assert out.tolist() == [[float(halves[1 + j]) * (j < count), j] for j in range(WIDTH)]
+    low, high = [0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]
+    assert out.tolist() == [[float(halves[1 + j]) * (j < count), j] for j in low + high]
+
+
+@kernel
+def quarters(x, out):
+    lanes.store(out, 0, lanes.load_quarters(x, 3, 10))
+
+
+def test_quarters_come_from_four_places():
+    x, out = np.arange(40, dtype=np.float32).reshape(4, 10), np.empty((4, 4), np.float32)
+    quarters(x, out)
+    assert out.tolist() == x[:, 3:7].tolist()
 
 
 def test_aligned_zeros():

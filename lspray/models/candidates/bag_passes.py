@@ -50,7 +50,7 @@ class Scratch(NamedTuple):
     starts: Index  # (columns,) where each column's weights begin, of those that read this bag
     tables: Any  # (2, columns, capacity): scores, and the slopes of S in them
     spare: Any  # (capacity,)
-    tile: Any
+    tiles: Any
     rows: Any
     sums: Any
     waiting: Index  # (4, columns) of tangents that wait for the product: column, fit, shard and row
@@ -68,7 +68,7 @@ class Scratch(NamedTuple):
             np.zeros(columns, np.int64),
             aligned_zeros(2, columns, capacity),
             aligned_zeros(capacity),
-            aligned_zeros(DEPTH, SPAN),
+            aligned_zeros(2, DEPTH, SPAN),
             aligned_zeros(CHUNK, step),
             aligned_zeros(columns, step),
             np.zeros((4, columns), np.int64),
@@ -207,7 +207,7 @@ def run_pass(x: Stored, asked: Requests, work: Scratch, to: Sketch) -> None:
         size, columns, waiting = x.offsets[i + 1] - x.offsets[i], _gather(asked, i, work), 0
         if not columns:
             continue
-        score_bag(x, i, asked.weights, work.starts, columns, work.tile, work.tables[0])
+        score_bag(x, i, asked.weights, work.starts, columns, work.tiles, work.tables[0])
         for fit in range(len(asked.learnt)):
             if asked.loss_weights[fit, i]:
                 waiting = _draw_bag(x, asked, i, fit, work, to, waiting)

@@ -10,11 +10,25 @@ import numpy as np
 
 from lspray.compile import lanes
 from lspray.compile.jit import leaf
-from lspray.compile.lanes import WIDTH, Lanes, broadcast, fma, inlined, inner, load, prefetch, store, zip_high, zip_low
+from lspray.compile.lanes import (
+    MANY_REGISTERS,
+    WIDTH,
+    Lanes,
+    broadcast,
+    fma,
+    inlined,
+    inner,
+    load,
+    load_quarters,
+    prefetch,
+    store,
+    zip_high,
+    zip_low,
+)
 from lspray.models.base import Vector
 from lspray.models.inputs import Index
 
-SPAN = 4 * WIDTH
+SPAN = 4 * WIDTH if MANY_REGISTERS else WIDTH
 """Both products keep four columns of this many sums in registers: of rows for scores, of features for tangents."""
 DEPTH, CHUNK = 64, 32
 """The features that are scored at a time, and the rows that are summed into tangents at a time."""
@@ -62,38 +76,23 @@ def add_moments(x: Stored, row: Any, means: Vector, squares: Vector) -> None:
 
 
 @inlined
-def _zip_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Any:
-    """a[0], b[0], c[0], d[0], a[1], …, in four vectors."""
-    p, q, r, s = zip_low(a, c), zip_low(b, d), zip_high(a, c), zip_high(b, d)
-    return zip_low(p, q), zip_high(p, q), zip_low(r, s), zip_high(r, s)
+def _transpose(x: Stored, row: int, last: int, begin: int, end: int, staged: Any, tile: Any, out: int) -> None:
+    """Features `begin:end` of sixteen rows, less the origin: a vector for each feature, SPAN apart in `tile`.
 
-
-@inlined
-def _every_fourth(x: Stored, at: int, most: int, count: int) -> Any:
-    """`_zip_four` of the values from `at` in every fourth row. Those that would start past `most` repeat that row."""
-    step = 4 * x.width
-    a, b = _values(x, min(at, most), count), _values(x, min(at + step, most), count)
-    return _zip_four(a, b, _values(x, min(at + 2 * step, most), count), _values(x, min(at + 3 * step, most), count))
-
-
-@inlined
-def _transpose(x: Stored, row: int, last: int, d: int, tile: Any, out: int) -> None:
-    """Sixteen features from d, of sixteen rows, less the origin: a vector for each feature, SPAN apart in `tile`."""
-    at, most, count = row * x.width + d, (last - 1) * x.width + d, x.width - d
-    p, q = _every_fourth(x, at, most, count), _every_fourth(x, at + x.width, most, count)
-    r, s = _every_fourth(x, at + 2 * x.width, most, count), _every_fourth(x, at + 3 * x.width, most, count)
-    _store_features(_zip_four(p[0], q[0], r[0], s[0]), x.origin, d, tile, out)
-    _store_features(_zip_four(p[1], q[1], r[1], s[1]), x.origin, d + 4, tile, out + 4 * SPAN)
-    _store_features(_zip_four(p[2], q[2], r[2], s[2]), x.origin, d + 8, tile, out + 8 * SPAN)
-    _store_features(_zip_four(p[3], q[3], r[3], s[3]), x.origin, d + 12, tile, out + 12 * SPAN)
-
-
-@inlined
-def _store_features(four: Any, origin: Any, d: int, tile: Any, out: int) -> None:
-    store(tile, out, four[0] - broadcast(origin, d))
-    store(tile, out + SPAN, four[1] - broadcast(origin, d + 1))
-    store(tile, out + 2 * SPAN, four[2] - broadcast(origin, d + 2))
-    store(tile, out + 3 * SPAN, four[3] - broadcast(origin, d + 3))
+    Rows from `last` on repeat the one before. They go through `staged`, from which four features are taken at a time.
+    """
+    for j in range(WIDTH):
+        at = min(row + j, last - 1) * x.width
+        for d in range(begin, end, WIDTH):
+            store(staged, j * DEPTH + d - begin, _values(x, at + d, x.width - d) - load(x.origin, d))
+    for d in range(0, end - begin, 4):
+        r0, r1 = load_quarters(staged, d, 4 * DEPTH), load_quarters(staged, d + DEPTH, 4 * DEPTH)
+        r2, r3 = load_quarters(staged, d + 2 * DEPTH, 4 * DEPTH), load_quarters(staged, d + 3 * DEPTH, 4 * DEPTH)
+        p, q, r, s = zip_low(r0, r2), zip_low(r1, r3), zip_high(r0, r2), zip_high(r1, r3)
+        store(tile, out + d * SPAN, zip_low(p, q))
+        store(tile, out + (d + 1) * SPAN, zip_high(p, q))
+        store(tile, out + (d + 2) * SPAN, zip_low(r, s))
+        store(tile, out + (d + 3) * SPAN, zip_high(r, s))
 
 
 @inlined
@@ -105,11 +104,15 @@ def _store_span(array: Any, at: int, span: Any) -> None:
 
 @inlined
 def _load_span(array: Any, at: int) -> Any:
+    if not MANY_REGISTERS:
+        return (load(array, at),)
     return load(array, at), load(array, at + WIDTH), load(array, at + 2 * WIDTH), load(array, at + 3 * WIDTH)
 
 
 @inlined
 def _add_span(sums: Any, factor: Lanes, x: Any) -> Any:
+    if not MANY_REGISTERS:
+        return (fma(x[0], factor, sums[0]),)
     return (
         fma(x[0], factor, sums[0]),
         fma(x[1], factor, sums[1]),
@@ -120,27 +123,28 @@ def _add_span(sums: Any, factor: Lanes, x: Any) -> Any:
 
 @inlined
 def _so_far(table: Any, at: int, intercept: Lanes, is_first: bool) -> Any:
+    if not MANY_REGISTERS:
+        return (intercept,) if is_first else _load_span(table, at)
     return (intercept, intercept, intercept, intercept) if is_first else _load_span(table, at)
 
 
 @inner
-def score_bag(x: Stored, i: int, weights: Any, starts: Index, count: int, tile: Any, table: Any) -> None:
+def score_bag(x: Stored, i: int, weights: Any, starts: Index, count: int, tiles: Any, table: Any) -> None:
     """table[c, h] = w·(x_h, 1) over bag i for c < `count`, where w is the width + 1 `weights` from `starts[c]`.
 
     Rows lie along the lanes, so a few columns cost little. They go four at a time: `starts` and `table` need room for
-    three more. The last row is repeated up to a whole SPAN. `tile` is scratch, (DEPTH, SPAN).
+    three more. The last row is repeated up to a whole SPAN. `tiles` is scratch, (2, DEPTH, SPAN).
     The rows that follow are fetched meanwhile, evenly, so that reading memory takes no time of its own.
     """
     first, last, width, capacity = x.offsets[i], x.offsets[i + 1], x.width, table.shape[1]
-    words = 2 if len(x.singles) else 1
+    staged, tile, words = tiles[0], tiles[1], 2 if len(x.singles) else 1
     pace = 128 * words * SPAN // ((count + 3) // 4)  # in 256ths of a float32
     for h in range(first, last, SPAN):
         ahead = 128 * words * (h + SPAN) * width
         for begin in range(0, width, DEPTH):
             end = min(begin + DEPTH, width)
             for row in range(0, SPAN, WIDTH):
-                for d in range(begin, end, WIDTH):
-                    _transpose(x, h + row, last, d, tile, (d - begin) * SPAN + row)
+                _transpose(x, h + row, last, begin, end, staged, tile, row)
             for c in range(0, count, 4):
                 w0, w1, w2, w3, out = starts[c], starts[c + 1], starts[c + 2], starts[c + 3], c * capacity + h - first
                 s0 = _so_far(table, out, broadcast(weights, w0 + width), begin == 0)
@@ -150,8 +154,8 @@ def score_bag(x: Stored, i: int, weights: Any, starts: Index, count: int, tile: 
                 for d in range(begin, end):
                     span = _load_span(tile, (d - begin) * SPAN)
                     prefetch(x.memory, ahead >> 8)
-                    if pace > 256 * WIDTH:
-                        for line in range(1, 4):
+                    if pace > 256 * WIDTH:  # more than a cache line a step
+                        for line in range(1, SPAN // WIDTH):
                             prefetch(x.memory, (ahead >> 8) + line * WIDTH)
                     ahead += pace
                     s0 = _add_span(s0, broadcast(weights, w0 + d), span)
@@ -185,7 +189,8 @@ def mix_bag(x: Stored, i: int, table: Any, columns: Index, count: int, rows: Any
                 for m in range(size):
                     span, at = _load_span(rows, m * step + d), h - first + m
                     prefetch(x.memory, ahead >> 8)
-                    prefetch(x.memory, (ahead + pace // 2) >> 8)
+                    if MANY_REGISTERS:
+                        prefetch(x.memory, (ahead + pace // 2) >> 8)
                     ahead += pace
                     g0 = _add_span(g0, broadcast(table, at + c0), span)
                     g1 = _add_span(g1, broadcast(table, at + c1), span)

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lspray.compile.lanes import (
+    MANY_REGISTERS,
     WIDTH,
+    Lanes,
     add_first,
     broadcast,
     fma,
@@ -26,7 +28,7 @@ from lspray.compile.lanes import (
 from lspray.models.base import Vector
 from lspray.models.inputs import Candidates, Index
 
-TILE = 8
+TILE = 8 if MANY_REGISTERS else 4
 """Candidates are scored this many at a time, so a table needs as many spare rows."""
 
 
@@ -76,59 +78,81 @@ def pack(x: CandidateRows, w: Any, packed: Any) -> None:
                 packed[k, part * vectors + d // WIDTH, d % WIDTH] = w[k, part * x.run + d]
 
 
+@inlined
+def _four_starts(starts: Index, m: int, end: int) -> Any:
+    """Where candidate m and the next three begin. Those past `end` repeat it."""
+    return starts[min(m, end)], starts[min(m + 1, end)], starts[min(m + 2, end)], starts[min(m + 3, end)]
+
+
+@inlined
+def _add_feature(sums: Any, values: Any, starts: Any, d: int, w: Lanes) -> Any:
+    """Add feature d, times its weights, to the scores of four candidates."""
+    return (
+        fma(broadcast(values, starts[0] + d), w, sums[0]),
+        fma(broadcast(values, starts[1] + d), w, sums[1]),
+        fma(broadcast(values, starts[2] + d), w, sums[2]),
+        fma(broadcast(values, starts[3] + d), w, sums[3]),
+    )
+
+
 @inner
 def _score_by_class(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
-    """table[m − first, k] = w_k·(x_m, 1) for candidates `first:last`. Eight share each load of a feature's weights."""
-    values, starts, end = x.values, x.starts, last - 1
+    """table[m − first, k] = w_k·(x_m, 1) for candidates `first:last`. A tile shares each load of the weights."""
+    values = x.values
     for m in range(first, last, TILE):
-        i0, i1, i2, i3 = starts[m], starts[min(m + 1, end)], starts[min(m + 2, end)], starts[min(m + 3, end)]
-        i4, i5 = starts[min(m + 4, end)], starts[min(m + 5, end)]
-        i6, i7 = starts[min(m + 6, end)], starts[min(m + 7, end)]
-        ahead = starts[min(m + 2 * TILE, end)]
+        former, latter = _four_starts(x.starts, m, last - 1), _four_starts(x.starts, m + 4, last - 1)
+        ahead = x.starts[min(m + 16, last - 1)]
         for group in range(len(packed)):
             at = group * packed.shape[1] * WIDTH
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = load(packed, at + x.parts * x.run * WIDTH)
+            intercepts = load(packed, at + x.parts * x.run * WIDTH)
+            sums = more = intercepts, intercepts, intercepts, intercepts
             for part in range(x.parts):
                 for d in range(part * x.hop, part * x.hop + x.run):
                     w = load(packed, at)
                     prefetch(values, ahead)
                     at, ahead = at + WIDTH, ahead + TILE
-                    s0, s1 = fma(broadcast(values, i0 + d), w, s0), fma(broadcast(values, i1 + d), w, s1)
-                    s2, s3 = fma(broadcast(values, i2 + d), w, s2), fma(broadcast(values, i3 + d), w, s3)
-                    s4, s5 = fma(broadcast(values, i4 + d), w, s4), fma(broadcast(values, i5 + d), w, s5)
-                    s6, s7 = fma(broadcast(values, i6 + d), w, s6), fma(broadcast(values, i7 + d), w, s7)
+                    sums = _add_feature(sums, values, former, d, w)
+                    if MANY_REGISTERS:
+                        more = _add_feature(more, values, latter, d, w)
             at = (group * table.shape[1] + m - first) * WIDTH
-            for s in s0, s1, s2, s3, s4, s5, s6, s7:
-                store(table, at, s)
-                at += WIDTH
+            for j in range(4):
+                store(table, at + j * WIDTH, sums[j])
+                if MANY_REGISTERS:
+                    store(table, at + (4 + j) * WIDTH, more[j])
+
+
+@inlined
+def _add_features(sums: Any, values: Any, first: int, second: int, count: int, u: Lanes, v: Lanes) -> Any:
+    """Add `count` features of two candidates, times the weights u and v of two classes, to their four sums."""
+    x0, x1 = load_first(values, first, count), load_first(values, second, count)
+    return fma(x0, u, sums[0]), fma(x0, v, sums[1]), fma(x1, u, sums[2]), fma(x1, v, sums[3])
 
 
 @inner
 def _score_by_feature(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
-    """The same table, four candidates by two classes at a time, with the features along the lanes."""
-    values, starts, end, stride = x.values, x.starts, last - 1, packed.shape[1] * WIDTH
-    for m in range(first, last, 4):
-        i0, i1, i2, i3 = starts[m], starts[min(m + 1, end)], starts[min(m + 2, end)], starts[min(m + 3, end)]
-        ahead = starts[min(m + 8, end)]
+    """The same table, half a tile of candidates by two classes at a time, with the features along the lanes."""
+    values, stride = x.values, packed.shape[1] * WIDTH
+    for m in range(first, last, TILE // 2):
+        i0, i1, i2, i3 = _four_starts(x.starts, m, last - 1)
+        ahead = x.starts[min(m + 8, last - 1)]
         for k in range(0, len(packed), 2):
             at = k * stride
-            s0 = s1 = s2 = s3 = load(packed, at + stride - WIDTH)
-            t0 = t1 = t2 = t3 = load(packed, at + 2 * stride - WIDTH)
+            u, v = load(packed, at + stride - WIDTH), load(packed, at + 2 * stride - WIDTH)  # the intercepts
+            sums = more = u, v, u, v
             for part in range(x.parts):
                 stop = part * x.hop + x.run
                 for d in range(part * x.hop, stop, WIDTH):
                     u, v = load(packed, at), load(packed, at + stride)
-                    for line in range(4):
+                    for line in range(TILE // 2):
                         prefetch(values, ahead + line * WIDTH)
-                    at, ahead = at + WIDTH, ahead + 4 * WIDTH
-                    x0, x1 = load_first(values, i0 + d, stop - d), load_first(values, i1 + d, stop - d)
-                    x2, x3 = load_first(values, i2 + d, stop - d), load_first(values, i3 + d, stop - d)
-                    s0, s1, s2, s3 = fma(x0, u, s0), fma(x1, u, s1), fma(x2, u, s2), fma(x3, u, s3)
-                    t0, t1, t2, t3 = fma(x0, v, t0), fma(x1, v, t1), fma(x2, v, t2), fma(x3, v, t3)
-            row = m - first
-            for s, t in (s0, t0), (s1, t1), (s2, t2), (s3, t3):
-                table[0, row, k], table[0, row, k + 1] = total(s), total(t)
-                row += 1
+                    at, ahead = at + WIDTH, ahead + TILE // 2 * WIDTH
+                    sums = _add_features(sums, values, i0 + d, i1 + d, stop - d, u, v)
+                    if MANY_REGISTERS:
+                        more = _add_features(more, values, i2 + d, i3 + d, stop - d, u, v)
+            for j in range(4):
+                table[0, m - first + j // 2, k + j % 2] = total(sums[j])
+                if MANY_REGISTERS:
+                    table[0, m - first + 2 + j // 2, k + j % 2] = total(more[j])
 
 
 @inlined
@@ -162,10 +186,13 @@ def add_rows(x: CandidateRows, places: Index, factors: Any, count: Any, totals: 
 
 @inner
 def mix_rows(x: CandidateRows, first: int, size: int, slopes: Any, lanes_of: Any, rows: Any, rows_of: Any) -> None:
-    """rows[rows_of[j]:][:D] = Σ_h slopes[h, lanes_of[j]]·x_{first + h} for j < 4, over `size` candidates."""
+    """rows[rows_of[j]:][:D] = Σ_h slopes[h, lanes_of[j]]·x_{first + h} for j < 4, over `size` candidates.
+
+    Without many registers, the sums h are never stored, and so the compiler leaves them out.
+    """
     values, (l0, l1, l2, l3) = x.values, lanes_of
     for part in range(x.parts):
-        for d in range(0, x.run, 2 * WIDTH):
+        for d in range(0, x.run, 2 * WIDTH if MANY_REGISTERS else WIDTH):
             left = x.run - d
             g0 = g1 = g2 = g3 = h0 = h1 = h2 = h3 = splat(0.0)
             for m in range(size):
@@ -178,4 +205,5 @@ def mix_rows(x: CandidateRows, first: int, size: int, slopes: Any, lanes_of: Any
             low, high = (g0, g1, g2, g3), (h0, h1, h2, h3)
             for j in range(4):
                 store_first(rows, rows_of[j] + part * x.run + d, left, low[j])
-                store_first(rows, rows_of[j] + part * x.run + d + WIDTH, left - WIDTH, high[j])
+                if MANY_REGISTERS:
+                    store_first(rows, rows_of[j] + part * x.run + d + WIDTH, left - WIDTH, high[j])
