@@ -28,8 +28,9 @@ from lspray.compile.lanes import (
 from lspray.models.base import Vector
 from lspray.models.inputs import Candidates, Index
 
-TILE = 8 if MANY_REGISTERS else 4
+TILE = 8 if MANY_REGISTERS else 6
 """Candidates are scored this many at a time, so a table needs as many spare rows."""
+_PAIRED = 4 if MANY_REGISTERS else 2  # candidates that are scored at a time for a pair of classes
 
 
 class CandidateRows(NamedTuple):
@@ -112,13 +113,10 @@ def _score_by_class(x: CandidateRows, first: int, last: int, packed: Any, table:
                     prefetch(values, ahead)
                     at, ahead = at + WIDTH, ahead + TILE
                     sums = _add_feature(sums, values, former, d, w)
-                    if MANY_REGISTERS:
-                        more = _add_feature(more, values, latter, d, w)
+                    more = _add_feature(more, values, latter, d, w)
             at = (group * table.shape[1] + m - first) * WIDTH
-            for j in range(4):
-                store(table, at + j * WIDTH, sums[j])
-                if MANY_REGISTERS:
-                    store(table, at + (4 + j) * WIDTH, more[j])
+            for j, scores in enumerate((sums + more)[:TILE]):  # the compiler leaves out the sums past TILE
+                store(table, at + j * WIDTH, scores)
 
 
 @inlined
@@ -130,9 +128,9 @@ def _add_features(sums: Any, values: Any, first: int, second: int, count: int, u
 
 @inner
 def _score_by_feature(x: CandidateRows, first: int, last: int, packed: Any, table: Any) -> None:
-    """The same table, half a tile of candidates by two classes at a time, with the features along the lanes."""
+    """The same table, a few candidates by two classes at a time, with the features along the lanes."""
     values, stride = x.values, packed.shape[1] * WIDTH
-    for m in range(first, last, TILE // 2):
+    for m in range(first, last, _PAIRED):
         i0, i1, i2, i3 = _four_starts(x.starts, m, last - 1)
         ahead = x.starts[min(m + 8, last - 1)]
         for k in range(0, len(packed), 2):
@@ -143,9 +141,9 @@ def _score_by_feature(x: CandidateRows, first: int, last: int, packed: Any, tabl
                 stop = part * x.hop + x.run
                 for d in range(part * x.hop, stop, WIDTH):
                     u, v = load(packed, at), load(packed, at + stride)
-                    for line in range(TILE // 2):
+                    for line in range(_PAIRED):
                         prefetch(values, ahead + line * WIDTH)
-                    at, ahead = at + WIDTH, ahead + TILE // 2 * WIDTH
+                    at, ahead = at + WIDTH, ahead + _PAIRED * WIDTH
                     sums = _add_features(sums, values, i0 + d, i1 + d, stop - d, u, v)
                     if MANY_REGISTERS:
                         more = _add_features(more, values, i2 + d, i3 + d, stop - d, u, v)
