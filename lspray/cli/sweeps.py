@@ -79,12 +79,11 @@ def run(
     with closing(Standby(Target(store, tracking_uri))) as standby:  # MLflow loads while this process does
         from lspray.cli.progress import TerminalWatcher
         from lspray.sweep.options import RunOptions
-        from lspray.sweep.plan import make_plan
+        from lspray.sweep.run import plan_to_run
 
         where = RunOptions(store, workers, address, tracking_uri, ledger, retry_failed)
         with closing(where):
-            with where.encoding():
-                plan, watcher = make_plan(sweep, overrides or ()), TerminalWatcher()
+            plan, watcher = plan_to_run(sweep, overrides or (), where), TerminalWatcher()
             watch(plan, where, watcher, standby=standby)
     point_to_results(where.folder(plan.name), where, watcher)
 

@@ -14,6 +14,7 @@ from lspray.data.dataset import Dataset
 from lspray.errors import InputError
 from lspray.pipeline.fit import Fit
 from lspray.pipeline.fitter import Fitter
+from lspray.pipeline.head_start import compile_descent, descends_on_sketches
 from lspray.pipeline.kinds import represent
 from lspray.pipeline.outcome import Outcome
 
@@ -33,6 +34,7 @@ class RayPool:
         else:
             self.slots = workers.private_cpus // self._needs.cpus
         self.is_counted = not workers.address
+        self._can_share_compiling = not workers.address and self.slots > 1  # each node of a cluster has its own cache
         self._sources: dict[tuple[object, ...], int] = {}
         self._running: dict[int, list[Fit]] = {}
         self._waiting_for_nodes = False
@@ -52,6 +54,9 @@ class RayPool:
         function = partial(_fit_batch, fits, self._time_limit, self._threads, code)
         number = self._workers.submit(function, self._needs, [self._sources[source]], can_be_split=len(fits) > 1)
         self._running[number] = fits
+        if self._can_share_compiling and descends_on_sketches(fits[0].recipe):
+            self._can_share_compiling = False
+            self._workers.submit(compile_descent, self._needs)
 
     def cancel(self, fits: list[Fit]) -> None:
         """End the batch that was submitted as this very list. `collect` never reports it."""
@@ -67,7 +72,7 @@ class RayPool:
         batches: list[list[tuple[Fit, Outcome | None]]] = []
         for task in self._workers.receive(timeout):
             fits = self._running.pop(task.number, None)
-            if fits is None:  # it was cancelled
+            if fits is None:  # it was cancelled, or only compiled
                 continue
             if not task.crash:
                 batches.append(list(zip(fits, task.result, strict=True)))

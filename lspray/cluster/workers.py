@@ -28,7 +28,7 @@ class Finished(NamedTuple):
 class Workers:
     """The cluster at `address`, or else a private Ray on this machine. `limit` caps the tasks that run at once.
 
-    Ray starts when it is first needed, so a finished sweep never starts it, and runs until `close`.
+    Ray starts with `start` or when it is first needed, so a finished sweep never starts it. It runs until `close`.
     `nodes` is empty until Ray has started, and `receive` keeps it up to date.
     """
 
@@ -43,6 +43,10 @@ class Workers:
     def private_cpus(self) -> int:
         """The number of CPUs that a private Ray is told it has."""
         return self.limit or int(cpu_count())
+
+    def start(self) -> None:
+        """Start Ray or join it, without waiting for that."""
+        self._started()
 
     def share(self, value: object) -> int:
         """Put a value in Ray's object store, and return the number by which tasks name it."""

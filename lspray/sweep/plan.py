@@ -109,8 +109,12 @@ def make_plan(
     sweep_file: str | Path | Mapping[str, Any], assignments: Iterable[str] = (), loaded: Loaded | None = None
 ) -> Plan:
     """Read a sweep and its data, draw the splits, and check all. Plans that get one `loaded` read their data once."""
+    return plan_of(read_sweep(document.read(sweep_file, assignments)), loaded)
+
+
+def plan_of(sweep: Sweep, loaded: Loaded | None = None) -> Plan:
+    """Do the same for a sweep file that has been read."""
     forget_edited()
-    sweep = read_sweep(document.read(sweep_file, assignments))
     loaded = Loaded() if loaded is None else loaded
     datasets = [load_once(written.data, sweep.heading.seed, loaded) for written in sweep.conditions]
     pairs = list(zip(sweep.conditions, datasets, strict=True))

@@ -1,6 +1,6 @@
 """One sweep from top to bottom, in four stages.
 
-1. Plan: `make_plan` reads the data, draws the splits and checks every method. Bad input ends the run here.
+1. Plan: `plan_to_run` reads the data, draws the splits and checks every method. Bad input ends the run here.
 2. Search: `search_all` runs each method's search in each outer split, on the workers or from the ledger.
 3. Test: `summarise` scores the held-out predictions, and tests the differences between the methods.
 4. Write: the results, the models and the report go to the sweep's folder, and from there to MLflow.
@@ -16,11 +16,13 @@ from lspray.cluster.pool import RayPool
 from lspray.errors import RunError
 from lspray.report import prepare_report, shown, write_report
 from lspray.stats.results import Results
+from lspray.sweep.config import document
+from lspray.sweep.config.spec import read_sweep
 from lspray.sweep.execution.dispatcher import Dispatcher
 from lspray.sweep.execution.futures import gather
 from lspray.sweep.execution.scheduler import Counts, Scheduler
 from lspray.sweep.options import RunOptions, stored_data
-from lspray.sweep.plan import Arm, Plan, make_plan
+from lspray.sweep.plan import Arm, Plan, plan_of
 from lspray.sweep.progress import Watcher
 from lspray.sweep.protocols import Outer
 from lspray.sweep.search.choice import Choice
@@ -60,9 +62,16 @@ def run_sweep(
     if isinstance(sweep, Mapping) and isinstance(sweep.get("data"), Mapping):
         sweep = {**sweep, "data": stored_data(sweep["data"], options.store)}
     with closing(options):
-        with options.encoding():
-            plan = make_plan(sweep, overrides)
-        return shown(execute(plan, options, Watcher()))
+        return shown(execute(plan_to_run(sweep, overrides, options), options, Watcher()))
+
+
+def plan_to_run(sweep_file: str | Path | Mapping[str, Any], overrides: Iterable[str], options: RunOptions) -> Plan:
+    """Return the sweep's plan. A sweep with no results yet will need workers, so they start while its data is read."""
+    sweep = read_sweep(document.read(sweep_file, overrides))
+    if not options.address and not (options.folder(sweep.heading.name) / "results.json").exists():
+        options.ray.start()
+    with options.encoding():
+        return plan_of(sweep)
 
 
 def execute(
@@ -176,7 +185,7 @@ def _choices(
 
 @contextmanager
 def opened(plan: Plan, options: RunOptions, watcher: Watcher) -> Iterator[tuple[Ledger, RayPool]]:
-    """Lock the sweep, and open its ledger and its pool. Workers start with the first fit; the caller ends them."""
+    """Lock the sweep, and open its ledger and its pool. The caller ends the workers."""
     pool, url = RayPool(options.ray, dict(plan.sweep.resources), watcher.say), options.ledger_url
     with (
         explaining_disk_errors(options.store),

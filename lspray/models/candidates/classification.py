@@ -62,7 +62,7 @@ class Classification:
     def _keep_more_leaders(self) -> None:
         self._most_rows = min(2 * self._most_rows + 1, MOST_ROWS)
 
-    def _risk_by(self, sketch: Sketch, setting: Setting, w: Vector, pull: float) -> SketchedRisk:
+    def risk_by(self, sketch: Sketch, setting: Setting, w: Vector, pull: float) -> SketchedRisk:
         """Return the risk by a sketch that was drawn at w, plus ½·pull·‖· − w‖²."""
         if self._sketch_scratch is None:
             self._sketch_scratch = SketchedRisk.scratch(sketch, len(self.costs))

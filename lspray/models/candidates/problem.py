@@ -100,7 +100,7 @@ class CandidateProblem(Classification):
         return risk, fits
 
     def sketch(self, setting: Setting, w: Vector, pull: float) -> SketchedRisk:
-        return self._risk_by(self._sketch, setting, w, pull)
+        return self.risk_by(self._sketch, setting, w, pull)
 
     @cached_property
     def _sketch(self) -> Sketch:

@@ -70,7 +70,7 @@ class StreamedProblem(Classification):
 
     def sketch(self, setting: Setting, w: Vector, pull: float) -> SketchedRisk:
         del self._drawn[:-1]
-        return self._risk_by(self._drawn[0].sketch, setting, w, pull)
+        return self.risk_by(self._drawn[0].sketch, setting, w, pull)
 
     def risk(self, setting: Setting) -> Function:
         def function(w: Vector) -> tuple[float, Vector]:
