@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
@@ -23,6 +24,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 # For sums that may be reordered. Forbidden states score -inf, so the flags that assume finite values stay off.
 REORDER = {"reassoc", "contract", "arcp", "nsz"}
 _PATIENCE = 120  # seconds
+# numba unpickles a cache before it looks at its age. An older version's may name a class that has since moved.
+_UNREADABLE = AttributeError, ImportError, EOFError, pickle.UnpicklingError
 _NEVER_COMPILED = "lspray.errors", "lspray.support."
 
 
@@ -67,8 +70,16 @@ class _SourceKeyedCache(FunctionCache):
         homes = {self._py_func.__module__, *(cls.__module__ for cls in tuples if cls is not None)}
         return (*super()._index_key(sig, codegen), *(_source_stamp(home) for home in sorted(homes)))
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except _UNREADABLE:
+            with suppress(OSError):
+                self.flush()
+            return None
+
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # a full cache is no error
+        with suppress(OSError, *_UNREADABLE):  # a full cache is no error
             super().save_overload(sig, data)
 
 

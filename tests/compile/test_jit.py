@@ -41,6 +41,18 @@ def test_the_cache_notices_a_constant_that_changed_in_another_module(tmp_path):
     assert call() == ["3", "0"]
 
 
+def test_a_cache_that_names_a_class_which_has_gone_is_replaced(tmp_path):
+    package(tmp_path)
+
+    def call(name):
+        (tmp_path / "pack" / "types.py").write_text(f"import typing\nclass {name}(typing.NamedTuple):\n    x: int")
+        (tmp_path / "pack" / "kernels.py").write_text(KERNEL.replace("* x", "* x.x"))
+        script = f"from pack.types import {name}; " + CALL.replace("scaled(1)", f"scaled({name}(1))")
+        return python("-c", script, cwd=tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache")).stdout.split()
+
+    assert [call("Before"), call("After"), call("After")] == [["2", "0"], ["2", "0"], ["2", "1"]]
+
+
 def test_kernels_run_where_no_cache_folder_is_writable(tmp_path):
     package(tmp_path)
     blocked = tmp_path / "pack" / "__pycache__"
