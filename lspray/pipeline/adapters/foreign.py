@@ -48,7 +48,11 @@ class ForeignModel(Trainable):
 
     @classmethod
     def import_libraries(cls, arguments: Arguments) -> None:
-        find_class(arguments["estimator"], arguments.get("estimator_path"))
+        found = find_class(arguments["estimator"], arguments.get("estimator_path"))
+        if found.member.__module__.startswith("sklearn.ensemble."):  # checking a plain copy of trees needs a kernel
+            from lspray.estimators import tree_walk
+
+            tree_walk.load()
 
     @classmethod
     def build(cls, arguments: Arguments) -> Any:

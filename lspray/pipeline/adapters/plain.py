@@ -15,9 +15,7 @@ from scipy import sparse
 from lspray.pipeline.examples import Arrays
 
 LEAF = -1  # in place of a node's feature
-_BLOCK_VALUES = 1 << 21  # terms held at a time
-_WALKS = 1 << 14  # of a row down a tree, that are taken together; so few stay in the processor's cache
-_STEPS_BETWEEN_CHECKS = 4  # finding the walks that have ended costs more than a step
+_BLOCK_VALUES = 1 << 21  # held at a time
 
 
 class Answer(NamedTuple):
@@ -49,8 +47,7 @@ class PlainEstimator:
     right: Any = None
 
     def answer(self, X: Any) -> Answer:
-        terms = self.weights.shape[0] if self.kernel else 1 if self.roots is None else len(self.roots)
-        step = max(1, _BLOCK_VALUES // terms)
+        step = max(1, _BLOCK_VALUES // self._values_per_row())
         sums = np.concatenate([self._sums(X[start : start + step]) for start in range(0, X.shape[0], step)])
         if self.output == "number":
             return Answer(sums[:, 0])
@@ -84,6 +81,11 @@ class PlainEstimator:
                 raise ValueError("a tree has a node that comes before its parent")
         return plain
 
+    def _values_per_row(self) -> int:
+        if self.kernel:
+            return int(self.weights.shape[0])
+        return 1 if self.roots is None else max(len(self.roots), len(self._features_read[0]))
+
     def _sums(self, X: Any) -> np.ndarray:
         if self.projection is not None:
             X = X @ self.projection
@@ -102,37 +104,27 @@ class PlainEstimator:
 
     def _leaves(self, X: Any) -> sparse.csr_matrix:
         """Return a (rows, nodes) matrix with a 1 at the leaf that each row reaches in each tree."""
-        X = X if sparse.issparse(X) else np.ascontiguousarray(X)
-        n_rows, n_trees = X.shape[0], len(self.roots)
-        reached = np.empty((n_rows, n_trees), np.int64)
-        step = max(1, _WALKS // n_rows)
-        for first in range(0, n_trees, step):
-            roots = self.roots[first : first + step]
-            ends = self._walk(X, np.tile(np.arange(n_rows), len(roots)), np.repeat(roots, n_rows))
-            reached[:, first : first + step] = ends.reshape(len(roots), n_rows).T
-        pointers = np.arange(n_rows + 1) * n_trees
-        return sparse.csr_matrix((np.ones(reached.size), reached.ravel(), pointers), (n_rows, len(self.feature)))
+        from lspray.estimators.tree_walk import walk  # it loads numba
 
-    def _walk(self, X: Any, rows: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """Return the leaf that each of these rows of X reaches from its node."""
-        features, children = self._steps
-        ends, walking = np.empty(len(nodes), np.int64), np.arange(len(nodes))
-        while len(walking):
-            for _ in range(_STEPS_BETWEEN_CHECKS):
-                goes_left = _cells(X, rows, features.take(nodes)) <= self.threshold.take(nodes)
-                nodes = children.take(2 * nodes + goes_left)
-            ends[walking] = nodes
-            unfinished = np.flatnonzero(self.feature.take(nodes) != LEAF)
-            walking, rows, nodes = walking.take(unfinished), rows.take(unfinished), nodes.take(unfinished)
-        return ends
+        read, features = self._features_read
+        X = X[:, read].toarray() if sparse.issparse(X) else X[:, read]
+        reached = walk(np.array(X, np.float64, order="C"), features=features, **self._links)
+        pointers = np.arange(len(X) + 1) * len(self.roots)
+        return sparse.csr_matrix((np.ones(reached.size), reached.ravel(), pointers), (len(X), len(self.feature)))
 
     @cached_property
-    def _steps(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each node's feature, and its right and left child side by side. A leaf leads back to itself."""
-        children = np.column_stack([self.right, self.left]).astype(np.int64)
+    def _features_read(self) -> tuple[np.ndarray, np.ndarray]:
+        """The features that the trees read, and the place of each node's feature among those."""
+        read, places = np.unique(np.maximum(self.feature, 0), return_inverse=True)
+        return read, places.astype(np.uint32)
+
+    @cached_property
+    def _links(self) -> dict[str, np.ndarray]:
+        """The other arguments of `walk`."""
+        children = np.column_stack([self.right, self.left]).astype(np.uint32)
         leaves = np.flatnonzero(self.feature == LEAF)
         children[leaves] = leaves[:, None]
-        return np.maximum(self.feature, 0).astype(np.int64), children.ravel()
+        return {"roots": self.roots.astype(np.uint32), "thresholds": self.threshold.astype(float), "children": children}
 
     def _voted(self, pair_margins: np.ndarray) -> Answer:
         """The class with most votes wins. Its score is its votes, with ties broken by the margins, as in SVC."""
@@ -143,9 +135,3 @@ class PlainEstimator:
             margins[:, first] += margin
             margins[:, second] -= margin
         return Answer(self.classes_[votes.argmax(axis=1)], votes + margins / (3 * (np.abs(margins) + 1)))
-
-
-def _cells(X: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    if sparse.issparse(X):
-        return np.asarray(X[rows, columns]).ravel()
-    return X.take(rows * X.shape[1] + columns)
