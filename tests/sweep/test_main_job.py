@@ -21,7 +21,7 @@ import pandas
 import psutil
 import pytest
 
-from lspray import load_model, run_sweep
+from lspray import InputError, load_model, run_sweep
 from lspray.cluster.workers import Workers
 from lspray.sweep.reproduce import differences
 from lspray.tracking import mirror
@@ -144,6 +144,21 @@ def test_a_second_run_fits_nothing_starts_no_ray_and_adds_no_run(job, copy, monk
     assert results == json.loads((copy / "small" / "results.json").read_text())
     assert Finished(copy / "small").findings == job.finished.findings
     assert {run.info.run_id for run in mlflow_runs(copy)} == {run.info.run_id for run in job.runs}
+
+
+def test_bad_data_stops_the_ray_that_was_starting_for_it(tmp_path, monkeypatch):
+    brokers, start = [], Workers.start
+
+    def start_and_note(workers):
+        start(workers)
+        brokers.append((psutil.Process(workers._broker._process.pid), workers._scratch))
+
+    monkeypatch.setattr(Workers, "start", start_and_note)
+    with pytest.raises(InputError, match="does not exist"):
+        run_sweep({"data": {"path": str(tmp_path / "absent.csv")}, "methods": {"uf": {}}}, store=tmp_path / "store")
+    ((broker, scratch),) = brokers
+    assert not broker.is_running()
+    assert not scratch.exists()
 
 
 def test_one_worker_reproduces_what_two_recorded_without_the_ledger(job, copy):
