@@ -9,12 +9,26 @@ from typing import Any
 import numpy as np
 
 from lspray.compile.jit import inner, kernel
-from lspray.compile.lanes import WIDTH, fma, inlined, load, maximum, minimum, splat, store, store_first, where
+from lspray.compile.lanes import (
+    MANY_REGISTERS,
+    WIDTH,
+    fma,
+    inlined,
+    load,
+    load_first,
+    maximum,
+    minimum,
+    splat,
+    store,
+    store_first,
+    where,
+)
 
 TAPS, REACH = 9, 4
 VALUES, DIFFERENCES, MEANS = range(3)  # the sources
 MIXTURE, SOURCE, DILATION, INSIDE = range(4)  # the columns of `banks`
 POOLINGS, RIVALS = 4, 8
+_LANES = WIDTH if MANY_REGISTERS else WIDTH // 2  # that are convolved at a time, so that nine steps fit in registers
 _FAINT = 1e-4  # an output that rounding alone could give
 
 
@@ -44,15 +58,16 @@ def _derive(mixed: Any, steps: int, source: int, dilation: int, derived: Any) ->
 
 
 @inlined
-def _halves(weights: Any, bank: int, tap: int) -> tuple[Any, Any]:
-    """A tap's weight in the even and in the odd part of the filters."""
-    own, opposite = load(weights, (bank * TAPS + tap) * WIDTH), load(weights, (bank * TAPS + TAPS - 1 - tap) * WIDTH)
+def _halves(weights: Any, bank: int, tap: int, lane: int) -> tuple[Any, Any]:
+    """A tap's weight in the even and in the odd part of the filters from `lane` on."""
+    own = load_first(weights, (bank * TAPS + tap) * WIDTH + lane, _LANES)
+    opposite = load_first(weights, (bank * TAPS + TAPS - 1 - tap) * WIDTH + lane, _LANES)
     return (own + opposite) * 0.5, (own - opposite) * 0.5
 
 
 @inlined
-def _at(signal: Any, t: int, steps: int) -> Any:
-    return load(signal, t * WIDTH) if t < steps else splat(0.0)
+def _at(signal: Any, t: int, steps: int, lane: int) -> Any:
+    return load_first(signal, t * WIDTH + lane, _LANES) if t < steps else splat(0.0)
 
 
 @inner
@@ -62,21 +77,23 @@ def _convolve(signal: Any, steps: int, weights: Any, bank: int, dilation: int, o
     The mirror images' outputs follow, from `at + steps`. The two are the sum and the difference of an even and an odd
     part, so together they take nine products. Steps `dilation` apart are taken in turn, so each is loaded once.
     """
-    (e0, o0), (e1, o1) = _halves(weights, bank, 0), _halves(weights, bank, 1)
-    (e2, o2), (e3, o3), e4 = _halves(weights, bank, 2), _halves(weights, bank, 3), _halves(weights, bank, 4)[0]
-    for phase in range(min(dilation, steps)):
-        x0 = x1 = x2 = x3 = splat(0.0)
-        x4, x5 = _at(signal, phase, steps), _at(signal, phase + dilation, steps)
-        x6, x7 = _at(signal, phase + 2 * dilation, steps), _at(signal, phase + 3 * dilation, steps)
-        t = phase
-        while t < steps:
-            x8 = _at(signal, t + REACH * dilation, steps)
-            even = fma(e0, x0 + x8, fma(e1, x1 + x7, fma(e2, x2 + x6, fma(e3, x3 + x5, e4 * x4))))
-            odd = fma(o0, x0 - x8, fma(o1, x1 - x7, fma(o2, x2 - x6, o3 * (x3 - x5))))
-            store(out, (at + t) * WIDTH, even + odd)
-            store(out, (at + steps + t) * WIDTH, even - odd)
-            x0, x1, x2, x3, x4, x5, x6, x7 = x1, x2, x3, x4, x5, x6, x7, x8
-            t += dilation
+    for lane in range(0, WIDTH, _LANES):
+        (e0, o0), (e1, o1) = _halves(weights, bank, 0, lane), _halves(weights, bank, 1, lane)
+        (e2, o2), (e3, o3) = _halves(weights, bank, 2, lane), _halves(weights, bank, 3, lane)
+        e4 = _halves(weights, bank, 4, lane)[0]
+        for phase in range(min(dilation, steps)):
+            x0 = x1 = x2 = x3 = splat(0.0)
+            x4, x5 = _at(signal, phase, steps, lane), _at(signal, phase + dilation, steps, lane)
+            x6, x7 = _at(signal, phase + 2 * dilation, steps, lane), _at(signal, phase + 3 * dilation, steps, lane)
+            t = phase
+            while t < steps:
+                x8 = _at(signal, t + REACH * dilation, steps, lane)
+                even = fma(e0, x0 + x8, fma(e1, x1 + x7, fma(e2, x2 + x6, fma(e3, x3 + x5, e4 * x4))))
+                odd = fma(o0, x0 - x8, fma(o1, x1 - x7, fma(o2, x2 - x6, o3 * (x3 - x5))))
+                store_first(out, (at + t) * WIDTH + lane, _LANES, even + odd)
+                store_first(out, (at + steps + t) * WIDTH + lane, _LANES, even - odd)
+                x0, x1, x2, x3, x4, x5, x6, x7 = x1, x2, x3, x4, x5, x6, x7, x8
+                t += dilation
 
 
 @inner
