@@ -20,7 +20,7 @@ from lspray.compile.linked import LINKED
 WIDTH = emit.WIDTH
 MANY_REGISTERS = emit.HAS_AVX512
 """The registers of AVX-512 hold 32 vectors, and those of AVX2 and NEON 8. A product runs at half its speed or less if
-its sums do not fit in them, so kernels keep at most six vectors of sums unless this is true. No result changes."""
+its sums do not fit in them, so the products take smaller tiles unless this is true. No result changes."""
 
 Lanes = Any
 F = TypeVar("F", bound=Callable[..., Any])

@@ -6,11 +6,13 @@ the second needs no data, so another worker can compile it meanwhile. Once it is
 
 import numpy as np
 
+from lspray.pipeline.adapters.linear import LatentModel
 from lspray.pipeline.recipe import Recipe
 
 
 def descends_on_sketches(recipe: Recipe) -> bool:
-    return recipe.view.kind == "latent" and recipe.hidden
+    """Only classifiers do. Latent models of numbers and of survival have no sketches."""
+    return recipe.model is LatentModel and recipe.hidden
 
 
 def compile_descent() -> None:

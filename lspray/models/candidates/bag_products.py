@@ -52,10 +52,16 @@ def _values(x: Stored, at: int, count: int) -> Lanes:
 
 
 @inlined
+def _read_features(x: Stored, row: int, begin: int, end: int, out: Any, at: int) -> None:
+    """out[at:] = features `begin:end` of the row less the origin, in whole vectors."""
+    for d in range(begin, end, WIDTH):
+        store(out, at + d - begin, _values(x, row * x.width + d, x.width - d) - load(x.origin, d))
+
+
+@inlined
 def read_row(x: Stored, row: int, out: Any, at: int) -> None:
     """out[at:] = the row less the origin, as float32, and zeros up to whole vectors."""
-    for d in range(0, x.width, WIDTH):
-        store(out, at + d, _values(x, row * x.width + d, x.width - d) - load(x.origin, d))
+    _read_features(x, row, 0, x.width, out, at)
 
 
 @leaf
@@ -82,9 +88,7 @@ def _transpose(x: Stored, row: int, last: int, begin: int, end: int, staged: Any
     Rows from `last` on repeat the one before. They go through `staged`, from which four features are taken at a time.
     """
     for j in range(WIDTH):
-        at = min(row + j, last - 1) * x.width
-        for d in range(begin, end, WIDTH):
-            store(staged, j * DEPTH + d - begin, _values(x, at + d, x.width - d) - load(x.origin, d))
+        _read_features(x, min(row + j, last - 1), begin, end, staged, j * DEPTH)
     for d in range(0, end - begin, 4):
         r0, r1 = load_quarters(staged, d, 4 * DEPTH), load_quarters(staged, d + DEPTH, 4 * DEPTH)
         r2, r3 = load_quarters(staged, d + 2 * DEPTH, 4 * DEPTH), load_quarters(staged, d + 3 * DEPTH, 4 * DEPTH)

@@ -120,7 +120,7 @@ def _score_by_class(x: CandidateRows, first: int, last: int, packed: Any, table:
 
 
 @inlined
-def _add_features(sums: Any, values: Any, first: int, second: int, count: int, u: Lanes, v: Lanes) -> Any:
+def _add_to_pairs(sums: Any, values: Any, first: int, second: int, count: int, u: Lanes, v: Lanes) -> Any:
     """Add `count` features of two candidates, times the weights u and v of two classes, to their four sums."""
     x0, x1 = load_first(values, first, count), load_first(values, second, count)
     return fma(x0, u, sums[0]), fma(x0, v, sums[1]), fma(x1, u, sums[2]), fma(x1, v, sums[3])
@@ -144,9 +144,9 @@ def _score_by_feature(x: CandidateRows, first: int, last: int, packed: Any, tabl
                     for line in range(_PAIRED):
                         prefetch(values, ahead + line * WIDTH)
                     at, ahead = at + WIDTH, ahead + _PAIRED * WIDTH
-                    sums = _add_features(sums, values, i0 + d, i1 + d, stop - d, u, v)
+                    sums = _add_to_pairs(sums, values, i0 + d, i1 + d, stop - d, u, v)
                     if MANY_REGISTERS:
-                        more = _add_features(more, values, i2 + d, i3 + d, stop - d, u, v)
+                        more = _add_to_pairs(more, values, i2 + d, i3 + d, stop - d, u, v)
             for j in range(4):
                 table[0, m - first + j // 2, k + j % 2] = total(sums[j])
                 if MANY_REGISTERS:
